@@ -1,0 +1,15 @@
+//! How large batches and records may grow.
+
+/// Rows in a batch.
+pub(super) const BATCH_ROWS: usize = 8192;
+/// Bytes after which a batch takes no further row.
+pub(super) const BATCH_BYTES: usize = 8 << 20;
+/// What a value costs in a batch besides its text, even when it is NULL.
+pub(super) const VALUE_BYTES: usize = 8;
+/// Bytes of one CSV or JSON record, so that an unclosed quote cannot take all memory.
+pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
+
+/// The rows that fill a batch, given that `rows` rows take `bytes`.
+pub(super) fn rows_per_batch(rows: usize, bytes: usize) -> usize {
+    (BATCH_BYTES / (bytes / rows.max(1)).max(1)).clamp(1, BATCH_ROWS)
+}

@@ -1,0 +1,163 @@
+//! Streams the rows of the table, the same way in both passes.
+
+use super::layout::Layout;
+use super::record::{Fault, Record, Splitter, line_end};
+use crate::error::{Error, Result};
+use crate::ingest::DroppedRows;
+use crate::ingest::batch::MAX_RECORD_BYTES;
+use crate::ingest::text::{Text, error_at};
+use crate::limits::MAX_COLUMNS;
+
+pub(super) enum Row<'a> {
+    Values(Record<'a>),
+    Nulls,
+}
+
+pub(super) struct Rows {
+    text: Text,
+    splitter: Splitter,
+    width: usize,
+    header_line: u64,
+    /// The line and the length of the latest record, which is still at the start of `text`.
+    line: u64,
+    length: usize,
+    /// Empty rows that count as rows only if values follow them.
+    empty_rows: u64,
+    /// Whether the latest record waits behind the empty rows.
+    waiting: bool,
+    blank_lines: u64,
+}
+
+impl Rows {
+    /// Starts at the header, if there is one, and returns its names.
+    pub(super) fn after_header(text: Text, layout: &Layout) -> Result<(Self, Option<Vec<String>>)> {
+        let line = layout.lines_above + 1;
+        let mut rows = Self {
+            text,
+            splitter: Splitter::new(layout.dialect),
+            width: layout.width,
+            header_line: line,
+            line,
+            length: 0,
+            empty_rows: 0,
+            waiting: false,
+            blank_lines: 0,
+        };
+        let header = (layout.has_header && rows.advance()?).then(|| {
+            rows.record().fields().map(|name| name.unwrap_or_default().trim().to_owned()).collect()
+        });
+        Ok((rows, header))
+    }
+
+    pub(super) fn next(&mut self) -> Result<Option<Row<'_>>> {
+        while !self.waiting {
+            if !self.advance()? {
+                return Ok(None);
+            }
+            let record = self.record();
+            if self.width > 1 && record.is_blank() {
+                self.blank_lines += 1;
+            } else if record.is_all_null() {
+                self.empty_rows += 1;
+            } else if record.width() == self.width {
+                self.waiting = true;
+            } else {
+                return Err(self.ragged(record.width()));
+            }
+        }
+        if self.empty_rows > 0 {
+            self.empty_rows -= 1;
+            return Ok(Some(Row::Nulls));
+        }
+        self.waiting = false;
+        Ok(Some(Row::Values(self.record())))
+    }
+
+    pub(super) fn text(&self) -> &Text {
+        &self.text
+    }
+
+    /// Adds what was dropped below the header, once the last row has been read.
+    pub(super) fn count_dropped(&self, dropped: &mut DroppedRows) {
+        dropped.blank += self.blank_lines;
+        if self.width == 1 {
+            dropped.blank += self.empty_rows;
+        } else {
+            dropped.bare_separators += self.empty_rows;
+        }
+    }
+
+    fn record(&self) -> Record<'_> {
+        self.splitter.record(self.text.unread().get(..self.length).unwrap_or_default(), self.line)
+    }
+
+    /// Moves to the next record, if there is one.
+    fn advance(&mut self) -> Result<bool> {
+        self.text.consume(std::mem::take(&mut self.length));
+        self.line += std::mem::take(&mut self.splitter.lines);
+        loop {
+            let unread = self.text.unread();
+            if unread.is_empty() && self.text.ended() {
+                return Ok(false);
+            }
+            match self.splitter.split(unread, self.text.ended()) {
+                Ok(length) => {
+                    self.length = length;
+                    return Ok(true);
+                }
+                Err(Fault::Incomplete) if unread.len() <= MAX_RECORD_BYTES => self.text.fill()?,
+                Err(fault) => return Err(explain(fault, self.line + self.splitter.lines)),
+            }
+        }
+    }
+
+    fn ragged(&self, found: usize) -> Error {
+        let Self { width, header_line, .. } = self;
+        let fields = if found == 1 { "field" } else { "fields" };
+        error_at(
+            self.line,
+            format!(
+                "this row has {found} {fields}, but the table that starts at line {header_line} \
+                 has {width}; mend or remove the row, or correct the guesses with --delimiter \
+                 or --skip-rows (lines above the header)"
+            ),
+        )
+    }
+}
+
+pub(super) fn explain(fault: Fault, line: u64) -> Error {
+    const ADVICE: &str = "mend it, or use --quote none if quotes are ordinary characters here";
+    let message = match fault {
+        Fault::Incomplete => format!("a row or a quoted field is too long to be read; {ADVICE}"),
+        Fault::UnclosedQuote => format!("a quoted field is never closed; {ADVICE}"),
+        Fault::TextAfterQuote => {
+            format!("a field that starts with a quote goes on after the closing one; {ADVICE}")
+        }
+        Fault::TooManyFields => format!("the row has more than {MAX_COLUMNS} fields"),
+    };
+    error_at(line, message)
+}
+
+/// Skips lines whatever they hold, and returns how many there were.
+pub(super) fn skip_lines(text: &mut Text, count: u64) -> Result<u64> {
+    let mut skipped = 0;
+    while skipped < count {
+        let unread = text.unread().as_bytes();
+        let start = memchr::memchr2(b'\n', b'\r', unread).unwrap_or(unread.len());
+        let end = (start < unread.len()).then(|| line_end(&unread[start..], text.ended()));
+        match end.flatten() {
+            Some(length) => {
+                text.consume(start + length);
+                skipped += 1;
+            }
+            None => {
+                text.consume(start);
+                if text.ended() {
+                    break;
+                }
+                text.fill()?;
+            }
+        }
+    }
+    Ok(skipped)
+}

@@ -1,0 +1,99 @@
+//! The first records of a file, from which its layout is guessed.
+
+use std::collections::BTreeMap;
+
+use super::record::{Dialect, Fault, Splitter};
+use crate::ingest::values::looks_like_data;
+
+const MAX_ROWS: usize = 1000;
+const MAX_CELLS: usize = 500_000;
+
+pub(super) struct SampleRow {
+    /// The lines of the sample above this row.
+    pub(super) lines_above: u64,
+    /// Without their padding.
+    pub(super) cells: Vec<String>,
+    /// Whether a space follows every separator.
+    pub(super) spaced: bool,
+}
+
+impl SampleRow {
+    pub(super) fn width(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub(super) fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// The width without trailing separators.
+    pub(super) fn used_width(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+
+    pub(super) fn has_data_in(&self, column: usize) -> bool {
+        self.cells.get(column).is_some_and(|cell| looks_like_data(cell))
+    }
+}
+
+pub(super) struct Sample {
+    /// The rows that hold something.
+    pub(super) rows: Vec<SampleRow>,
+    /// For each row of bare separators, the lines above it.
+    pub(super) bare_separators: Vec<u64>,
+    /// For each row that holds something, the lines above it and in it.
+    pub(super) row_ends: Vec<u64>,
+    /// What stopped the sample early, after how many lines.
+    pub(super) fault: Option<(Fault, u64)>,
+}
+
+impl Sample {
+    pub(super) fn take(mut text: &str, ended: bool, dialect: Dialect) -> Self {
+        let mut sample = Self {
+            rows: Vec::new(),
+            bare_separators: Vec::new(),
+            row_ends: Vec::new(),
+            fault: None,
+        };
+        let mut splitter = Splitter::new(dialect);
+        let (mut lines_above, mut cell_count) = (0, 0);
+        while !text.is_empty() && sample.rows.len() < MAX_ROWS && cell_count < MAX_CELLS {
+            let length = match splitter.split(text, ended) {
+                Ok(length) => length,
+                Err(fault) => {
+                    sample.fault = Some((fault, lines_above + splitter.lines));
+                    break;
+                }
+            };
+            let (record_text, rest) = text.split_at(length);
+            let record = splitter.record(record_text, lines_above);
+            let cells = record.fields().map(|cell| cell.unwrap_or_default().trim().to_owned());
+            let spaced = record.width() > 1
+                && dialect.delimiter.is_some_and(|delimiter| {
+                    let pair = [delimiter, b' '];
+                    let pairs = memchr::memmem::find_iter(record_text.as_bytes(), &pair).count();
+                    pairs + 1 >= record.width()
+                });
+            let row = SampleRow { lines_above, cells: cells.collect(), spaced };
+            // A quoted empty string is a value, unlike an empty field.
+            if row.filled() > 0 || record.fields().any(|cell| cell == Some("")) {
+                cell_count += row.width();
+                sample.rows.push(row);
+                sample.row_ends.push(lines_above + splitter.lines);
+            } else if row.width() > 1 {
+                sample.bare_separators.push(lines_above);
+            }
+            lines_above += splitter.lines;
+            text = rest;
+        }
+        sample
+    }
+}
+
+/// The commonest width above one, the earliest in a tie, and how many rows have it.
+pub(super) fn usual_width(rows: &[SampleRow]) -> Option<(usize, usize)> {
+    let mut counts = BTreeMap::new();
+    let widths = || rows.iter().map(SampleRow::width).filter(|&width| width > 1);
+    widths().for_each(|width| *counts.entry(width).or_insert(0) += 1);
+    widths().rev().filter_map(|width| Some((width, *counts.get(&width)?))).max_by_key(|pair| pair.1)
+}

@@ -1,0 +1,125 @@
+//! Streams the objects of a file, whether or not an array encloses them.
+
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
+
+use super::value::describe;
+use crate::error::{Error, Result};
+use crate::ingest::batch::MAX_RECORD_BYTES;
+use crate::ingest::summary::excerpt;
+use crate::ingest::text::{Text, count_line_ends, error_at};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Outside,
+    AfterBracket,
+    AfterElement,
+    AfterComma,
+}
+
+pub(super) struct Records {
+    text: Text,
+    place: Place,
+    saw_array: bool,
+    line: u64,
+    /// The length of the latest object, which is still at the start of `text`.
+    length: usize,
+}
+
+impl Records {
+    pub(super) fn new(text: Text) -> Self {
+        Self { text, place: Place::Outside, saw_array: false, line: 1, length: 0 }
+    }
+
+    pub(super) fn text(&self) -> &Text {
+        &self.text
+    }
+
+    pub(super) fn saw_array(&self) -> bool {
+        self.saw_array
+    }
+
+    /// The next object's first line and text.
+    pub(super) fn next(&mut self) -> Result<Option<(u64, &str)>> {
+        let length = std::mem::take(&mut self.length);
+        self.consume(length);
+        loop {
+            self.place = match (self.place, self.peek()?) {
+                (Place::Outside, None) => return Ok(None),
+                (Place::Outside, Some('{')) => break,
+                (Place::AfterBracket | Place::AfterComma, Some('{')) => {
+                    self.place = Place::AfterElement;
+                    break;
+                }
+                (Place::Outside, Some('[')) => Place::AfterBracket,
+                (Place::AfterBracket | Place::AfterElement, Some(']')) => Place::Outside,
+                (Place::AfterElement, Some(',')) => Place::AfterComma,
+                _ => return Err(self.unexpected()),
+            };
+            self.saw_array = true;
+            self.consume(1);
+        }
+        self.length = self.object_length()?;
+        Ok(Some((self.line, &self.text.unread()[..self.length])))
+    }
+
+    fn consume(&mut self, length: usize) {
+        self.line += count_line_ends(&self.text.unread().as_bytes()[..length]);
+        self.text.consume(length);
+    }
+
+    /// The next character that is not white space or the byte-order mark of a joined file.
+    fn peek(&mut self) -> Result<Option<char>> {
+        loop {
+            let unread = self.text.unread();
+            let rest = unread.trim_start_matches([' ', '\t', '\r', '\n', '\u{FEFF}']);
+            let next = rest.chars().next();
+            let settled = next.is_some() || self.text.ended();
+            // A last CR stays, so that CR LF is counted as one line end.
+            let held_back = usize::from(!settled && unread.ends_with('\r'));
+            self.consume(unread.len() - rest.len() - held_back);
+            if settled {
+                return Ok(next);
+            }
+            self.text.fill()?;
+        }
+    }
+
+    fn object_length(&mut self) -> Result<usize> {
+        // A number that the end of the window cuts is a syntax error, so each gets a second look.
+        let mut looked_again = false;
+        loop {
+            let unread = self.text.unread();
+            let error = match Deserializer::from_str(unread).into_iter::<&RawValue>().next() {
+                Some(Ok(object)) => return Ok(object.get().len()),
+                Some(Err(error)) => error,
+                None => return Err(self.unexpected()),
+            };
+            if error.is_eof() && self.text.ended() {
+                return Err(error_at(self.line, "bad JSON: the file ends inside this object"));
+            }
+            if self.text.ended() || (looked_again && !error.is_eof()) {
+                let line = self.line + (error.line() as u64).saturating_sub(1);
+                return Err(error_at(line, format!("bad JSON: {}", describe(&error))));
+            }
+            if unread.len() > MAX_RECORD_BYTES {
+                let megabytes = MAX_RECORD_BYTES >> 20;
+                let message = format!("this object is one row, but is longer than {megabytes} MB");
+                return Err(error_at(self.line, message));
+            }
+            looked_again = !error.is_eof();
+            self.text.fill()?;
+        }
+    }
+
+    fn unexpected(&self) -> Error {
+        let found = self.text.unread().lines().next().map_or("the end of the file".into(), excerpt);
+        let expected = match self.place {
+            Place::AfterElement => "',' or ']'",
+            _ => "an object for each row",
+        };
+        let at_start = self.line == 1 && !self.saw_array;
+        let hint = if at_start { "; use --input-format if this is not JSON" } else { "" };
+        error_at(self.line, format!("bad JSON: expected {expected}, but found {found}{hint}"))
+    }
+}

@@ -1,0 +1,182 @@
+//! The union of the objects of a file.
+
+use ahash::AHashMap;
+use arrow::datatypes::DataType;
+
+use super::builder::{Builder, ObjectBuilder};
+use super::value::{self, Kind};
+use crate::error::Result;
+use crate::ingest::InputOptions;
+use crate::ingest::summary::excerpt;
+use crate::ingest::text::error_at;
+use crate::ingest::values::{ColumnBuilder, ColumnType, Conventions, Notes, Profile};
+use crate::limits::{MAX_COLUMNS, MAX_NESTING};
+
+/// What the first pass carries from value to value.
+pub(super) struct Visit<'a> {
+    pub(super) options: &'a InputOptions,
+    pub(super) line: u64,
+    /// Distinct keys so far, at every level.
+    pub(super) fields: usize,
+}
+
+/// What all the values at one place have been.
+enum Shape {
+    Null,
+    Boolean,
+    Number(Box<Profile>),
+    String(Box<Profile>),
+    Array(Box<Shape>),
+    Object(Box<ObjectShape>),
+    /// Kept as JSON text, for the reason given unless the user asked for it.
+    Json(Option<&'static str>),
+}
+
+impl Shape {
+    fn starting_with(kind: Kind, depth: usize, as_text: bool) -> Self {
+        match kind {
+            Kind::Null => Self::Null,
+            Kind::String if as_text => Self::String(Box::new(Profile::text())),
+            _ if as_text => Self::Json(None),
+            Kind::Boolean => Self::Boolean,
+            Kind::Number => Self::Number(Box::new(Profile::numbers())),
+            Kind::String => Self::String(Box::new(Profile::strings())),
+            _ if depth + 1 >= MAX_NESTING => Self::Json(Some("JSON nested too deeply for types")),
+            Kind::Array => Self::Array(Box::new(Self::Null)),
+            Kind::Object => Self::Object(Box::default()),
+        }
+    }
+
+    fn observe(
+        &mut self,
+        json: &str,
+        depth: usize,
+        as_text: bool,
+        visit: &mut Visit,
+    ) -> Result<()> {
+        let (kind, line) = (Kind::of(json), visit.line);
+        if matches!(self, Self::Null) {
+            *self = Self::starting_with(kind, depth, as_text);
+        }
+        match (&mut *self, kind) {
+            (_, Kind::Null) | (Self::Json(_), _) | (Self::Boolean, Kind::Boolean) => {}
+            (Self::Number(profile), Kind::Number) => profile.observe(json, line),
+            (Self::String(profile), Kind::String) => {
+                profile.observe(&value::string(json, line)?, line);
+            }
+            (Self::Array(item), Kind::Array) => value::elements(json, line)?
+                .try_for_each(|element| item.observe(element, depth + 1, false, visit))?,
+            (Self::Object(object), Kind::Object) => object.observe(json, depth, visit)?,
+            _ => *self = Self::Json(Some("values of different kinds, each stored as its JSON")),
+        }
+        Ok(())
+    }
+
+    fn into_builder(self, path: &str, conventions: &Conventions, notes: &mut Notes) -> Builder {
+        let plain = |data_type| ColumnBuilder::new(ColumnType::plain(data_type));
+        match self {
+            Self::Null => Builder::String(plain(DataType::Utf8)),
+            Self::Boolean => Builder::Literal(plain(DataType::Boolean)),
+            Self::Number(profile) => {
+                Builder::Literal(ColumnBuilder::new(conventions.type_of(&profile, path, notes)))
+            }
+            Self::String(profile) => {
+                Builder::String(ColumnBuilder::new(conventions.type_of(&profile, path, notes)))
+            }
+            Self::Array(item) => Builder::list(item.into_builder(path, conventions, notes)),
+            // A struct needs at least one field.
+            Self::Object(object) if object.fields.is_empty() => {
+                Builder::Json(plain(DataType::Utf8))
+            }
+            Self::Object(object) => {
+                Builder::structure(object.into_builder(&format!("{path}."), conventions, notes))
+            }
+            Self::Json(reason) => {
+                if let Some(reason) = reason {
+                    notes.keep_as_text(path, reason);
+                }
+                Builder::Json(plain(DataType::Utf8))
+            }
+        }
+    }
+}
+
+struct FieldShape {
+    name: String,
+    shape: Shape,
+    as_text: bool,
+    /// The number of the latest object that had this key.
+    seen_in: u64,
+}
+
+/// Keys in the order in which they were first seen.
+#[derive(Default)]
+pub(super) struct ObjectShape {
+    fields: Vec<FieldShape>,
+    positions: AHashMap<String, usize>,
+    objects: u64,
+}
+
+impl ObjectShape {
+    /// Takes in an object that lies `depth` levels inside a row.
+    pub(super) fn observe(&mut self, json: &str, depth: usize, visit: &mut Visit) -> Result<()> {
+        self.objects += 1;
+        for (key, value) in value::members(json, visit.line)? {
+            let position = match self.positions.get(key.as_ref()) {
+                Some(&position) => position,
+                None => self.add(&key, depth, visit)?,
+            };
+            let field = &mut self.fields[position];
+            if std::mem::replace(&mut field.seen_in, self.objects) == self.objects {
+                let message = format!("the key {} occurs twice in one object", excerpt(&key));
+                return Err(error_at(visit.line, message));
+            }
+            field.shape.observe(value, depth + 1, field.as_text, visit)?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, key: &str, depth: usize, visit: &mut Visit) -> Result<usize> {
+        visit.fields += 1;
+        if visit.fields > MAX_COLUMNS {
+            let message = format!(
+                "there are more than {MAX_COLUMNS} different keys; --text-columns keeps a column \
+                 whose keys are data as JSON text"
+            );
+            return Err(error_at(visit.line, message));
+        }
+        let as_text = depth == 0 && visit.options.keeps_as_text(key);
+        self.positions.insert(key.to_owned(), self.fields.len());
+        self.fields.push(FieldShape {
+            name: key.to_owned(),
+            shape: Shape::Null,
+            as_text,
+            seen_in: 0,
+        });
+        Ok(self.fields.len() - 1)
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().map(|field| field.name.as_str())
+    }
+
+    pub(super) fn has_list_of_objects(&self) -> bool {
+        self.fields.iter().any(|field| match &field.shape {
+            Shape::Array(item) => matches!(**item, Shape::Object(_)),
+            _ => false,
+        })
+    }
+
+    pub(super) fn into_builder(
+        self,
+        prefix: &str,
+        conventions: &Conventions,
+        notes: &mut Notes,
+    ) -> ObjectBuilder {
+        let children = self.fields.into_iter().map(|FieldShape { name, shape, .. }| {
+            let builder = shape.into_builder(&format!("{prefix}{name}"), conventions, notes);
+            (name, builder)
+        });
+        ObjectBuilder::new(children.collect(), self.positions)
+    }
+}

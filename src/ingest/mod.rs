@@ -1,0 +1,241 @@
+//! Reads tables from files as people save them.
+//!
+//! Text input is read twice: once to find the type that every value of a column fits, and once to
+//! convert. Owners may delete the source afterwards, so what is in doubt stays text or is an error.
+
+mod batch;
+mod charset;
+mod columnar;
+mod csv;
+mod json;
+mod options;
+mod sniff;
+mod source;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod text;
+mod values;
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use tempfile::{NamedTempFile, TempPath};
+
+pub use self::options::InputOptions;
+use self::options::{Format, InputFormat};
+use self::source::Source;
+pub use self::summary::{DroppedRows, InputSummary};
+use self::text::Text;
+use crate::error::{Error, Result};
+
+/// Receives the bytes of the file read so far, and its size.
+type Progress<'a> = &'a mut dyn FnMut(u64, u64);
+
+/// A file to be frozen.
+#[derive(Debug)]
+pub enum Input {
+    /// A Permafrost archive, in either format.
+    Archive(InputFile),
+    /// CSV, JSON, Parquet or Arrow IPC.
+    Table(InputTable),
+}
+
+impl Input {
+    /// Finds the format of a file and, for CSV and JSON, reads all of it to find the column types.
+    ///
+    /// Meanwhile `progress` receives the bytes read so far and the size of the file. A pipe is
+    /// first copied as by [`Input::spool`].
+    pub fn open(
+        path: &Path,
+        options: &InputOptions,
+        mut progress: impl FnMut(u64, u64) + Send,
+    ) -> Result<Self> {
+        let name = path.display().to_string();
+        Self::from_path(path, &name, options, &mut progress).map_err(|error| error.in_file(name))
+    }
+
+    /// Copies a stream to a temporary file, which is deleted on drop, and opens that.
+    ///
+    /// `name` appears in messages, and its extension is a hint to the format.
+    pub fn spool(
+        mut reader: impl Read,
+        name: &str,
+        options: &InputOptions,
+        mut progress: impl FnMut(u64, u64) + Send,
+    ) -> Result<Self> {
+        Self::from_stream(&mut reader, name, options, &mut progress)
+            .map_err(|error| error.in_file(name))
+    }
+
+    fn from_path(
+        path: &Path,
+        name: &str,
+        options: &InputOptions,
+        progress: Progress,
+    ) -> Result<Self> {
+        if path.is_dir() {
+            return Err(Error::input("this is a folder; name a file in it"));
+        }
+        let mut file = File::open(path)?;
+        if !file.metadata()?.is_file() {
+            return Self::from_stream(&mut file, name, options, progress);
+        }
+        let source = Source::from_file(file)?;
+        match sniff::format(&source.head()?, name, options)? {
+            Format::Archive if source.compression().is_none() => {
+                Ok(Self::Archive(InputFile { path: path.to_owned(), _temporary: None }))
+            }
+            format => Self::from_source(source, format, name, options, progress),
+        }
+    }
+
+    fn from_stream(
+        reader: &mut dyn Read,
+        name: &str,
+        options: &InputOptions,
+        progress: Progress,
+    ) -> Result<Self> {
+        let source = Source::copy_of(reader)?;
+        let format = sniff::format(&source.head()?, name, options)?;
+        Self::from_source(source, format, name, options, progress)
+    }
+
+    fn from_source(
+        source: Source,
+        format: Format,
+        name: &str,
+        options: &InputOptions,
+        progress: Progress,
+    ) -> Result<Self> {
+        let compression = source.compression();
+        let mut table = match format {
+            Format::Archive => return InputFile::copy_of(&source).map(Self::Archive),
+            Format::Parquet => columnar::open_parquet(source, options)?,
+            Format::Arrow => columnar::open_arrow(source, options)?,
+            Format::Text => open_text(source, name, options, progress)?,
+        };
+        table.name = name.to_owned();
+        if let Some(compression) = compression {
+            table.summary.format = format!("{} ({})", table.summary.format, compression.name());
+        }
+        Ok(Self::Table(table))
+    }
+}
+
+fn open_text(
+    source: Source,
+    name: &str,
+    options: &InputOptions,
+    progress: Progress,
+) -> Result<InputTable> {
+    let mut text = Text::open(&source, options)?;
+    text.fill_sample()?;
+    let is_json = match options.format {
+        Some(format) => format == InputFormat::Json,
+        None => sniff::is_json(text.unread(), name)?,
+    };
+    if is_json {
+        json::open(source, text, options, progress)
+    } else {
+        csv::open(source, text, options, progress)
+    }
+}
+
+/// An archive on the local disk. If it came from a stream, it is deleted when this is dropped.
+#[derive(Debug)]
+pub struct InputFile {
+    path: PathBuf,
+    _temporary: Option<TempPath>,
+}
+
+impl InputFile {
+    /// Where the archive can be read.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn copy_of(source: &Source) -> Result<Self> {
+        let mut file = NamedTempFile::with_suffix(".permafrost")?;
+        io::copy(&mut source.reader()?, &mut file)?;
+        Ok(Self { path: file.path().to_owned(), _temporary: Some(file.into_temp_path()) })
+    }
+}
+
+/// Produces the batches of one format.
+trait Batches: Send {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>>;
+}
+
+/// The rows of a file, in file order, in batches of at most 8,192 rows and about 8 MB.
+///
+/// The rows can be trusted only once the iterator has ended without an error: that the file has
+/// not changed since it was opened is checked last.
+pub struct InputTable {
+    name: String,
+    schema: SchemaRef,
+    rows: Option<u64>,
+    summary: Box<InputSummary>,
+    batches: Option<Box<dyn Batches>>,
+}
+
+impl InputTable {
+    fn new(
+        schema: SchemaRef,
+        rows: Option<u64>,
+        summary: InputSummary,
+        batches: impl Batches + 'static,
+    ) -> Self {
+        let (summary, batches) = (Box::new(summary), Box::new(batches));
+        Self { name: String::new(), schema, rows, summary, batches: Some(batches) }
+    }
+
+    /// The schema of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// The number of rows in all, if it is known.
+    pub fn rows(&self) -> Option<u64> {
+        self.rows
+    }
+
+    /// What was guessed and what was left out.
+    pub fn summary(&self) -> &InputSummary {
+        &self.summary
+    }
+}
+
+impl Iterator for InputTable {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let batch = self.batches.as_mut()?.next_batch();
+        if !matches!(batch, Ok(Some(_))) {
+            self.batches = None;
+        }
+        batch.map_err(|error| error.in_file(&self.name)).transpose()
+    }
+}
+
+impl fmt::Debug for InputTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InputTable")
+            .field("name", &self.name)
+            .field("schema", &self.schema)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Detects and converts CSV or JSON in memory, and discards the result.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn detect_for_fuzzing(bytes: &[u8]) {
+    let source = Source::from_bytes(bytes);
+    if let Ok(table) = open_text(source, "", &InputOptions::new(), &mut |_, _| {}) {
+        table.for_each(drop);
+    }
+}

@@ -1,0 +1,83 @@
+//! Tells formats apart, by content first and by extension second.
+
+use super::options::{Format, InputFormat, InputOptions};
+use crate::error::{Error, Result};
+
+const EXPORT: &str = "export the table as CSV and freeze that";
+const UNPACK: &str = "unpack it first, or use gzip, zstd or xz";
+
+/// Signatures of files that people mistake for tables, with what to do about each.
+const FOREIGN: [(&[u8], &str, &str); 7] = [
+    (
+        b"PK\x03\x04",
+        "an Excel workbook (.xlsx) or another zip file",
+        "save the sheet as \"CSV UTF-8\", or unzip the file, and freeze the result",
+    ),
+    (
+        b"\xD0\xCF\x11\xE0",
+        "an Excel workbook (.xls) or another Office file",
+        "save the sheet as \"CSV UTF-8\" and freeze that",
+    ),
+    (b"%PDF-", "a PDF document", EXPORT),
+    (b"SQLite format 3\0", "an SQLite database", EXPORT),
+    (b"7z\xBC\xAF", "a 7-Zip file", UNPACK),
+    (b"Rar!\x1A", "a RAR file", UNPACK),
+    (b"\x04\x22\x4D\x18", "an LZ4 file", UNPACK),
+];
+
+/// Finds the format from the first bytes of the decompressed content.
+pub(super) fn format(head: &[u8], name: &str, options: &InputOptions) -> Result<Format> {
+    if head.is_empty() {
+        return Err(Error::input("the file is empty"));
+    }
+    if let Some((what, advice)) = foreign(head) {
+        return Err(Error::input(format!("this is {what}; {advice}")));
+    }
+    Ok(match options.format {
+        Some(InputFormat::Csv | InputFormat::Json) => Format::Text,
+        Some(InputFormat::Parquet) => Format::Parquet,
+        Some(InputFormat::Arrow) => Format::Arrow,
+        None => match head {
+            [b'P', b'R', b'M', b'S' | b'2', ..] => Format::Archive,
+            // A CSV header may start with PAR1 too, but holds no NUL.
+            [b'P', b'A', b'R', b'1', rest @ ..] if rest.contains(&0) => Format::Parquet,
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [255, 255, 255, 255, ..] => Format::Arrow,
+            _ => match extension(name).as_str() {
+                "permafrost" | "pf" => Format::Archive,
+                "parquet" if head.contains(&0) => Format::Parquet,
+                "arrow" | "arrows" | "feather" | "ipc" if head.contains(&0) => Format::Arrow,
+                _ => Format::Text,
+            },
+        },
+    })
+}
+
+fn foreign(head: &[u8]) -> Option<(&'static str, &'static str)> {
+    if head.starts_with(b"BZh") && head.get(4..10) == Some(b"1AY&SY") {
+        return Some(("a bzip2 file", UNPACK));
+    }
+    if head.get(257..262) == Some(b"ustar") && head.contains(&0) {
+        return Some(("a tar file", "unpack it and freeze the files in it"));
+    }
+    let known = FOREIGN.iter().find(|(signature, ..)| head.starts_with(signature));
+    known.map(|&(_, what, advice)| (what, advice))
+}
+
+/// Whether text is JSON rather than CSV. Markup is neither.
+pub(super) fn is_json(sample: &str, name: &str) -> Result<bool> {
+    let visible = sample.chars().filter(|character| !character.is_whitespace());
+    let start = visible.take(9).collect::<String>().to_ascii_lowercase();
+    let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| start.starts_with(prefix));
+    if starts_with(&["<!doctype", "<html", "<?xml", "<table"]) {
+        return Err(Error::input(format!("this is HTML or XML; {EXPORT}")));
+    }
+    Ok(starts_with(&["{\"", "{}", "[{", "[]", "[["])
+        || matches!(extension(name).as_str(), "json" | "jsonl" | "ndjson"))
+}
+
+/// The extension in lower case, looking past that of a compressor.
+fn extension(name: &str) -> String {
+    let name = name.to_ascii_lowercase();
+    let mut extensions = name.rsplit('.').take(name.matches('.').count());
+    extensions.find(|part| !matches!(*part, "gz" | "zst" | "xz")).unwrap_or_default().to_owned()
+}

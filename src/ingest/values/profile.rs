@@ -1,0 +1,100 @@
+//! The types that all the values of a column seen so far could have.
+
+use super::number::{DecimalMark, Number};
+use super::number_profile::NumberProfile;
+use super::temporal::Moment;
+use super::temporal_profile::TemporalProfile;
+use super::{NullTokens, parse_boolean};
+use crate::ingest::summary::excerpt;
+
+/// Each reading is `None` once a value has ruled it out.
+#[derive(Clone, Default)]
+pub(in crate::ingest) struct Profile {
+    pub(super) boolean: bool,
+    pub(super) point: Option<NumberProfile>,
+    pub(super) comma: Option<NumberProfile>,
+    pub(super) temporal: Option<TemporalProfile>,
+    /// Whether the values are known to be numbers, whatever their spelling.
+    pub(super) certain: bool,
+    /// Values that fitted some reading.
+    pub(super) values: u64,
+    pub(super) has_null_tokens: bool,
+    /// The line and the value that ruled out the last reading.
+    pub(super) misfit: Option<(u64, String)>,
+    scratch: String,
+}
+
+impl Profile {
+    /// For a column that is text whatever it holds.
+    pub(in crate::ingest) fn text() -> Self {
+        Self::default()
+    }
+
+    /// For CSV fields, which may be anything.
+    pub(in crate::ingest) fn fields(mark: Option<DecimalMark>) -> Self {
+        Self {
+            boolean: true,
+            point: (mark != Some(DecimalMark::Comma)).then(NumberProfile::default),
+            comma: (mark != Some(DecimalMark::Point)).then(NumberProfile::default),
+            ..Self::strings()
+        }
+    }
+
+    /// For JSON numbers.
+    pub(in crate::ingest) fn numbers() -> Self {
+        Self { point: Some(NumberProfile::default()), certain: true, ..Self::default() }
+    }
+
+    /// For JSON strings, which may be dates but are never numbers.
+    pub(in crate::ingest) fn strings() -> Self {
+        Self { temporal: Some(TemporalProfile::default()), ..Self::default() }
+    }
+
+    fn is_text(&self) -> bool {
+        !self.boolean && self.point.is_none() && self.comma.is_none() && self.temporal.is_none()
+    }
+
+    /// Takes in a CSV field, which may be padded or stand for NULL.
+    pub(in crate::ingest) fn observe_field(&mut self, text: &str, nulls: &NullTokens, line: u64) {
+        if self.is_text() {
+            return;
+        }
+        let text = text.trim_ascii();
+        if nulls.contains(text) {
+            self.has_null_tokens |= !text.is_empty();
+        } else {
+            self.observe(text, line);
+        }
+    }
+
+    pub(in crate::ingest) fn observe(&mut self, text: &str, line: u64) {
+        if self.is_text() {
+            return;
+        }
+        self.boolean = self.boolean && parse_boolean(text).is_some();
+        self.point.take_if(|point| !point.observe(text, DecimalMark::Point, &mut self.scratch));
+        self.comma.take_if(|comma| !comma.observe(text, DecimalMark::Comma, &mut self.scratch));
+        self.temporal.take_if(|temporal| !temporal.observe(text));
+        if self.is_text() {
+            self.misfit = Some((line, excerpt(text)));
+        } else {
+            self.values += 1;
+        }
+    }
+}
+
+pub(in crate::ingest) fn looks_like_number(text: &str) -> bool {
+    [DecimalMark::Point, DecimalMark::Comma]
+        .into_iter()
+        .any(|mark| Number::parse(text.trim_ascii(), mark).is_some())
+}
+
+/// Whether a field is more likely a value than the name of a column.
+pub(in crate::ingest) fn looks_like_data(text: &str) -> bool {
+    let text = text.trim_ascii();
+    let is_code = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    is_code
+        || looks_like_number(text)
+        || parse_boolean(text).is_some()
+        || Moment::parse(text).is_some()
+}
