@@ -124,9 +124,9 @@ pub(super) fn error_at(line: u64, message: impl Display) -> Error {
     Error::input(format!("line {line}: {message}"))
 }
 
-/// Counts LF, CR LF and lone CR.
+/// Counts LF, CR LF, CR CR LF and lone CR.
 pub(super) fn count_line_ends(text: &[u8]) -> u64 {
     memchr::memchr2_iter(b'\n', b'\r', text)
-        .filter(|&at| text[at] == b'\n' || text.get(at + 1) != Some(&b'\n'))
+        .filter(|&at| !matches!(text[at..], [b'\r', b'\n', ..] | [b'\r', b'\r', b'\n', ..]))
         .count() as u64
 }

@@ -61,8 +61,13 @@ impl Layout {
                 lines_above + 1,
                 excerpt(title.cells.join(" ").trim())
             ));
+        } else if options.header.is_none() {
+            summary
+                .guesses
+                .push(format!("line {} is the header (--header false)", lines_above + 1));
         }
-        if options.trim.is_none() && first.spaced && body.iter().all(|row| row.spaced) {
+        let padded = first.used_width() > 1 && first.spaced && body.iter().all(|row| row.spaced);
+        if options.trim.is_none() && padded {
             dialect.trim = true;
             summary.guesses.push("spaces around fields are padding (--trim false)".to_owned());
         }
@@ -119,7 +124,11 @@ fn count_titles(sample: &Sample) -> usize {
     if count == 0 || header.cells.iter().enumerate().any(is_value) || is_data_row(header, body) {
         return 0;
     }
-    let set_apart = sample.row_ends.get(count - 1).is_some_and(|&end| end < header.lines_above);
+    let is_prose = |row: &SampleRow| {
+        row.filled() == 1 || (row.spaced && !header.spaced) || row.cells[0].ends_with(':')
+    };
+    let set_apart = titles.iter().all(is_prose)
+        && sample.row_ends.get(count - 1).is_some_and(|&end| end < header.lines_above);
     let plain_titles = titles.iter().all(|row| row.used_width() == 1) && filled > 2;
     let has_names = (0..width).any(|column| names_data(header, body, column));
     if set_apart || has_names || (plain_titles && !header.spaced) { count } else { 0 }

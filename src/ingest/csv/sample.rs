@@ -13,7 +13,7 @@ pub(super) struct SampleRow {
     pub(super) lines_above: u64,
     /// Without their padding.
     pub(super) cells: Vec<String>,
-    /// Whether a space follows every separator.
+    /// Whether a space follows every separator before an unquoted value.
     pub(super) spaced: bool,
 }
 
@@ -68,12 +68,14 @@ impl Sample {
             let (record_text, rest) = text.split_at(length);
             let record = splitter.record(record_text, lines_above);
             let cells = record.fields().map(|cell| cell.unwrap_or_default().trim().to_owned());
-            let spaced = record.width() > 1
-                && dialect.delimiter.is_some_and(|delimiter| {
-                    let pair = [delimiter, b' '];
-                    let pairs = memchr::memmem::find_iter(record_text.as_bytes(), &pair).count();
-                    pairs + 1 >= record.width()
-                });
+            let spaced = dialect.delimiter.is_some_and(|delimiter| {
+                let followed_by = |next| {
+                    memchr::memmem::find_iter(record_text.as_bytes(), &[delimiter, next]).count()
+                };
+                let (spaces, quotes) = (followed_by(b' '), dialect.quote.map_or(0, followed_by));
+                let values = record.fields().skip(1).flatten().count();
+                values == 0 || (spaces > 0 && spaces + quotes >= values)
+            });
             let row = SampleRow { lines_above, cells: cells.collect(), spaced };
             // A quoted empty string is a value, unlike an empty field.
             if row.filled() > 0 || record.fields().any(|cell| cell == Some("")) {

@@ -99,8 +99,7 @@ impl Records {
                 return Err(error_at(self.line, "bad JSON: the file ends inside this object"));
             }
             if self.text.ended() || (looked_again && !error.is_eof()) {
-                let line = self.line + (error.line() as u64).saturating_sub(1);
-                return Err(error_at(line, format!("bad JSON: {}", describe(&error))));
+                return Err(self.syntax_error(&error));
             }
             if unread.len() > MAX_RECORD_BYTES {
                 let megabytes = MAX_RECORD_BYTES >> 20;
@@ -110,6 +109,15 @@ impl Records {
             looked_again = !error.is_eof();
             self.text.fill()?;
         }
+    }
+
+    fn syntax_error(&self, error: &serde_json::Error) -> Error {
+        let lines_above = error.line().saturating_sub(1);
+        let line = self.text.unread().split('\n').nth(lines_above).unwrap_or_default();
+        let found = line.get(error.column().saturating_sub(1)..).unwrap_or_default().trim_end();
+        let hint = if found.starts_with(['N', 'I']) { "; JSON has no NaN or Infinity" } else { "" };
+        let message = format!("bad JSON: {} at {}{hint}", describe(error), excerpt(found));
+        error_at(self.line + lines_above as u64, message)
     }
 
     fn unexpected(&self) -> Error {

@@ -39,7 +39,7 @@ pub(super) struct Number<'a> {
 
 impl<'a> Number<'a> {
     pub(super) fn parse(text: &'a str, mark: DecimalMark) -> Option<Self> {
-        let unsigned = text.strip_prefix('-').unwrap_or(text);
+        let unsigned = text.strip_prefix(['-', '−']).unwrap_or(text);
         let (first, mut rest) = split_digits(unsigned);
         let zero_first = first.starts_with('0');
         if zero_first && first.len() > 1 {
@@ -131,17 +131,16 @@ impl<'a> Number<'a> {
         let digits = || self.whole_digits().chain(self.fraction.bytes()).skip_while(|&d| d == b'0');
         let significant = digits().zip(1..).filter(|&(digit, _)| digit != b'0').last();
         let Some((_, significant)) = significant else { return true };
-        let prints_alike = |printed: &str| {
-            let mantissa = printed.bytes().take_while(|&byte| byte != b'e');
-            mantissa.filter(u8::is_ascii_digit).eq(digits().take(significant))
-        };
+        let prints_alike = |printed: &str| mantissa_digits(printed).eq(digits().take(significant));
         scratch.clear();
         if write!(scratch, "{float:e}").is_ok() && prints_alike(scratch) {
             return true;
         }
-        // Only a float is written with an exponent, often with more digits than it needs.
+        // Two shortest spellings may be equally near. And only a float is written with an
+        // exponent, often with more digits than it needs.
+        let shortest = mantissa_digits(scratch).count();
         scratch.clear();
-        !self.exponent.is_empty()
+        (significant == shortest || !self.exponent.is_empty())
             && significant <= 40
             && write!(scratch, "{float:.*e}", significant - 1).is_ok()
             && prints_alike(scratch)
@@ -166,4 +165,8 @@ fn is_exponent(text: &str) -> bool {
         let (digits, rest) = split_digits(power.strip_prefix(['+', '-']).unwrap_or(power));
         !digits.is_empty() && rest.is_empty()
     })
+}
+
+fn mantissa_digits(printed: &str) -> impl Iterator<Item = u8> {
+    printed.bytes().take_while(|&byte| byte != b'e').filter(u8::is_ascii_digit)
 }

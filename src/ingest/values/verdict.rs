@@ -9,7 +9,7 @@ use crate::ingest::summary::{excerpt, name_columns};
 use crate::ingest::{InputOptions, InputSummary};
 
 /// After this many values of one type, a value that makes the column text deserves a warning.
-const SURPRISING_MISFIT: u64 = 10;
+const SURPRISING_MISFIT: u64 = 3;
 const AMBIGUOUS_MARK: &str =
     "a mark as in 1.234 may be for decimals or for thousands; settle it with --decimal . or ,";
 

@@ -1,0 +1,106 @@
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int16Array};
+use arrow::ipc::writer::{FileWriter, StreamWriter};
+use parquet::arrow::ArrowWriter;
+
+use super::*;
+use crate::error::ErrorKind;
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn every_member_of_a_compressed_file_is_read() {
+    let zstd = |bytes: &[u8]| zstd::encode_all(bytes, 1).unwrap();
+    let xz = |bytes: &[u8]| liblzma::encode_all(bytes, 1).unwrap();
+    for compress in [gzip, zstd, xz] {
+        let file = [compress(b"a,b\n1,x\n"), compress(b"2,y\n")].concat();
+        assert_eq!(read(&file).rows, ["1|x", "2|y"]);
+        assert_refused(&file[..file.len() - 3], &["cut short"]);
+    }
+}
+
+#[test]
+fn encodings_are_found_or_refused() {
+    for text in ["a,b\n1,é\n", "\u{FEFF}a,b\n1,é\n"] {
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            assert_eq!(read(text.encode_utf16().flat_map(order).collect::<Vec<_>>()).rows, ["1|é"]);
+        }
+    }
+    let ascii = format!("a,b\n{}", "1,x\n".repeat(100_000));
+    assert_eq!(read([ascii.as_bytes(), b"2,\xE9\n"].concat()).rows[100_000], "2|é");
+    assert_refused(b"a,b\n1,\xC3\xA9\n2,\xE9\n", &["line 3", "--encoding"]);
+    assert_refused(b"a,b\n1,\xE9\n2,\xC3\xA9\n", &["line 3", "--encoding"]);
+    let russian = encoding_rs::WINDOWS_1251.encode("a,b\n1,Москва\n").0;
+    assert_refused(&russian, &["line 2", "--encoding"]);
+    assert_eq!(read_with(&russian, &[("encoding", "cp1251")]).rows, ["1|Москва"]);
+}
+
+#[test]
+fn other_files_get_advice() {
+    assert_refused(b"", &["empty"]);
+    assert_refused(b"\n \n", &["empty"]);
+    assert_refused(b"PK\x03\x04\x14\0", &[".xlsx", "CSV"]);
+    assert_refused((0..=255).collect::<Vec<u8>>(), &["binary"]);
+    assert_refused(b"PAR1\0\0\0", &["Parquet"]);
+    assert_eq!(read("PAR1,PAR2\n1,2\n").rows, ["1|2"]);
+}
+
+#[test]
+fn parquet_and_arrow_keep_types_and_metadata() {
+    let values: ArrayRef = Arc::new(Int16Array::from_iter_values(0..20_000));
+    let batch = RecordBatch::try_from_iter([("a", values)]).unwrap();
+    let metadata = [("owner".to_owned(), "me".to_owned())].into();
+    let schema = Arc::new(batch.schema().as_ref().clone().with_metadata(metadata));
+    let batch = batch.with_schema(schema.clone()).unwrap();
+    macro_rules! written {
+        ($writer:expr) => {{
+            let mut writer = $writer.unwrap();
+            writer.write(&batch).unwrap();
+            writer.into_inner().unwrap()
+        }};
+    }
+    let parquet = written!(ArrowWriter::try_new(Vec::new(), schema.clone(), None));
+    let file = written!(FileWriter::try_new(Vec::new(), &schema));
+    let stream = written!(StreamWriter::try_new(Vec::new(), &schema));
+    for bytes in [gzip(&parquet), parquet, file, stream] {
+        let batches = open(bytes, &[]).unwrap().collect::<Result<Vec<_>>>().unwrap();
+        assert_eq!(
+            batches,
+            [batch.slice(0, 8192), batch.slice(8192, 8192), batch.slice(16384, 3616)]
+        );
+    }
+}
+
+#[test]
+fn batches_follow_bytes() {
+    let table = open(format!("a,b\n{}", format!("1,{}\n", "x".repeat(1 << 20)).repeat(10)), &[]);
+    assert_eq!(table.unwrap().map(|batch| batch.unwrap().num_rows()).collect::<Vec<_>>(), [8, 2]);
+}
+
+#[test]
+fn a_spooled_archive_is_deleted_on_drop() {
+    let input = Input::spool(&b"PRM2\0\0"[..], "-", &InputOptions::new(), |_, _| {}).unwrap();
+    let Input::Archive(file) = input else { panic!("not an archive") };
+    let path = file.path().to_owned();
+    assert_eq!(std::fs::read(&path).unwrap(), b"PRM2\0\0");
+    drop(file);
+    assert!(!path.exists());
+}
+
+#[test]
+fn a_file_that_changes_between_the_passes_is_an_error() {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(b"a,b\n1,2\n").unwrap();
+    let mut last = (0, 0);
+    let input = Input::open(file.path(), &InputOptions::new(), |read, size| last = (read, size));
+    assert_eq!(last, (8, 8));
+    file.write_all(b"3,4\n").unwrap();
+    let Ok(Input::Table(table)) = input else { panic!("not a table") };
+    assert_eq!(table.collect::<Result<Vec<_>>>().unwrap_err().kind(), ErrorKind::Changed);
+}

@@ -1,0 +1,96 @@
+use super::*;
+
+#[test]
+fn an_excel_export_from_brazil_equals_the_clean_file() {
+    let clean =
+        read("cidade,preço,qtd,dia\nSão Paulo,1234.5,1200,2021-01-31\nRio,0.5,3,2021-02-01\n");
+    let export = "Relatório;;;\r\n;;;\r\n\r\ncidade;preço;qtd;dia\r\n\
+        São Paulo;1.234,50;1.200;31/01/2021\r\nRio;0,50;3;01/02/2021\r\n;;;\r\n\r\n\x1A";
+    let export = read(encoding_rs::WINDOWS_1252.encode(export).0);
+    assert_eq!(clean.rows, ["São Paulo|1234.5|1200|2021-01-31", "Rio|0.5|3|2021-02-01"]);
+    assert_eq!((&export.columns, &export.rows), (&clean.columns, &clean.rows));
+    assert_eq!(export.summary.dropped_rows, DroppedRows { title: 1, blank: 2, bare_separators: 2 });
+    let guesses = export.summary.guesses.join("\n");
+    for flag in ["--delimiter", "--encoding", "--skip-rows", "--decimal", "--date-order"] {
+        assert!(guesses.contains(flag), "{guesses}");
+    }
+}
+
+#[test]
+fn spellings_of_one_table_agree() {
+    for text in [
+        "a,b\n1,x\n2,y",
+        "a\tb\r1\tx\r2\ty\r",
+        "\u{FEFF}sep=|\r\na|b\r\n1|x\r\n\r\n2|y\r\n",
+        "a, b\n1, x\n2, \"y\"\n",
+        "a;b;\n1;x;\n2;y;\n",
+        "a,b\n1,x,\n2,y,\n",
+        "a,b,\n1,x\n2,y\n",
+        "\"Two\r\r\nlines\"\r\r\na,b\r\r\n1,x\r\r\n2,y\r\r\n",
+        "One\nTwo\nThree, four, five\n\na,b\n1,x\n2,y\n",
+    ] {
+        let table = read(text);
+        assert_eq!(table.columns, ["a:Int64", "b:Utf8"], "{text:?}");
+        assert_eq!(table.rows, ["1|x", "2|y"], "{text:?}");
+    }
+}
+
+#[test]
+fn empty_fields_strings_and_rows_differ() {
+    assert_eq!(read("a,b\n1,\"\"\n2,\n,\n3,NA\n").rows, ["1|", "2|∅", "∅|∅", "3|NA"]);
+    assert_eq!(read("a,b\n1,\"x\"\"\r\n,y\"\n").rows, ["1|x\"\r\n,y"]);
+}
+
+#[test]
+fn single_columns_keep_their_commas_and_gaps() {
+    assert_eq!(read("valor\n1,5\n\n2,25\n\n").rows, ["1.5", "∅", "2.25"]);
+    assert_eq!(read("name\nAl\nDoe, Jo\nBo\n").rows, ["Al", "Doe, Jo", "Bo"]);
+    let names = "name\nDoe, Jo\nRoe, Al\n";
+    assert_refused(names, &["line 2", "--delimiter"]);
+    assert_eq!(read_with(names, &[("delimiter", "none")]).rows, ["Doe, Jo", "Roe, Al"]);
+}
+
+#[test]
+fn short_headers_and_ragged_rows_are_not_titles() {
+    assert_refused("a,b\n1,2,3\n4,5,6\n", &["line 2", "3 fields"]);
+    assert_refused("a,b\nx,y,z\nu,v,w\n", &["line 2", "--skip-rows"]);
+    assert_refused("a,b\n\nx,y,z\nu,v,w\n", &["line 3"]);
+    assert_refused("a,b,c\n\"1\n\",2,3\n4,5\n6,7,8\n", &["line 4", "2 fields"]);
+    assert_refused("a,b\n1,2\nDoe, Jo,\n", &["line 3"]);
+    assert_eq!(read(",value\n0,1.5\n1,2.5\n").columns, ["column_1:Int64", "value:Float64"]);
+}
+
+#[test]
+fn broken_quoting_names_its_line() {
+    assert_refused("a,b\n1,x\n2,\"y\n3,z\n", &["line 3", "never closed"]);
+    let text = "a,b\n1,\"x\" y\n";
+    assert_refused(text, &["line 2", "--quote none"]);
+    assert_eq!(read_with(text, &[("quote", "none")]).rows, ["1|\"x\" y"]);
+}
+
+#[test]
+fn a_first_row_of_data_needs_a_flag() {
+    let text = "1,x\n2,y\n";
+    assert_refused(text, &["line 1", "--header false"]);
+    let table = read_with(text, &[("header", "false")]);
+    assert_eq!(table.columns, ["column_1:Int64", "column_2:Utf8"]);
+    assert_eq!(table.rows, ["1|x", "2|y"]);
+    assert_eq!(read_with(text, &[("header", "true")]).rows, ["2|y"]);
+    assert_eq!(read("land,2020,2021\nBR,1.5,2\n").rows, ["BR|1.5|2"]);
+    assert_eq!(read_with("\"x\n1,2\na,b\n3,4\n", &[("skip_rows", "2")]).rows, ["3|4"]);
+}
+
+#[test]
+fn repeated_and_empty_names_are_replaced() {
+    let table = read("a,a,,a_2\n");
+    assert_eq!(table.columns, ["a:Utf8", "a_3:Utf8", "column_3:Utf8", "a_2:Utf8"]);
+    assert!(table.rows.is_empty() && table.warns("a_3"));
+}
+
+#[test]
+fn records_survive_the_edges_of_the_window() {
+    let rows: String = (0..40_000).map(|row| format!("{row},\"é\"\"\r\n{row}\"\r\n")).collect();
+    let table = read(format!("a,b\r\n{rows}"));
+    assert!((0..40_000).map(|row| format!("{row}|é\"\r\n{row}")).eq(table.rows));
+    assert_refused(format!("a,b\r\n{rows}1\r\n"), &["line 80002"]);
+}
