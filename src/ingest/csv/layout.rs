@@ -51,7 +51,8 @@ impl Layout {
             return Err(error_at(
                 lines_above + 1,
                 "this looks like a row of data, not a header; use --header false if the file \
-                 has no header, or --header true if these are the names of its columns",
+                 has no header, --header true if these are the names of its columns, or \
+                 --skip-rows if the header is further down",
             ));
         }
         report_dropped(&sample, titles, first.lines_above, summary);
@@ -122,6 +123,9 @@ fn count_titles(sample: &Sample) -> usize {
         (header.has_data_in(column) && !is_year(cell)) || (!cell.is_empty() && nulls.contains(cell))
     };
     if count == 0 || header.cells.iter().enumerate().any(is_value) || is_data_row(header, body) {
+        return 0;
+    }
+    if titles.iter().any(|row| row.filled() > 1 && row.has_data_in(0)) {
         return 0;
     }
     let is_prose = |row: &SampleRow| {

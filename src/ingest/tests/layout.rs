@@ -57,6 +57,7 @@ fn short_headers_and_ragged_rows_are_not_titles() {
     assert_refused("a,b\n\nx,y,z\nu,v,w\n", &["line 3"]);
     assert_refused("a,b,c\n\"1\n\",2,3\n4,5\n6,7,8\n", &["line 4", "2 fields"]);
     assert_refused("a,b\n1,2\nDoe, Jo,\n", &["line 3"]);
+    assert_eq!(read("a,b,,\n1,2,,\nw,x,y,z\n3,4,5,6\n").rows.len(), 3);
     assert_eq!(read(",value\n0,1.5\n1,2.5\n").columns, ["column_1:Int64", "value:Float64"]);
 }
 
