@@ -1,0 +1,95 @@
+//! Permafrost beside Parquet, in one process and one DataFusion. `docs/benchmarks.md` has the
+//! method and the results.
+
+mod data;
+mod measure;
+mod scale;
+mod tables;
+mod tpch;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Suite {
+    /// Sizes of each table
+    Size,
+    /// Full scans of each table
+    Scan,
+    /// Writes of each table
+    Freeze,
+    /// A grouped year and a single row of `vendas`
+    Queries,
+    /// The 22 TPC-H queries
+    Tpch,
+    /// Two cores against one (needs `taskset`)
+    Cores,
+    /// Peak memory at 2 and 20 million rows (Linux)
+    Memory,
+    /// Planning over 100 and 1,000 files
+    Files,
+}
+
+#[derive(Debug, Parser)]
+struct Args {
+    /// What to measure [default: everything]
+    suites: Vec<Suite>,
+    /// A folder of Parquet files to measure, instead of generated vendas, lineitem and orders
+    #[arg(long)]
+    corpus: Option<PathBuf>,
+    /// The scale of the TPC-H queries
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+    /// Also write the results for each table to this JSON file
+    #[arg(long)]
+    json: Option<PathBuf>,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let args = Args::parse();
+    if !args.bench {
+        // `cargo test --all-targets` runs this too, without optimisation.
+        return Ok(());
+    }
+    let wants = |suite: Suite| args.suites.is_empty() || args.suites.contains(&suite);
+    let work = tempfile::tempdir()?;
+    let work = work.path();
+    let per_table = [Suite::Size, Suite::Scan, Suite::Freeze, Suite::Queries, Suite::Cores];
+    let sources = match &args.corpus {
+        Some(folder) => data::parquet_files(folder)?,
+        None if per_table.into_iter().any(wants) => data::generate(work)?,
+        None => Vec::new(),
+    };
+    let results =
+        tables::run(&sources, work, wants(Suite::Size), wants(Suite::Scan), wants(Suite::Freeze))
+            .await?;
+    if let Some(path) = &args.json {
+        std::fs::write(path, serde_json::to_string_pretty(&results)? + "\n")?;
+    }
+    let source =
+        |name: &str| sources.iter().find(|path| path.file_stem().is_some_and(|stem| stem == name));
+    if let Some(vendas) = source("vendas").filter(|_| wants(Suite::Queries)) {
+        tables::queries(vendas, work).await?;
+    }
+    if wants(Suite::Tpch) {
+        tpch::run(args.scale, work).await?;
+    }
+    if let Some(lineitem) = source("lineitem").filter(|_| wants(Suite::Cores)) {
+        scale::cores(lineitem, work)?;
+    }
+    if wants(Suite::Memory) {
+        scale::memory(work)?;
+    }
+    if wants(Suite::Files) {
+        scale::files(work).await?;
+    }
+    Ok(())
+}

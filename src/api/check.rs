@@ -1,0 +1,203 @@
+//! Auditing, verifying and salvaging.
+
+use std::sync::Arc;
+
+use datafusion::prelude::SessionContext;
+
+use super::progress::Observer;
+use super::{Progress, Stage, check_distinct};
+use crate::archive::{self, Audit, Inspection, Listed, Location, SalvageReport, VerifyReport};
+use crate::error::{Error, Result};
+use crate::options::ReadOptions;
+use crate::sql::{environment, list_some, open, open_all, place, read_options};
+
+/// Reads the header and index of one archive. No chunk is decompressed, and no key is needed.
+///
+/// ```
+/// use datafusion::prelude::SessionContext;
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
+/// let ctx = SessionContext::new();
+/// # datafusion_permafrost::freeze(ctx.sql("FROM range(10)").await?, "x.permafrost", &Default::default()).await?;
+/// let audit = datafusion_permafrost::audit(&ctx, "x.permafrost").await?;
+/// assert_eq!((audit.version.as_str(), audit.orig_rows), ("2.0", 10));
+/// # Ok(()) }
+/// ```
+pub async fn audit(ctx: &SessionContext, path: &str) -> Result<Audit> {
+    Ok(Audit::new(&open(&ctx.runtime_env(), only_file(ctx, path).await?.object).await?))
+}
+
+/// Like [`audit`], for each archive of a folder or glob.
+pub async fn audit_all(ctx: &SessionContext, location: &str) -> Result<Vec<Audit>> {
+    let listed = list_some(&ctx.runtime_env(), &Location::parse(location)?).await?;
+    Ok(open_all(&ctx.runtime_env(), &listed).await?.iter().map(Audit::new).collect())
+}
+
+async fn only_file(ctx: &SessionContext, path: &str) -> Result<Listed> {
+    let mut listed = list_some(&ctx.runtime_env(), &Location::parse(path)?).await?;
+    let count = listed.len();
+    listed.pop().filter(|_| count == 1).ok_or_else(|| {
+        Error::option(format!("this names {count} archives; name one")).in_file(path)
+    })
+}
+
+/// The options of [`verify`].
+#[derive(Clone, Debug, Default)]
+pub struct VerifyOptions {
+    deep: bool,
+    expected_digest: Option<String>,
+    read: ReadOptions,
+    observer: Observer,
+}
+
+impl VerifyOptions {
+    /// Checks every digest and decompresses no chunk.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also decodes every value, and checks the index's bounds and counts against them.
+    pub fn with_deep(mut self, deep: bool) -> Self {
+        self.deep = deep;
+        self
+    }
+
+    /// Also compares the archive's fingerprint with this one, in hexadecimal.
+    pub fn with_expected_digest(mut self, digest: impl AsRef<str>) -> Self {
+        self.expected_digest = Some(digest.as_ref().trim().to_ascii_lowercase());
+        self
+    }
+
+    /// The key, for a deep check of encrypted archives.
+    pub fn with_read(mut self, options: ReadOptions) -> Self {
+        self.read = options;
+        self
+    }
+
+    /// Calls `observe` as the work goes on.
+    pub fn with_progress(mut self, observe: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.observer = Observer::new(observe);
+        self
+    }
+}
+
+/// Checks every byte of a file, or of each archive in a folder or glob, in constant memory.
+///
+/// Damage is no error: it is in the reports, one for each file.
+///
+/// ```
+/// use datafusion::prelude::SessionContext;
+/// use datafusion_permafrost::{VerifyOptions, verify};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
+/// let ctx = SessionContext::new();
+/// # datafusion_permafrost::freeze(ctx.sql("FROM range(10)").await?, "archive/x.permafrost", &Default::default()).await?;
+/// let reports = verify(&ctx, "archive/", &VerifyOptions::new().with_deep(true)).await?;
+/// assert!(reports.iter().all(|report| report.ok));
+/// # Ok(()) }
+/// ```
+pub async fn verify(
+    ctx: &SessionContext,
+    location: &str,
+    options: &VerifyOptions,
+) -> Result<Vec<VerifyReport>> {
+    let listed = match &options.expected_digest {
+        Some(digest)
+            if digest.len() != 64 || !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) =>
+        {
+            return Err(Error::option("an expected digest must be 64 hexadecimal digits"));
+        }
+        Some(_) => vec![only_file(ctx, location).await?],
+        None => list_some(&ctx.runtime_env(), &Location::parse(location)?).await?,
+    };
+    let read = read_options(ctx.copied_config().options(), &options.read);
+    let (total, mut done) = (listed.iter().map(|file| file.object.meta.size).sum(), 0);
+    let mut reports = Vec::new();
+    for Listed { object, .. } in listed {
+        let observer = options.observer.clone();
+        let progress = Arc::new(move |position| {
+            observer.report(Stage::Verifying, done + position, Some(total))
+        });
+        let inspection = Inspection {
+            deep: options.deep,
+            expected_digest: options.expected_digest.clone(),
+            read: read.clone(),
+            progress,
+        };
+        reports.push(archive::verify(&object, inspection).await);
+        done += object.meta.size;
+    }
+    Ok(reports)
+}
+
+/// The options of [`salvage`].
+#[derive(Clone, Debug, Default)]
+pub struct SalvageOptions {
+    overwrite: bool,
+    read: ReadOptions,
+    observer: Observer,
+}
+
+impl SalvageOptions {
+    /// Refuses to replace an existing output.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether an existing output may be replaced. The input never is.
+    pub fn with_overwrite(mut self, overwrite: bool) -> Self {
+        self.overwrite = overwrite;
+        self
+    }
+
+    /// The key, for an encrypted input.
+    pub fn with_read(mut self, options: ReadOptions) -> Self {
+        self.read = options;
+        self
+    }
+
+    /// Calls `observe` as the work goes on.
+    pub fn with_progress(mut self, observe: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.observer = Observer::new(observe);
+        self
+    }
+}
+
+/// Writes every intact chunk of a damaged archive to a new one in format 2, and reports the rest.
+///
+/// ```
+/// use datafusion::prelude::SessionContext;
+/// use datafusion_permafrost::{SalvageOptions, salvage};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
+/// let ctx = SessionContext::new();
+/// # datafusion_permafrost::freeze(ctx.sql("FROM range(10)").await?, "x.permafrost", &Default::default()).await?;
+/// let bytes = std::fs::read("x.permafrost")?;
+/// std::fs::write("cut.permafrost", &bytes[..bytes.len() - 50])?;
+/// let report = salvage(&ctx, "cut.permafrost", "saved.permafrost", &SalvageOptions::new()).await?;
+/// assert!(report.complete);
+/// # Ok(()) }
+/// ```
+pub async fn salvage(
+    ctx: &SessionContext,
+    input: &str,
+    output: &str,
+    options: &SalvageOptions,
+) -> Result<SalvageReport> {
+    let (file, output) = (only_file(ctx, input).await?, Location::parse_literal(output)?);
+    check_distinct(&file.object.name, &output)?;
+    let mut environment = environment(&ctx.task_ctx())?;
+    environment.on_rows = Arc::new(options.observer.counter(Stage::Writing, None));
+    let read = read_options(ctx.copied_config().options(), &options.read);
+    archive::salvage(
+        &file.object,
+        &place(&ctx.runtime_env(), &output)?,
+        read,
+        options.overwrite,
+        &environment,
+    )
+    .await
+}

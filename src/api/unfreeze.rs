@@ -1,0 +1,214 @@
+//! Reading an archive's rows in file order.
+
+use std::ops::{Range, RangeBounds};
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use datafusion::common::ScalarValue;
+use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder, TaskContext};
+use datafusion::logical_expr::{Expr, ident, lit};
+use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext, execute_stream};
+use datafusion::prelude::SessionContext;
+
+use crate::error::{Error, Result};
+use crate::options::{ReadOptions, column_index};
+use crate::sql::PermafrostTable;
+use crate::sql::table::to_range;
+
+/// A condition on rows. Text given for a column of another type is read as that type.
+#[derive(Clone, Debug)]
+pub struct Filter(Condition);
+
+#[derive(Clone, Debug)]
+enum Condition {
+    OneOf(String, Vec<ScalarValue>),
+    Between(String, ScalarValue, ScalarValue),
+    Sql(String),
+    Expression(Expr),
+}
+
+impl Filter {
+    /// The column has this value.
+    pub fn equals(column: impl Into<String>, value: impl Into<ScalarValue>) -> Self {
+        Self::one_of(column, [value])
+    }
+
+    /// The column has one of these values.
+    pub fn one_of(
+        column: impl Into<String>,
+        values: impl IntoIterator<Item: Into<ScalarValue>>,
+    ) -> Self {
+        Self(Condition::OneOf(column.into(), values.into_iter().map(Into::into).collect()))
+    }
+
+    /// The column lies between these values, both included.
+    pub fn between(
+        column: impl Into<String>,
+        low: impl Into<ScalarValue>,
+        high: impl Into<ScalarValue>,
+    ) -> Self {
+        Self(Condition::Between(column.into(), low.into(), high.into()))
+    }
+
+    /// A SQL expression, as it would follow `WHERE`.
+    pub fn sql(condition: impl Into<String>) -> Self {
+        Self(Condition::Sql(condition.into()))
+    }
+}
+
+impl From<Expr> for Filter {
+    fn from(expression: Expr) -> Self {
+        Self(Condition::Expression(expression))
+    }
+}
+
+/// Which rows and columns [`unfreeze`] returns.
+#[derive(Clone, Debug, Default)]
+pub struct UnfreezeOptions {
+    filters: Vec<Filter>,
+    rows: Option<Range<u64>>,
+    columns: Option<Vec<String>>,
+    read: ReadOptions,
+}
+
+impl UnfreezeOptions {
+    /// All the rows and columns, verified.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a condition that rows must meet.
+    pub fn with_filter(mut self, filter: impl Into<Filter>) -> Self {
+        self.filters.push(filter.into());
+        self
+    }
+
+    /// Only these rows of the file, counted from 0 and before any filter.
+    pub fn with_rows(mut self, rows: impl RangeBounds<u64>) -> Self {
+        self.rows = Some(to_range(rows));
+        self
+    }
+
+    /// Only these columns, in this order.
+    pub fn with_columns(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.columns = Some(columns.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Whether to check the SHA-256 of each block.
+    pub fn with_verify(mut self, verify: bool) -> Self {
+        self.read = self.read.with_verify(verify);
+        self
+    }
+
+    /// Sets all the options for reading, such as a key.
+    pub fn with_read(mut self, options: ReadOptions) -> Self {
+        self.read = options.or(&self.read);
+        self
+    }
+}
+
+/// Streams the rows of an archive, or of a folder or glob of them, in file order.
+///
+/// ```
+/// use datafusion::prelude::SessionContext;
+/// use datafusion_permafrost::{Filter, UnfreezeOptions, unfreeze};
+/// use futures::TryStreamExt;
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
+/// let ctx = SessionContext::new();
+/// # let sales = ctx.sql("SELECT value AS id, 2020 + value % 2 AS ano FROM range(5000)").await?;
+/// # datafusion_permafrost::freeze(sales, "sales.permafrost", &Default::default()).await?;
+/// let options = UnfreezeOptions::new().with_rows(0..100).with_filter(Filter::equals("ano", 2021)).with_columns(["id"]);
+/// let batches: Vec<_> = unfreeze(&ctx, "sales.permafrost", &options).await?.try_collect().await?;
+/// assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 50);
+/// # Ok(()) }
+/// ```
+pub async fn unfreeze(
+    ctx: &SessionContext,
+    location: &str,
+    options: &UnfreezeOptions,
+) -> Result<SendableRecordBatchStream> {
+    Selection::plan(ctx, location, options).await?.execute()
+}
+
+pub(super) struct Selection {
+    plan: Arc<dyn ExecutionPlan>,
+    context: Arc<TaskContext>,
+    /// Known unless there is a filter.
+    pub rows: Option<u64>,
+}
+
+impl Selection {
+    pub(super) async fn plan(
+        ctx: &SessionContext,
+        location: &str,
+        options: &UnfreezeOptions,
+    ) -> Result<Self> {
+        let table = PermafrostTable::open_rows(
+            &ctx.runtime_env(),
+            location,
+            options.read.clone(),
+            options.rows.clone(),
+        )
+        .await?;
+        let schema = table.schema.clone();
+        // One partition keeps the order. Chunks are still decoded ahead on other threads.
+        let config = ctx.copied_config().with_target_partitions(1);
+        let ctx = SessionContext::new_with_state(
+            SessionStateBuilder::new_from_existing(ctx.state())
+                .with_config(config.with_create_default_catalog_and_schema(false))
+                .build(),
+        );
+        let mut frame = ctx.read_table(Arc::new(table))?;
+        for Filter(condition) in &options.filters {
+            let predicate = match condition {
+                Condition::OneOf(column, values) => {
+                    column_index(&schema, column, "filter")?;
+                    let values = values
+                        .iter()
+                        .map(|value| typed(&schema, column, value))
+                        .collect::<Result<Vec<_>>>()?;
+                    if values.is_empty() {
+                        lit(false)
+                    } else {
+                        ident(column).in_list(values, false)
+                    }
+                }
+                Condition::Between(column, low, high) => ident(column)
+                    .between(typed(&schema, column, low)?, typed(&schema, column, high)?),
+                Condition::Sql(sql) => frame.parse_sql_expr(sql)?,
+                Condition::Expression(expression) => expression.clone(),
+            };
+            frame = frame.filter(predicate)?;
+        }
+        if let Some(columns) = &options.columns {
+            columns
+                .iter()
+                .try_for_each(|column| column_index(&schema, column, "columns").map(drop))?;
+            frame = frame.select(columns.iter().map(ident))?;
+        }
+        let plan = frame.create_physical_plan().await?;
+        let rows =
+            StatisticsContext::new().compute(plan.as_ref(), &StatisticsArgs::new())?.num_rows;
+        let rows = rows.get_value().filter(|_| options.filters.is_empty()).map(|&rows| rows as u64);
+        Ok(Self { plan, context: ctx.task_ctx(), rows })
+    }
+
+    pub(super) fn execute(&self) -> Result<SendableRecordBatchStream> {
+        Ok(execute_stream(self.plan.clone(), self.context.clone())?)
+    }
+}
+
+fn typed(schema: &Schema, column: &str, value: &ScalarValue) -> Result<Expr> {
+    let data_type = schema.field(column_index(schema, column, "filter")?).data_type();
+    let Some(Some(text)) = value.try_as_str() else {
+        return Ok(lit(value.clone()));
+    };
+    let misfit = |_| {
+        Error::option(format!("filter: {text:?} is not a value of the type {data_type}"))
+            .in_column(column)
+    };
+    value.cast_to(data_type).map(lit).map_err(misfit)
+}

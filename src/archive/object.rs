@@ -1,0 +1,189 @@
+//! Reading byte ranges of one version of one object.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use object_store::{GetOptions, GetResult, GetResultPayload, ObjectMeta, ObjectStore};
+
+use super::blocking;
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::{Fetch, slice_at};
+
+/// The store retries failed requests itself; this many tries are for bodies that break off.
+const BODY_ATTEMPTS: usize = 3;
+const PARALLEL_REQUESTS: usize = 8;
+/// A gap this small is always cheaper to fetch than to ask around.
+const FREE_GAP: u64 = 4 << 10;
+/// What a pass over a whole file reads at a time.
+const WINDOW: u64 = 4 << 20;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Object {
+    pub store: Arc<dyn ObjectStore>,
+    pub meta: ObjectMeta,
+    /// How messages spell it.
+    pub name: String,
+    pub is_local: bool,
+}
+
+/// Loads ranges: from a local file as they are needed, from elsewhere ahead of time.
+#[derive(Clone, Debug)]
+pub(crate) struct Reader {
+    object: Object,
+    file: Option<Arc<Mutex<File>>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Loaded {
+    file: Option<Arc<Mutex<File>>>,
+    /// Each with its offset, ascending.
+    parts: Vec<(u64, Bytes)>,
+    bytes_read: AtomicU64,
+}
+
+impl Object {
+    /// Whether `other` describes the same bytes.
+    pub(crate) fn is_same_version(&self, other: &ObjectMeta) -> bool {
+        let own = &self.meta;
+        own.size == other.size
+            && match (&own.e_tag, &other.e_tag) {
+                (Some(own), Some(other)) => own.trim_matches('"') == other.trim_matches('"'),
+                // A listing has finer times than an HTTP header.
+                _ => (own.last_modified - other.last_modified).num_seconds() == 0,
+            }
+    }
+
+    async fn request(&self, range: Option<Range<u64>>) -> Result<GetResult> {
+        // A weak tag never satisfies If-Match.
+        let if_match = self.meta.e_tag.clone().filter(|tag| !tag.starts_with("W/"));
+        let options =
+            GetOptions { range: range.map(Into::into), if_match, ..GetOptions::default() };
+        let result = self.store.get_opts(&self.meta.location, options).await?;
+        if self.is_same_version(&result.meta) { Ok(result) } else { Err(Error::changed()) }
+    }
+
+    pub(crate) async fn fetch(&self, range: Range<u64>) -> Result<Bytes> {
+        if range.is_empty() {
+            return Ok(Bytes::new());
+        }
+        let mut failure =
+            Error::new(ErrorKind::Io, "the store keeps sending fewer bytes than it was asked for");
+        for _ in 0..BODY_ATTEMPTS {
+            match self.request(Some(range.clone())).await?.bytes().await {
+                Ok(bytes) if bytes.len() as u64 == range.end - range.start => return Ok(bytes),
+                Ok(_) => {}
+                Err(error) => failure = error.into(),
+            }
+        }
+        Err(failure)
+    }
+
+    pub(crate) async fn reader(&self) -> Result<Reader> {
+        let mut file = None;
+        if self.is_local
+            && let GetResultPayload::File(opened, _) = self.request(None).await?.payload
+        {
+            file = Some(Arc::new(Mutex::new(opened)));
+        }
+        Ok(Reader { object: self.clone(), file })
+    }
+
+    /// Runs `work`, which reads mostly forwards, on a thread that may block. Its reads fail
+    /// once the returned future is dropped.
+    pub(super) async fn read_through<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Fetch) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reader, runtime) = (self.reader().await?, tokio::runtime::Handle::current());
+        let awaited = Arc::new(());
+        let is_awaited = Arc::downgrade(&awaited);
+        blocking(move || {
+            let window = RefCell::new((0, Bytes::new()));
+            work(&|range: Range<u64>| {
+                if is_awaited.strong_count() == 0 {
+                    return Err(Error::new(ErrorKind::Io, "cancelled"));
+                }
+                let (start, bytes) = &mut *window.borrow_mut();
+                if range.start < *start || range.end > *start + bytes.len() as u64 {
+                    let wider = range.start
+                        ..range.end.max(reader.object.meta.size.min(range.start + WINDOW));
+                    *bytes =
+                        runtime.block_on(reader.load(std::slice::from_ref(&wider)))?.get(wider)?;
+                    *start = range.start;
+                }
+                Ok(slice_at(bytes, *start, range))
+            })
+        })
+        .await
+    }
+}
+
+impl Reader {
+    pub(crate) fn is_local(&self) -> bool {
+        self.file.is_some()
+    }
+
+    /// Makes `ranges`, which ascend, available without further waiting on the network.
+    pub(crate) async fn load(&self, ranges: &[Range<u64>]) -> Result<Loaded> {
+        let requests = if self.is_local() { Vec::new() } else { merge(ranges) };
+        let fetch = |range: Range<u64>| async move {
+            Ok::<_, Error>((range.start, self.object.fetch(range).await?))
+        };
+        let parts: Vec<_> = futures::stream::iter(requests)
+            .map(fetch)
+            .buffered(PARALLEL_REQUESTS)
+            .try_collect()
+            .await?;
+        let bytes_read = AtomicU64::new(parts.iter().map(|(_, bytes)| bytes.len() as u64).sum());
+        Ok(Loaded { file: self.file.clone(), parts, bytes_read })
+    }
+}
+
+/// Joins ranges across gaps that are small, or that together add a sixteenth to the transfer.
+fn merge(ranges: &[Range<u64>]) -> Vec<Range<u64>> {
+    let mut spare = ranges.iter().map(|range| range.end - range.start).sum::<u64>() / 16;
+    let mut merged: Vec<Range<u64>> = Vec::new();
+    for range in ranges {
+        match merged.last_mut().map(|last| (range.start.saturating_sub(last.end), last)) {
+            Some((gap, last)) if gap <= FREE_GAP.max(spare) => {
+                spare = spare.saturating_sub(gap);
+                last.end = range.end;
+            }
+            _ => merged.push(range.clone()),
+        }
+    }
+    merged
+}
+
+impl Loaded {
+    /// May block on a local file.
+    pub(crate) fn get(&self, range: Range<u64>) -> Result<Bytes> {
+        let Some(file) = &self.file else {
+            let before = self.parts.partition_point(|(start, _)| *start <= range.start);
+            let part = self.parts[..before]
+                .last()
+                .filter(|(start, bytes)| range.end <= start + bytes.len() as u64);
+            let (start, bytes) = part.ok_or_else(|| Error::internal("a range was not loaded"))?;
+            return Ok(slice_at(bytes, *start, range));
+        };
+        let length = range.end - range.start;
+        let mut bytes = Vec::with_capacity(length as usize);
+        let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(range.start))?;
+        if file.by_ref().take(length).read_to_end(&mut bytes)? as u64 != length {
+            return Err(Error::changed());
+        }
+        self.bytes_read.fetch_add(length, Ordering::Relaxed);
+        Ok(bytes.into())
+    }
+
+    pub(crate) fn bytes_read(&self) -> u64 {
+        self.bytes_read.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,92 @@
+//! Files that appear whole or not at all.
+
+mod local;
+mod remote;
+
+use object_store::ObjectStoreExt;
+
+use super::{Place, blocking};
+use crate::error::{Error, Result};
+use local::LocalFile;
+pub(super) use local::{create_folder, sync_folder};
+use remote::Upload;
+
+/// A file being written. Dropping it before [`Output::commit`] leaves nothing behind.
+pub(crate) struct Output {
+    name: String,
+    target: Target,
+    written: u64,
+}
+
+enum Target {
+    /// Absent only while a blocking thread holds it.
+    Local(Option<LocalFile>),
+    Remote(Upload),
+}
+
+impl Output {
+    pub(crate) async fn create(place: &Place, overwrite: bool) -> Result<Self> {
+        let target = async {
+            Ok(match place.local_path.clone() {
+                Some(path) => {
+                    Target::Local(Some(blocking(move || LocalFile::create(path, overwrite)).await?))
+                }
+                None if !overwrite && place.store.head(&place.path).await.is_ok() => {
+                    return Err(Error::already_exists());
+                }
+                None => Target::Remote(Upload::new(place.clone(), overwrite)),
+            })
+        };
+        let target = target.await.map_err(|error: Error| error.in_file(&place.name))?;
+        Ok(Self { name: place.name.clone(), target, written: 0 })
+    }
+
+    /// Fails as [`Self::create`] would, and leaves nothing.
+    pub(crate) async fn check(place: &Place, overwrite: bool) -> Result<()> {
+        // Opening and closing a pipe would tell its reader that the file has ended.
+        let is_special = place
+            .local_path
+            .as_ref()
+            .is_some_and(|path| path.exists() && !path.is_file() && !path.is_dir());
+        if is_special { Ok(()) } else { Self::create(place, overwrite).await.map(drop) }
+    }
+
+    pub(crate) fn written(&self) -> u64 {
+        self.written
+    }
+
+    pub(crate) async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.written += bytes.len() as u64;
+        match &mut self.target {
+            Target::Remote(upload) => upload.write(bytes).await,
+            Target::Local(slot) => {
+                let file = slot.take();
+                blocking(move || present(file)?.write(&bytes)).await.map(|file| *slot = Some(file))
+            }
+        }
+        .map_err(|error| error.in_file(&self.name))
+    }
+
+    /// Makes the file visible and durable if `outcome` is a success, and discards it otherwise.
+    pub(crate) async fn commit<T>(self, outcome: Result<T>) -> Result<T> {
+        let named = |error: Error| error.in_file(&self.name);
+        match (self.target, outcome) {
+            (Target::Local(file), Ok(value)) => {
+                blocking(move || present(file)?.commit()).await.map(|()| value).map_err(named)
+            }
+            (Target::Local(_), failure) => failure,
+            (Target::Remote(mut upload), outcome) => {
+                let outcome = match outcome {
+                    Ok(value) => upload.complete().await.map(|()| value).map_err(named),
+                    failure => failure,
+                };
+                upload.abort_unless_complete().await;
+                outcome
+            }
+        }
+    }
+}
+
+fn present(file: Option<LocalFile>) -> Result<LocalFile> {
+    file.ok_or_else(|| Error::internal("a file was used after its write had failed"))
+}

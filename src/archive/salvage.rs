@@ -1,0 +1,181 @@
+//! Writing the intact chunks of a damaged file to a new archive.
+
+use futures::StreamExt;
+use serde::Serialize;
+use tokio::sync::{mpsc, oneshot};
+
+use super::write::{Environment, write_grouped};
+use super::{Damage, Object, Place};
+use crate::error::{Error, ErrorKind, Layer, Result};
+use crate::format::{Header, Origin, Rescued, Wreck};
+use crate::options::{Codec, ReadOptions, WriteOptions};
+
+/// Rows of an archive, counted from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RowRange {
+    /// The first row.
+    pub row_start: u64,
+    /// The last row. Absent if the range runs to an end that is not known.
+    pub row_end: Option<u64>,
+}
+
+/// What a salvage saved and what it could not.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SalvageReport {
+    /// The new archive.
+    pub path: String,
+    /// Whether it is certain that every row was saved.
+    pub complete: bool,
+    /// The rows in the new archive.
+    pub rows_saved: u64,
+    /// The intact chunks of the input.
+    pub chunks_saved: usize,
+    /// The number of rows that are gone, if that is known.
+    pub rows_lost: Option<u64>,
+    /// The input's rows that are not in the new archive.
+    pub lost: Vec<RowRange>,
+    /// Whether `lost` is exact. If not, its last range holds whatever else was lost.
+    pub lost_is_exact: bool,
+    /// Whether the input was encrypted. The new archive never is.
+    pub was_encrypted: bool,
+    /// What was wrong with the input's header and index.
+    pub damage: Vec<Damage>,
+}
+
+/// Works out which rows are missing from the chunks that were found.
+pub(super) struct Ledger {
+    gaps: Vec<RowRange>,
+    /// The row after the last chunk whose place is known.
+    next_row: u64,
+    /// Where a chunk must start to follow that one directly.
+    next_offset: u64,
+    has_unplaced: bool,
+    rows: u64,
+    chunks: usize,
+}
+
+impl Ledger {
+    pub(super) fn new(header: &Header) -> Self {
+        Self {
+            gaps: Vec::new(),
+            next_row: 0,
+            next_offset: header.length,
+            has_unplaced: false,
+            rows: 0,
+            chunks: 0,
+        }
+    }
+
+    pub(super) fn add(&mut self, rescued: &Rescued) {
+        let rows = rescued.batch.num_rows() as u64;
+        (self.rows, self.chunks) = (self.rows + rows, self.chunks + 1);
+        let Some(first_row) = rescued
+            .first_row
+            .or((rescued.frame.start == self.next_offset).then_some(self.next_row))
+        else {
+            self.has_unplaced = true;
+            return;
+        };
+        if first_row > self.next_row {
+            self.gaps.push(RowRange { row_start: self.next_row, row_end: Some(first_row - 1) });
+        }
+        (self.next_row, self.next_offset) = (first_row + rows, rescued.frame.end);
+    }
+
+    /// The lost rows of a file that had `total`, and whether that list is exact.
+    pub(super) fn lost(&self, total: Option<u64>) -> (Vec<RowRange>, bool) {
+        let mut lost = self.gaps.clone();
+        if total.is_none_or(|total| total > self.next_row) {
+            lost.push(RowRange { row_start: self.next_row, row_end: total.map(|total| total - 1) });
+        }
+        (lost, total.is_some() && !self.has_unplaced)
+    }
+}
+
+pub(crate) async fn salvage(
+    input: &Object,
+    output: &Place,
+    read: ReadOptions,
+    overwrite: bool,
+    environment: &Environment,
+) -> Result<SalvageReport> {
+    let (header_sender, header) = oneshot::channel();
+    let (sender, mut batches) = mpsc::channel(1);
+    let (size, path) = (input.meta.size, output.name.clone());
+    let search = input.read_through(move |fetch| {
+        let mut faults = Vec::new();
+        let wreck = Wreck::open(size, fetch, &mut faults)?.ok_or_else(|| hopeless(&faults))?;
+        let access = wreck.header.access(true, || read.load_key())?;
+        let _ = header_sender.send(wreck.header.clone());
+        let mut ledger = Ledger::new(&wreck.header);
+        let stopped = |_| Error::internal("the writer stopped");
+        let total = wreck.rescue(&access, fetch, &mut |rescued| {
+            ledger.add(&rescued);
+            sender.blocking_send(Some(rescued.batch)).map_err(stopped)
+        })?;
+        sender.blocking_send(None).map_err(stopped)?;
+        let (lost, lost_is_exact) = ledger.lost(total);
+        Ok(SalvageReport {
+            path,
+            complete: lost.is_empty(),
+            rows_saved: ledger.rows,
+            chunks_saved: ledger.chunks,
+            rows_lost: total.map(|total| total.saturating_sub(ledger.rows)),
+            lost,
+            lost_is_exact,
+            was_encrypted: wreck.header.encrypted,
+            damage: faults.iter().map(Damage::from).collect(),
+        })
+    });
+    let write = async move {
+        // Only an explicit end commits the file; a closed channel means that the search failed.
+        let search_failed = || Error::internal("the search stopped");
+        let header: Header = header.await.map_err(|_| search_failed())?;
+        let next = move |context: &mut std::task::Context| {
+            batches.poll_recv(context).map(|message| message.ok_or_else(search_failed).transpose())
+        };
+        let origin =
+            Origin { created: header.created, quant: header.quant, lossy: header.lossy.clone() };
+        let options = options_like(&header).with_overwrite(overwrite);
+        write_grouped(
+            environment,
+            header.schema.clone(),
+            futures::stream::poll_fn(next).boxed(),
+            output,
+            &options,
+            origin,
+        )
+        .await
+    };
+    match futures::join!(search, write) {
+        (Ok(report), Ok(_)) => Ok(report),
+        (Err(error), _) if error.kind() != ErrorKind::Internal => Err(error.in_file(&input.name)),
+        (_, Err(error)) | (Err(error), _) => Err(error),
+    }
+}
+
+fn hopeless(faults: &[Error]) -> Error {
+    match faults.first() {
+        Some(fault) if fault.kind() == ErrorKind::NotPermafrost => fault.clone(),
+        _ => {
+            let message = "it is destroyed and no spare is left, so the columns are unknown; restore a backup";
+            Error::new(ErrorKind::Unsupported, message).in_layer(Layer::Header)
+        }
+    }
+}
+
+/// The options under which the rescued rows keep what the old header said of them.
+fn options_like(header: &Header) -> WriteOptions {
+    let options = WriteOptions::new()
+        .with_comment(&header.comment)
+        .with_retention_days(header.retention_days);
+    if !header.rows_are_grouped() {
+        return options;
+    }
+    options
+        .with_codec(header.codec.parse().unwrap_or(Codec::Zstd))
+        .with_partition_by(&header.partition_by)
+        .with_chunk_rows((header.chunk_rows as usize).clamp(1, crate::limits::MAX_CHUNK_ROWS))
+}

@@ -1,0 +1,271 @@
+//! Checking every byte of a file against its digest, and its values against its index.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Scalar};
+use arrow::compute::cast;
+use arrow::compute::kernels::cmp::{gt, lt};
+use serde::Serialize;
+use sha2::{Digest as _, Sha256};
+
+use super::Object;
+use super::salvage::Ledger;
+use crate::error::{Error, Layer, Result, ensure_intact};
+use crate::format::{Access, ColumnInfo, Description, DigestCheck, Fetch, Wreck, bound_type, v2};
+use crate::options::ReadOptions;
+
+const PIECE_BYTES: u64 = 1 << 20;
+
+/// What checking one file found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct VerifyReport {
+    /// The file.
+    pub path: String,
+    /// Whether nothing is wrong.
+    pub ok: bool,
+    /// The archive's fingerprint, if its index is intact.
+    pub digest: Option<String>,
+    /// The number of chunks, if its index is intact.
+    pub n_chunks: Option<usize>,
+    /// The size of the file.
+    pub bytes: u64,
+    /// Whether the values were decoded too.
+    pub deep: bool,
+    /// All that is wrong.
+    pub damage: Vec<Damage>,
+}
+
+/// One fault in a file.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Damage {
+    /// Where it lies. Absent if the file as a whole could not be checked or is another one.
+    pub layer: Option<Layer>,
+    /// The chunk's number.
+    pub chunk: Option<usize>,
+    /// The columns that cannot be read in that chunk.
+    pub columns: Vec<String>,
+    /// The first row affected.
+    pub row_start: Option<u64>,
+    /// The last row affected.
+    pub row_end: Option<u64>,
+    /// The chunk's partition.
+    pub part_key: Option<String>,
+    /// What is wrong.
+    pub message: String,
+}
+
+impl From<&Error> for Damage {
+    fn from(error: &Error) -> Self {
+        Self { layer: error.layer(), message: error.message().to_owned(), ..Self::default() }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Inspection {
+    pub deep: bool,
+    pub expected_digest: Option<String>,
+    pub read: ReadOptions,
+    /// Told how far into the file the check has come.
+    pub progress: Arc<dyn Fn(u64) + Send + Sync>,
+}
+
+/// Never fails: a file that cannot be checked is reported as not ok, so that the next one is.
+pub(crate) async fn verify(object: &Object, inspection: Inspection) -> VerifyReport {
+    let (path, bytes, deep) = (object.name.clone(), object.meta.size, inspection.deep);
+    let empty = VerifyReport {
+        path,
+        ok: false,
+        digest: None,
+        n_chunks: None,
+        bytes,
+        deep,
+        damage: Vec::new(),
+    };
+    let mut report = empty.clone();
+    let checked = object.read_through(move |fetch| {
+        if let Err(error) = check_file(&mut report, &inspection, fetch) {
+            report.damage.push((&error).into());
+        }
+        Ok(VerifyReport { ok: report.damage.is_empty(), ..report })
+    });
+    checked.await.unwrap_or_else(|error| VerifyReport { damage: vec![(&error).into()], ..empty })
+}
+
+fn check_file(report: &mut VerifyReport, inspection: &Inspection, fetch: Fetch) -> Result<()> {
+    let mut faults = Vec::new();
+    let wreck = Wreck::open(report.bytes, fetch, &mut faults);
+    report.damage.extend(faults.iter().map(Damage::from));
+    let Some(wreck) = wreck? else {
+        return Ok(());
+    };
+    let access = || wreck.header.access(true, || inspection.read.load_key());
+    let Some(description) = &wreck.description else {
+        return report_lost_rows(report, &wreck, &access()?, fetch);
+    };
+    let digest = hex::encode(description.digest);
+    if let Some(expected) =
+        inspection.expected_digest.as_ref().filter(|expected| **expected != digest)
+    {
+        let message =
+            format!("its digest is {digest}, not the expected {expected}: this is another file");
+        report.damage.push(Damage { message, ..Damage::default() });
+    }
+    (report.digest, report.n_chunks) = (Some(digest), Some(description.chunks.len()));
+    let access = inspection.deep.then(access).transpose();
+    for chunk in 0..description.chunks.len() {
+        report.damage.extend(check_chunk(
+            description,
+            chunk,
+            access.as_ref().ok().and_then(Option::as_ref),
+            fetch,
+        )?);
+        (inspection.progress)(description.chunks[chunk].frame.end);
+    }
+    for frame in &description.other_frames {
+        if let Err(error) = v2::check_other_frame(description, frame, &fetch(frame.range.clone())?)
+        {
+            let message = format!(
+                "the frame at byte {}, which holds no rows: {}",
+                frame.range.start,
+                error.message()
+            );
+            report.damage.push(Damage { layer: Some(Layer::Frame), message, ..Damage::default() });
+        }
+    }
+    access.map(drop)
+}
+
+/// Without an index, only a search for the chunks tells which of them are gone.
+fn report_lost_rows(
+    report: &mut VerifyReport,
+    wreck: &Wreck,
+    access: &Access,
+    fetch: Fetch,
+) -> Result<()> {
+    let mut ledger = Ledger::new(&wreck.header);
+    let total = wreck.rescue(access, fetch, &mut |rescued| {
+        ledger.add(&rescued);
+        Ok(())
+    })?;
+    let (lost, is_exact) = ledger.lost(total);
+    let message = if is_exact {
+        "these rows are in no intact chunk"
+    } else {
+        "some or all of these rows are in no intact chunk"
+    };
+    report.damage.extend(lost.into_iter().map(|rows| Damage {
+        layer: Some(Layer::Frame),
+        row_start: Some(rows.row_start),
+        row_end: rows.row_end,
+        message: message.to_owned(),
+        ..Damage::default()
+    }));
+    Ok(())
+}
+
+fn check_chunk(
+    description: &Description,
+    chunk: usize,
+    access: Option<&Access>,
+    fetch: Fetch,
+) -> Result<Option<Damage>> {
+    // Each with the column that it is confined to, if any.
+    let mut faults: Vec<(Option<usize>, String)> = Vec::new();
+    match description.chunk_checks(chunk, &fetch(description.chunk_head(chunk))?) {
+        Err(error) => faults.push((None, error.message().to_owned())),
+        Ok(checks) => {
+            for DigestCheck { range, digest, column } in checks {
+                if digest_of(range, fetch)? != digest {
+                    faults.push((column, "SHA-256 mismatch".to_owned()));
+                }
+            }
+        }
+    }
+    if let Some(access) = access.filter(|_| faults.is_empty()) {
+        for (column, error) in check_values(description, chunk, access, fetch) {
+            if !error.is_fault_of_file() {
+                return Err(error.in_layer(Layer::Chunk(chunk)));
+            }
+            faults.push((column, error.message().to_owned()));
+        }
+    }
+    let Some((_, message)) = faults.first() else {
+        return Ok(None);
+    };
+    let is_affected = |column: usize| {
+        let needed = description.with_references(chunk, &[column]);
+        faults.iter().any(|(faulty, _)| faulty.is_none_or(|faulty| needed.contains(&faulty)))
+    };
+    let (info, fields) =
+        (&description.chunks[chunk], description.header.schema.fields().iter().enumerate());
+    Ok(Some(Damage {
+        layer: Some(Layer::Chunk(chunk)),
+        chunk: Some(chunk),
+        columns: fields
+            .filter(|(column, _)| is_affected(*column))
+            .map(|(_, field)| field.name().clone())
+            .collect(),
+        row_start: Some(info.first_row),
+        row_end: info.row_range().end.checked_sub(1),
+        part_key: Some(info.key.clone()).filter(|_| !description.header.partition_by.is_empty()),
+        message: message.clone(),
+    }))
+}
+
+fn digest_of(range: Range<u64>, fetch: Fetch) -> Result<[u8; 32]> {
+    let mut hasher = Sha256::new();
+    for start in range.clone().step_by(PIECE_BYTES as usize) {
+        hasher.update(fetch(start..range.end.min(start + PIECE_BYTES))?);
+    }
+    Ok(hasher.finalize().into())
+}
+
+fn check_values(
+    description: &Description,
+    chunk: usize,
+    access: &Access,
+    fetch: Fetch,
+) -> Vec<(Option<usize>, Error)> {
+    let all: Vec<usize> = (0..description.columns.len()).collect();
+    let mut columns = match description.open_chunk(chunk, &all, access, fetch) {
+        Ok(columns) => columns,
+        Err(error) => return vec![(None, error)],
+    };
+    let check = |column: usize| {
+        let field = description.header.schema.field(column);
+        let checked = columns.column(column, None).and_then(|array| {
+            ensure_intact!(
+                field.is_nullable() || array.null_count() == 0,
+                "it holds a null but is not nullable"
+            );
+            check_against_index(&array, &description.columns[column], chunk)
+        });
+        checked.err().map(|error| (Some(column), error.in_column(field.name())))
+    };
+    all.iter().copied().filter_map(check).collect()
+}
+
+fn check_against_index(array: &ArrayRef, index: &ColumnInfo, chunk: usize) -> Result<()> {
+    let nulls = array.logical_null_count() as u64;
+    ensure_intact!(
+        index.null_counts.is_null(chunk) || index.null_counts.value(chunk) == nulls,
+        "the index miscounts its nulls"
+    );
+    let (min, max) = (index.min.slice(chunk, 1), index.max.slice(chunk, 1));
+    if min.logical_null_count() + max.logical_null_count() == 2 {
+        return Ok(());
+    }
+    let values = match array.data_type() {
+        arrow::datatypes::DataType::Dictionary(_, values) if **values == bound_type(values) => {
+            array.clone()
+        }
+        other => cast(array, &bound_type(other))?,
+    };
+    let outside =
+        lt(&values, &Scalar::new(min))?.true_count() + gt(&values, &Scalar::new(max))?.true_count();
+    ensure_intact!(outside == 0, "a value lies outside the index's bounds");
+    Ok(())
+}

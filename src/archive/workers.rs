@@ -1,0 +1,63 @@
+//! Threads for compression and decoding, apart from those that drive I/O.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tokio::sync::oneshot;
+
+use crate::error::{Error, Result};
+
+/// Starts `work` on a thread that may block, and resolves to its result.
+pub(crate) fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> + Send + 'static {
+    let task = tokio::task::spawn_blocking(work);
+    async { task.await.map_err(Error::internal)? }
+}
+
+/// The threads of one write. Their codec contexts are freed with them.
+#[derive(Clone, Debug)]
+pub(crate) struct Workers(Arc<ThreadPool>);
+
+pub(super) struct Job<T>(oneshot::Receiver<Result<T>>);
+
+impl Workers {
+    pub(crate) fn new(threads: usize) -> Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let builder = ThreadPoolBuilder::new().num_threads(threads.clamp(1, cores));
+        let pool = builder.thread_name(|index| format!("permafrost-{index}")).build();
+        pool.map(|pool| Self(Arc::new(pool))).map_err(Error::internal)
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.0.current_num_threads()
+    }
+
+    pub(super) fn spawn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Job<T> {
+        let (sender, receiver) = oneshot::channel();
+        self.0.spawn_fifo(move || {
+            // A panic in a dependency must fail the write, not abort the application.
+            if !sender.is_closed()
+                && let Ok(result) = catch_unwind(AssertUnwindSafe(work))
+            {
+                let _ = sender.send(result);
+            }
+        });
+        Job(receiver)
+    }
+
+    /// Runs `work` from a thread that may block, with its parallel parts on these threads.
+    pub(super) fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.0.install(work)
+    }
+}
+
+impl<T> Job<T> {
+    pub(super) async fn finish(self) -> Result<T> {
+        self.0.await.map_err(|_| Error::internal("a worker thread failed"))?
+    }
+}

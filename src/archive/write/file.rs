@@ -1,0 +1,156 @@
+//! Writing one file from grouped rows.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use super::batches::{join, with_schema};
+use super::chunker::{Chunker, Pieces, Span};
+use super::merge::Keys;
+use super::{Environment, format1, format2};
+use crate::archive::{Output, Place};
+use crate::encoding::{Compression, quant};
+use crate::error::Result;
+use crate::format::{Description, Origin};
+use crate::options::{FormatVersion, WriteOptions};
+
+/// A chunk ends at this decoded size, well below what a reader accepts.
+const CHUNK_BYTES: usize = 64 << 20;
+/// In a folder, a file ends at this size: S3 renames by copying, and copies 5 GiB at most.
+const FOLDER_FILE_BYTES: u64 = 2 << 30;
+
+/// A finished file.
+#[derive(Debug)]
+pub(crate) struct Written {
+    pub name: String,
+    pub bytes: u64,
+    pub description: Description,
+}
+
+/// What every job of one file shares.
+pub(super) struct Settings {
+    pub schema: SchemaRef,
+    pub options: WriteOptions,
+    pub origin: Origin,
+    pub compression: Compression,
+    pub partition_columns: Vec<usize>,
+}
+
+impl Settings {
+    /// Joins a chunk's pieces and applies `quant`.
+    pub(super) fn assemble(&self, pieces: Pieces) -> Result<Vec<RecordBatch>> {
+        let round = |batch: RecordBatch| {
+            if self.origin.lossy.is_empty() {
+                return Ok(batch);
+            }
+            let columns =
+                self.schema.fields().iter().zip(batch.columns()).map(|(field, column)| {
+                    let is_lossy = self.origin.lossy.contains_key(field.name());
+                    if is_lossy {
+                        quant::apply(self.options.quant, column)
+                    } else {
+                        Ok(column.clone())
+                    }
+                });
+            Ok(RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_>>()?)?)
+        };
+        join(&pieces.batches).into_iter().map(round).collect()
+    }
+
+    /// Roughly what encoding a chunk takes: its values, their lanes, a decoded copy, the codec.
+    pub(super) fn working_memory(&self, span: Span) -> usize {
+        3 * span.bytes + self.compression.working_memory(span.bytes / 2)
+    }
+}
+
+enum Body {
+    Format1(format1::Writer),
+    Format2(Box<format2::Writer>),
+}
+
+pub(super) struct FileWriter {
+    name: String,
+    schema: SchemaRef,
+    chunker: Chunker,
+    body: Body,
+    output: Output,
+}
+
+impl FileWriter {
+    pub(super) async fn create(
+        environment: &Environment,
+        schema: SchemaRef,
+        place: &Place,
+        options: &WriteOptions,
+        origin: Origin,
+    ) -> Result<Self> {
+        let keys = Keys::new(&schema, &options.partition_by)?;
+        let settings = Arc::new(Settings {
+            schema: schema.clone(),
+            options: options.clone(),
+            origin,
+            compression: Compression::new(options.codec(), options.level()),
+            partition_columns: keys.as_ref().map(|keys| keys.columns.clone()).unwrap_or_default(),
+        });
+        let body = match options.format_version {
+            FormatVersion::V1 => Body::Format1(format1::Writer::new(environment, settings)?),
+            FormatVersion::V2 => {
+                Body::Format2(Box::new(format2::Writer::new(environment, settings)?))
+            }
+        };
+        let most = Span { rows: options.chunk_rows(), bytes: environment.share(CHUNK_BYTES, 24) };
+        let output = Output::create(place, options.overwrite).await?;
+        Ok(Self {
+            name: place.name.clone(),
+            schema,
+            chunker: Chunker::new(keys, most),
+            body,
+            output,
+        })
+    }
+
+    pub(super) async fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        let chunks = self.chunker.push(with_schema(batch, &self.schema)?)?;
+        self.push(chunks).await
+    }
+
+    /// Whether a folder should go on in another file.
+    pub(super) fn is_full(&self) -> bool {
+        match &self.body {
+            Body::Format1(writer) => writer.is_half_full(FOLDER_FILE_BYTES),
+            Body::Format2(writer) => {
+                writer.is_half_full() || self.output.written() >= FOLDER_FILE_BYTES
+            }
+        }
+    }
+
+    async fn push(&mut self, chunks: Vec<Pieces>) -> Result<()> {
+        for pieces in chunks {
+            match &mut self.body {
+                Body::Format1(writer) => writer.push(pieces).await?,
+                Body::Format2(writer) => writer.push(pieces, &mut self.output).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Commits the file if all its input was `fed`, and discards it otherwise.
+    pub(super) async fn finish(mut self, fed: Result<()>) -> Result<Written> {
+        let last_chunks = self.chunker.finish();
+        let description = match (
+            async {
+                fed?;
+                self.push(last_chunks).await
+            }
+            .await,
+            self.body,
+        ) {
+            (Err(error), _) => Err(error),
+            (Ok(()), Body::Format1(writer)) => writer.finish(&mut self.output).await,
+            (Ok(()), Body::Format2(writer)) => writer.finish(&mut self.output).await,
+        };
+        let bytes = self.output.written();
+        Ok(Written { name: self.name, bytes, description: self.output.commit(description).await? })
+    }
+}

@@ -1,0 +1,295 @@
+//! Adding files to a folder in two steps: stage them under names that readers ignore, then
+//! rename them all. A failed or repeated first step therefore adds no rows.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use arrow::row::OwnedRow;
+use arrow::util::display::array_value_to_string;
+use futures::{StreamExt, TryStreamExt};
+use object_store::ObjectStoreExt;
+use uuid::Uuid;
+
+use super::file::FileWriter;
+use super::merge::Keys;
+use super::{Batches, Environment, check_options, fresh_origin, group};
+use crate::archive::output::{create_folder, sync_folder};
+use crate::archive::{FolderKey, Place, blocking};
+use crate::error::{Error, Result};
+use crate::options::WriteOptions;
+
+const PARALLEL_RENAMES: usize = 16;
+
+/// One statement's write to a folder.
+#[derive(Clone, Debug)]
+pub(crate) struct Folder {
+    pub place: Place,
+    /// The columns that name `key=value` folders. They are stored in the files too, so that each
+    /// file stands alone and keeps their types.
+    pub key_columns: Vec<String>,
+    /// Unique to the statement, and shared by all its tasks.
+    pub write_id: String,
+    pub extension: String,
+}
+
+/// A complete archive that readers do not see yet. Both paths are relative to the folder.
+#[derive(Clone, Debug)]
+pub(crate) struct StagedFile {
+    pub staged: String,
+    pub target: String,
+    pub rows: u64,
+}
+
+struct OpenFile {
+    writer: FileWriter,
+    key: Option<OwnedRow>,
+    file: StagedFile,
+}
+
+impl Folder {
+    /// Writes `input` to staged files, one open at a time however many partitions there are.
+    pub(crate) async fn stage(
+        &self,
+        environment: &Environment,
+        schema: SchemaRef,
+        input: Batches,
+        options: &WriteOptions,
+    ) -> Result<Vec<StagedFile>> {
+        check_options(&schema, options)?;
+        let inner = options.partition_by.iter().filter(|name| !self.key_columns.contains(name));
+        let order: Vec<String> = self.key_columns.iter().chain(inner).cloned().collect();
+        let mut stager = Stager {
+            folder: self,
+            environment,
+            keys: Keys::new(&schema, &self.key_columns)?,
+            origin: fresh_origin(&schema, options, &order),
+            options: options.clone().with_overwrite(true),
+            attempt: Uuid::new_v4().simple().to_string()[..8].to_owned(),
+            open: None,
+            done: Vec::new(),
+        };
+        let mut input = group::grouped(environment, &schema, input, &order)?;
+        let fed = async {
+            while let Some(batch) = input.try_next().await? {
+                stager.write(batch).await?;
+            }
+            Ok(())
+        };
+        let fed = fed.await;
+        stager.close(fed).await?;
+        Ok(stager.done)
+    }
+
+    /// Stages a file without rows, so that the folder has the table's columns.
+    pub(crate) async fn stage_empty(
+        &self,
+        environment: &Environment,
+        schema: SchemaRef,
+        options: &WriteOptions,
+    ) -> Result<StagedFile> {
+        let file = self.name_file("", "empty");
+        let (nothing, options) =
+            (futures::stream::empty().boxed(), options.clone().with_overwrite(true));
+        super::write_file(environment, schema, nothing, &self.place.join(&file.staged)?, &options)
+            .await?;
+        Ok(file)
+    }
+
+    fn staging(&self) -> String {
+        format!("_staging-{}", self.write_id)
+    }
+
+    fn name_file(&self, folders: &str, suffix: &str) -> StagedFile {
+        let staged = format!("{}/{suffix}.staged", self.staging());
+        StagedFile {
+            staged,
+            target: format!("{folders}{}-{suffix}.{}", self.write_id, self.extension),
+            rows: 0,
+        }
+    }
+
+    /// Publishes all of `files` or none, and removes whatever else was staged.
+    pub(crate) async fn commit(&self, files: Result<Vec<StagedFile>>) -> Result<u64> {
+        let outcome = async {
+            let files = files?;
+            let moves = files
+                .iter()
+                .map(|file| Ok((self.place.join(&file.staged)?, self.place.join(&file.target)?)));
+            let moves: Vec<(Place, Place)> = moves.collect::<Result<_>>()?;
+            let local =
+                moves.iter().map(|(from, to)| from.local_path.clone().zip(to.local_path.clone()));
+            match local.collect::<Option<Vec<_>>>() {
+                Some(paths) => blocking(move || rename_files(&paths)).await,
+                None => rename_objects(moves).await,
+            }
+            .map_err(|error| error.in_file(&self.place.name))?;
+            Ok(files.iter().map(|file| file.rows).sum())
+        };
+        let outcome = outcome.await;
+        self.discard().await;
+        outcome
+    }
+
+    /// Removes what is staged. A failure here leaves only files that readers ignore.
+    async fn discard(&self) {
+        let Ok(Place { store, path, local_path, .. }) = self.place.join(&self.staging()) else {
+            return;
+        };
+        match local_path {
+            Some(folder) => drop(blocking(move || Ok(std::fs::remove_dir_all(folder)?)).await),
+            None => drop(
+                store
+                    .delete_stream(store.list(Some(&path)).map_ok(|meta| meta.location).boxed())
+                    .count()
+                    .await,
+            ),
+        }
+    }
+
+    /// Removes what is staged if it is dropped before [`Cleanup::disarm`], as on Ctrl-C.
+    pub(crate) fn cleanup(&self) -> Cleanup {
+        Cleanup(Some(self.clone()))
+    }
+}
+
+pub(crate) struct Cleanup(Option<Folder>);
+
+impl Cleanup {
+    pub(crate) fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Cleanup {
+    fn drop(&mut self) {
+        if let (Some(folder), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
+        {
+            runtime.spawn(async move { folder.discard().await });
+        }
+    }
+}
+
+fn rename_files(moves: &[(PathBuf, PathBuf)]) -> Result<()> {
+    let folders: BTreeSet<_> = moves.iter().filter_map(|(_, to)| to.parent()).collect();
+    let mut new_folders: Vec<_> =
+        folders.iter().map(|folder| create_folder(folder)).collect::<Result<_>>()?;
+    // A repeated commit finds some of its files already in place.
+    let rename = |(from, to): &(PathBuf, PathBuf)| {
+        if to.exists() { Ok(()) } else { Ok(std::fs::rename(from, to)?) }
+    };
+    let outcome = (moves.iter().try_for_each(rename))
+        .and_then(|()| folders.iter().try_for_each(|folder| sync_folder(folder)))
+        .and_then(|()| new_folders.iter_mut().try_for_each(|folders| folders.keep()));
+    if outcome.is_err() {
+        moves.iter().for_each(|(_, to)| drop(std::fs::remove_file(to)));
+        new_folders.reverse();
+    }
+    outcome
+}
+
+async fn rename_objects(moves: Vec<(Place, Place)>) -> Result<()> {
+    let copy = |(from, to): (Place, Place)| async move {
+        match from.store.copy(&from.path, &to.path).await {
+            Err(object_store::Error::NotFound { .. }) => to.store.head(&to.path).await.map(drop),
+            copied => copied,
+        }
+    };
+    // Every copy is awaited, so that none can land after the others were taken back.
+    let outcomes: Vec<_> = futures::stream::iter(moves.clone())
+        .map(copy)
+        .buffer_unordered(PARALLEL_RENAMES)
+        .collect()
+        .await;
+    let outcome = outcomes.into_iter().collect::<Result<(), _>>();
+    if outcome.is_err() {
+        for (_, to) in &moves {
+            let _ = to.store.delete(&to.path).await;
+        }
+    }
+    Ok(outcome?)
+}
+
+struct Stager<'a> {
+    folder: &'a Folder,
+    environment: &'a Environment,
+    keys: Option<Keys>,
+    origin: crate::format::Origin,
+    options: WriteOptions,
+    /// Keeps a retried task's files apart from those of its first try.
+    attempt: String,
+    open: Option<OpenFile>,
+    done: Vec<StagedFile>,
+}
+
+impl Stager<'_> {
+    async fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        let Some(segments) = self.keys.as_ref().map(|keys| keys.segments(&batch)).transpose()?
+        else {
+            return self.write_partition(batch, None).await;
+        };
+        for (index, range) in segments.ranges.iter().enumerate() {
+            self.write_partition(
+                batch.slice(range.start, range.len()),
+                Some(segments.keys.row(index).owned()),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    async fn write_partition(&mut self, batch: RecordBatch, key: Option<OwnedRow>) -> Result<()> {
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        if self.open.as_ref().is_some_and(|open| open.key != key || open.writer.is_full()) {
+            self.close(Ok(())).await?;
+        }
+        let folders = if self.open.is_none() { self.folders_of(&batch)? } else { String::new() };
+        let open = match &mut self.open {
+            Some(open) => open,
+            empty => {
+                let file = self
+                    .folder
+                    .name_file(&folders, &format!("{}-{:05}", self.attempt, self.done.len()));
+                let place = self.folder.place.join(&file.staged)?;
+                let writer = FileWriter::create(
+                    self.environment,
+                    batch.schema(),
+                    &place,
+                    &self.options,
+                    self.origin.clone(),
+                );
+                empty.insert(OpenFile { writer: writer.await?, key, file })
+            }
+        };
+        open.file.rows += batch.num_rows() as u64;
+        open.writer.write(batch).await
+    }
+
+    async fn close(&mut self, fed: Result<()>) -> Result<()> {
+        let Some(OpenFile { writer, file, .. }) = self.open.take() else {
+            return fed;
+        };
+        writer.finish(fed).await?;
+        self.done.push(file);
+        Ok(())
+    }
+
+    fn folders_of(&self, batch: &RecordBatch) -> Result<String> {
+        let columns = self.keys.iter().flat_map(|keys| &keys.columns).zip(&self.folder.key_columns);
+        let folder = |(&index, name): (&usize, &String)| {
+            let array = batch.column(index).slice(0, 1);
+            let value = (array.logical_null_count() == 0)
+                .then(|| array_value_to_string(&array, 0))
+                .transpose()?;
+            let too_long = || {
+                Error::input("a value is too long to name a folder; use the option partition_by")
+                    .in_column(name)
+            };
+            Ok(FolderKey { column: name.clone(), value }.folder().ok_or_else(too_long)? + "/")
+        };
+        columns.map(folder).collect()
+    }
+}

@@ -1,0 +1,169 @@
+//! Driving the format 2 encoder: one pass, with a plan that chunks hand on to each other.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use rayon::prelude::*;
+use tokio::sync::oneshot;
+
+use super::batches::halves;
+use super::chunker::Pieces;
+use super::file::Settings;
+use super::pipeline::Pipeline;
+use super::{Environment, csv_size};
+use crate::archive::{Output, blocking};
+use crate::encoding::{Column, Plan};
+use crate::error::{ErrorKind, Result};
+use crate::format::Description;
+use crate::format::v2::{EncodedChunk, Framer};
+
+/// Data drifts, so a plan serves this many chunks.
+const CHUNKS_PER_PLAN: usize = 24;
+/// Keys are for people, and the index must stay small.
+const MAX_KEY_CHARACTERS: usize = 100;
+
+pub(super) struct Writer {
+    settings: Arc<Settings>,
+    framer: Framer,
+    /// Written with the first chunk, so that nothing is sent before there is something to say.
+    unsent: Vec<u8>,
+    pipeline: Pipeline<Vec<Chunk>>,
+    plan: Arc<Plan>,
+    coming_plan: Option<oneshot::Receiver<Arc<Plan>>>,
+    planned_rows: usize,
+    plan_age: usize,
+}
+
+struct Chunk {
+    encoded: EncodedChunk,
+    key: Option<String>,
+    csv_bytes: u64,
+}
+
+struct Job {
+    settings: Arc<Settings>,
+    plan: Arc<Plan>,
+    /// Set if this job is to make the next plan.
+    planner: Option<oneshot::Sender<Arc<Plan>>>,
+}
+
+impl Writer {
+    pub(super) fn new(environment: &Environment, settings: Arc<Settings>) -> Result<Self> {
+        let (framer, unsent) = Framer::new(&settings.schema, &settings.options, &settings.origin)?;
+        let (pipeline, plan) = (Pipeline::new(environment), Arc::default());
+        Ok(Self {
+            settings,
+            framer,
+            unsent,
+            pipeline,
+            plan,
+            coming_plan: None,
+            planned_rows: 0,
+            plan_age: 0,
+        })
+    }
+
+    pub(super) fn is_half_full(&self) -> bool {
+        self.framer.is_half_full()
+    }
+
+    pub(super) async fn push(&mut self, pieces: Pieces, output: &mut Output) -> Result<()> {
+        // Waiting for the plan, rather than taking whichever is ready, keeps the output the same
+        // on any number of threads. A job that fails reports that through the pipeline.
+        if let Some(coming) = self.coming_plan.take()
+            && let Ok(plan) = coming.await
+        {
+            self.plan = plan;
+        }
+        let mut job =
+            Job { settings: self.settings.clone(), plan: self.plan.clone(), planner: None };
+        let rows = pieces.span.rows;
+        self.plan_age += 1;
+        if rows >= 2 * self.planned_rows
+            || self.plan_age >= CHUNKS_PER_PLAN && 2 * rows > self.planned_rows
+        {
+            let (sender, receiver) = oneshot::channel();
+            (job.planner, self.coming_plan, self.planned_rows, self.plan_age) =
+                (Some(sender), Some(receiver), rows, 0);
+        }
+        let finished = self
+            .pipeline
+            .push(self.settings.working_memory(pieces.span), move || job.run(pieces))
+            .await?;
+        self.write(finished.into_iter().flatten().collect(), output).await
+    }
+
+    async fn write(&mut self, chunks: Vec<Chunk>, output: &mut Output) -> Result<()> {
+        for Chunk { encoded, key, csv_bytes } in chunks {
+            let mut bytes = self.framer.chunk(&encoded, key, csv_bytes)?;
+            bytes.splice(..0, self.unsent.drain(..));
+            output.write(bytes).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn finish(mut self, output: &mut Output) -> Result<Description> {
+        while let Some(chunks) = self.pipeline.pop().await? {
+            self.write(chunks, output).await?;
+        }
+        let (framer, names_bytes) = (self.framer, csv_size::of_header(&self.settings.schema));
+        let (bytes, description) = blocking(move || framer.finish(names_bytes)).await?;
+        output.write([self.unsent, bytes].concat()).await?;
+        Ok(description)
+    }
+}
+
+impl Job {
+    fn run(mut self, pieces: Pieces) -> Result<Vec<Chunk>> {
+        let mut pending = self.settings.assemble(pieces)?;
+        pending.reverse();
+        let mut chunks = Vec::new();
+        while let Some(batch) = pending.pop() {
+            match self.encode(&batch) {
+                // Sizes were only estimated when the chunk was cut.
+                Err(error) if error.kind() == ErrorKind::LimitExceeded && batch.num_rows() > 1 => {
+                    pending.extend(halves(&batch).into_iter().rev());
+                }
+                chunk => chunks.push(chunk?),
+            }
+        }
+        Ok(chunks)
+    }
+
+    fn encode(&mut self, batch: &RecordBatch) -> Result<Chunk> {
+        let Settings { schema, options, compression, partition_columns, .. } = &*self.settings;
+        let prepare = |index: usize| {
+            let forced =
+                options.predictors.iter().find(|(name, _)| name == schema.field(index).name());
+            Column::new(batch.column(index).clone(), forced.map(|&(_, predictor)| predictor))
+        };
+        let columns: Vec<Column> =
+            (0..batch.num_columns()).into_par_iter().map(prepare).collect::<Result<_>>()?;
+        if let Some(planner) = self.planner.take() {
+            self.plan = Arc::new(Plan::new(&columns, partition_columns, *compression));
+            let _ = planner.send(self.plan.clone());
+        }
+        Ok(Chunk {
+            encoded: EncodedChunk::new(
+                batch,
+                &columns,
+                &self.plan,
+                *compression,
+                options.read_back,
+            )?,
+            key: partition_columns.first().map(|&column| key_of(batch, column)).transpose()?,
+            csv_bytes: csv_size::of_rows(batch),
+        })
+    }
+}
+
+fn key_of(batch: &RecordBatch, column: usize) -> Result<String> {
+    let formatter =
+        ArrayFormatter::try_new(batch.column(column), &FormatOptions::new().with_null("NULL"))?;
+    let text = |row: usize| {
+        formatter.value(row).to_string().chars().take(MAX_KEY_CHARACTERS).collect::<String>()
+    };
+    let (first, last) = (text(0), text(batch.num_rows() - 1));
+    Ok(if first == last { first } else { format!("{first}..{last}") })
+}

@@ -1,0 +1,122 @@
+//! The one write path: group, cut into chunks, encode in parallel, write in order.
+
+mod batches;
+mod chunker;
+mod csv_size;
+mod file;
+mod folder;
+mod format1;
+mod format2;
+mod group;
+mod merge;
+mod pipeline;
+mod spill;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
+
+pub(crate) use file::Written;
+pub(crate) use folder::{Folder, StagedFile};
+
+use super::workers::Workers;
+use super::{Budget, Place};
+use crate::encoding::{check_forced, quant};
+use crate::error::{Error, Result};
+use crate::format::Origin;
+use crate::options::{FormatVersion, WriteOptions, column_index};
+use file::FileWriter;
+
+pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// What a write runs on.
+#[derive(Clone)]
+pub(crate) struct Environment {
+    budget: Arc<dyn Budget>,
+    workers: Workers,
+    /// Told of each batch of rows that goes to the encoder.
+    pub on_rows: Arc<dyn Fn(usize) + Send + Sync>,
+}
+
+impl Environment {
+    pub(crate) fn new(budget: Arc<dyn Budget>, threads: usize) -> Result<Self> {
+        Ok(Self { budget, workers: Workers::new(threads)?, on_rows: Arc::new(|_| ()) })
+    }
+
+    /// `usual` bytes, or one part in `parts` of the memory limit if that is less.
+    fn share(&self, usual: usize, parts: usize) -> usize {
+        self.budget.memory_limit().map_or(usual, |limit| (limit / parts).clamp(64 << 10, usual))
+    }
+}
+
+/// Checks the options against the table, before any row is read.
+pub(crate) fn check_options(schema: &Schema, options: &WriteOptions) -> Result<()> {
+    options.validate()?;
+    let mut names = HashSet::new();
+    if let Some(field) = schema.fields().iter().find(|field| !names.insert(field.name())) {
+        return Err(Error::input(format!(
+            "two columns are named {:?}; rename one with AS",
+            field.name()
+        )));
+    }
+    for (name, predictor) in &options.predictors {
+        let field = schema.field(column_index(schema, name, "predictors")?);
+        if options.format_version == FormatVersion::V2 {
+            check_forced(field, *predictor)?;
+        }
+    }
+    merge::Keys::new(schema, &options.partition_by).map(drop)
+}
+
+/// The origin of rows that are frozen now. Columns in `exact` are never rounded.
+fn fresh_origin(schema: &Schema, options: &WriteOptions, exact: &[String]) -> Origin {
+    let rounded = schema.fields().iter().filter(|field| !exact.contains(field.name()));
+    let lossy = rounded.filter_map(|field| {
+        Some((field.name().clone(), quant::error_bound(options.quant, field.data_type())?))
+    });
+    Origin {
+        created: chrono::Utc::now().timestamp(),
+        quant: options.quant.number(),
+        lossy: lossy.collect(),
+    }
+}
+
+/// Writes one archive.
+pub(crate) async fn write_file(
+    environment: &Environment,
+    schema: SchemaRef,
+    input: Batches,
+    place: &Place,
+    options: &WriteOptions,
+) -> Result<Written> {
+    check_options(&schema, options)?;
+    let origin = fresh_origin(&schema, options, &options.partition_by);
+    let grouped = group::grouped(environment, &schema, input, &options.partition_by)?;
+    write_grouped(environment, schema, grouped, place, options, origin).await
+}
+
+/// Writes one archive from rows that are already in the order of their partitions.
+pub(super) async fn write_grouped(
+    environment: &Environment,
+    schema: SchemaRef,
+    mut input: Batches,
+    place: &Place,
+    options: &WriteOptions,
+    origin: Origin,
+) -> Result<Written> {
+    let mut writer = FileWriter::create(environment, schema, place, options, origin).await?;
+    let fed = async {
+        while let Some(batch) = input.try_next().await? {
+            let rows = batch.num_rows();
+            writer.write(batch).await?;
+            (environment.on_rows)(rows);
+        }
+        Ok(())
+    };
+    let fed = fed.await;
+    writer.finish(fed).await
+}

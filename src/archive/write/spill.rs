@@ -1,0 +1,95 @@
+//! Batches in a temporary file, in the archive's own block encoding.
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Read, Seek, Write};
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+use bytes::Bytes;
+use rayon::prelude::*;
+
+use super::Environment;
+use crate::encoding::{ChunkDecoder, encode_plain};
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::sha256;
+
+/// A batch, ready for a [`Spill`].
+pub(super) struct Record(Vec<u8>);
+
+impl Record {
+    pub(super) fn new(batch: &RecordBatch) -> Result<Self> {
+        let blocks: Vec<Vec<u8>> =
+            batch.columns().par_iter().map(encode_plain).collect::<Result<_>>()?;
+        let mut body = (batch.num_rows() as u64).to_le_bytes().to_vec();
+        blocks.iter().for_each(|block| body.extend_from_slice(&(block.len() as u64).to_le_bytes()));
+        blocks.iter().for_each(|block| body.extend_from_slice(block));
+        Ok(Self([&(body.len() as u64).to_le_bytes()[..], &sha256(&[&body]), &body].concat()))
+    }
+}
+
+pub(super) struct Spill {
+    file: BufWriter<File>,
+    records: usize,
+    pub bytes: u64,
+}
+
+fn temporary(error: std::io::Error) -> Error {
+    Error::new(ErrorKind::Io, format!("temporary file: {error}; TMPDIR sets where these go"))
+        .caused_by(error)
+}
+
+impl Spill {
+    pub(super) fn new(environment: &Environment) -> Result<Self> {
+        Ok(Self {
+            file: BufWriter::new(environment.budget.temporary_file()?),
+            records: 0,
+            bytes: 0,
+        })
+    }
+
+    /// `room` is how large the file may get.
+    pub(super) fn push(&mut self, record: &Record, room: u64) -> Result<()> {
+        (self.records, self.bytes) = (self.records + 1, self.bytes + record.0.len() as u64);
+        if self.bytes > room {
+            return Err(Error::new(
+                ErrorKind::Io,
+                "temporary files are above the disk limit (--disk-limit)",
+            ));
+        }
+        self.file.write_all(&record.0).map_err(temporary)
+    }
+
+    pub(super) fn into_batches(self, schema: SchemaRef) -> Result<super::merge::Run> {
+        let mut file = self.file.into_inner().map_err(|error| temporary(error.into_error()))?;
+        file.rewind().map_err(temporary)?;
+        let mut file = BufReader::new(file);
+        Ok(Box::new((0..self.records).map(move |_| read_record(&mut file, &schema, self.bytes))))
+    }
+}
+
+fn read_record(file: &mut impl Read, schema: &SchemaRef, file_bytes: u64) -> Result<RecordBatch> {
+    let (mut length, mut digest) = ([0; 8], [0; 32]);
+    file.read_exact(&mut length).and_then(|()| file.read_exact(&mut digest)).map_err(temporary)?;
+    let mut body = vec![0; u64::from_le_bytes(length).min(file_bytes) as usize];
+    file.read_exact(&mut body).map_err(temporary)?;
+    if sha256(&[&body]) != digest {
+        return Err(Error::new(
+            ErrorKind::Io,
+            "a temporary file came back changed; check the disk",
+        ));
+    }
+    let mut blocks = Bytes::from(body);
+    let head = blocks.split_to(8 * (1 + schema.fields().len()));
+    let counts: Vec<usize> =
+        head.as_chunks().0.iter().map(|&count| u64::from_le_bytes(count) as usize).collect();
+    let blocks: Vec<Bytes> = counts[1..].iter().map(|&length| blocks.split_to(length)).collect();
+    let mut decoder =
+        ChunkDecoder::new(schema.fields(), counts[0], [], |column| Ok(blocks[column].clone()));
+    let columns =
+        (0..blocks.len()).map(|column| decoder.column(column, None)).collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new_with_options(
+        schema.clone(),
+        columns,
+        &RecordBatchOptions::new().with_row_count(Some(counts[0])),
+    )?)
+}

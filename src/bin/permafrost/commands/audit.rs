@@ -1,0 +1,129 @@
+//! `permafrost audit`
+
+use datafusion::prelude::SessionContext;
+use datafusion_permafrost::{ChunkAudit, ColumnAudit, audit_all};
+
+use crate::terminal::{self, bytes, columns, counted, escape};
+
+const EXAMPLES: &str = "\
+Examples:
+  permafrost audit vendas.permafrost --chunks
+  permafrost audit s3://bucket/archive/ --json";
+
+const BAR_WIDTH: f64 = 20.0;
+const KEYS_SHOWN: usize = 12;
+
+/// Show what an archive holds, from its header and index alone
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Audit {
+    /// An archive, or a folder, glob or URL
+    input: String,
+    /// List the chunks too
+    #[arg(long)]
+    chunks: bool,
+    /// Print JSON: an object for a file, an array for a folder or glob
+    #[arg(long)]
+    json: bool,
+}
+
+impl Audit {
+    pub async fn run(self, context: &SessionContext) -> anyhow::Result<()> {
+        match audit_all(context, &self.input).await?.as_slice() {
+            [audit] if self.json && audit.path == self.input => terminal::print_json(audit),
+            audits if self.json => terminal::print_json(&audits),
+            audits => {
+                let reports: Vec<String> =
+                    audits.iter().map(|audit| report(audit, self.chunks)).collect();
+                Ok(terminal::print(reports.join("\n\n"))?)
+            }
+        }
+    }
+}
+
+fn report(audit: &datafusion_permafrost::Audit, lists_chunks: bool) -> String {
+    let encrypted = if audit.encrypted { ", encrypted" } else { "" };
+    let quant =
+        ["none", "high", "medium", "low"].get(usize::from(audit.quant)).unwrap_or(&"unknown");
+    let more = if audit.partition_keys.len() > KEYS_SHOWN {
+        format!(", … ({} in all)", audit.partition_keys.len())
+    } else {
+        String::new()
+    };
+    let keys = audit.partition_keys[..audit.partition_keys.len().min(KEYS_SHOWN)].join(", ");
+    let facts = [
+        (
+            "format",
+            Some(format!("{}, codec {}, quant {quant}{encrypted}", audit.version, audit.codec)),
+        ),
+        (
+            "table",
+            Some(format!(
+                "{}, {}, {}",
+                counted(audit.orig_rows, "row"),
+                counted(audit.columns.len(), "column"),
+                counted(audit.n_chunks, "chunk")
+            )),
+        ),
+        ("size", Some(format!("{}, ratio {:.2}", bytes(audit.file_bytes), audit.ratio))),
+        (
+            "partitions",
+            audit
+                .partition_col
+                .as_ref()
+                .map(|_| format!("{}: {keys}{more}", audit.partition_cols.join(", "))),
+        ),
+        ("frozen", audit.freeze_date.clone()),
+        ("expires", Some(audit.expires_at.clone().unwrap_or_else(|| "never".to_owned()))),
+        ("comment", Some(audit.comment.clone()).filter(|comment| !comment.is_empty())),
+        ("digest", Some(audit.digest.clone())),
+    ];
+    let facts: Vec<_> =
+        facts.into_iter().filter_map(|(label, text)| Some(vec![label.to_owned(), text?])).collect();
+    let table = |titles: &[&str], rows: Vec<Vec<String>>| {
+        columns(&[vec![titles.iter().map(ToString::to_string).collect()], rows].concat())
+    };
+    let mut parts = vec![
+        format!("{}\n{}", escape(&audit.path), columns(&facts)),
+        table(
+            &["column", "type", "predictor", "size", "share"],
+            audit.col_predictors.iter().map(column_row).collect(),
+        ),
+    ];
+    if lists_chunks {
+        parts.push(table(
+            &["chunk", "rows", "partition", "offset", "size", "sha256"],
+            audit.index_entries.iter().map(chunk_row).collect(),
+        ));
+    }
+    parts.join("\n\n")
+}
+
+fn column_row(column: &ColumnAudit) -> Vec<String> {
+    let mut predictor = column.predictor.map(|predictor| predictor.to_string()).unwrap_or_default();
+    if !column.depends_on.is_empty() {
+        predictor += &format!(" (from {})", column.depends_on.join(", "));
+    }
+    let share = |percent: f64| {
+        format!("{percent:5.1}% {}", "█".repeat((percent * BAR_WIDTH / 100.0).round() as usize))
+    };
+    vec![
+        column.name.clone(),
+        column.data_type.clone(),
+        predictor,
+        column.stored_bytes.map_or_else(|| "-".to_owned(), bytes),
+        column.share_pct.map_or_else(|| "-".to_owned(), share),
+        column.error_bound.map(|bound| format!("lossy: error {bound}")).unwrap_or_default(),
+    ]
+}
+
+fn chunk_row(chunk: &ChunkAudit) -> Vec<String> {
+    vec![
+        chunk.chunk_id.to_string(),
+        format!("{}-{}", chunk.row_start, chunk.row_end),
+        chunk.part_key.clone(),
+        chunk.byte_offset.to_string(),
+        bytes(chunk.byte_len),
+        chunk.sha256.chars().take(16).chain(['…']).collect(),
+    ]
+}

@@ -1,0 +1,110 @@
+//! The subcommands.
+
+mod audit;
+pub mod cluster;
+mod freeze;
+mod salvage;
+mod unfreeze;
+mod verify;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Subcommand};
+use datafusion::prelude::SessionContext;
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    Freeze(Box<freeze::Freeze>),
+    #[command(visible_alias = "thaw")]
+    Unfreeze(unfreeze::Unfreeze),
+    Audit(audit::Audit),
+    Verify(verify::Verify),
+    Salvage(salvage::Salvage),
+    Scheduler(cluster::Scheduler),
+    Executor(cluster::Executor),
+    /// Print a script that completes these commands in a shell
+    #[command(
+        after_help = "Example:\n  permafrost completions bash > ~/.local/share/bash-completion/completions/permafrost"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// A mistake in the arguments themselves, whatever the files hold.
+#[derive(Debug)]
+pub struct UsageError(String);
+
+impl std::fmt::Display for UsageError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for UsageError {}
+
+fn usage(message: impl ToString) -> UsageError {
+    UsageError(message.to_string())
+}
+
+pub async fn run(
+    command: Command,
+    context: &SessionContext,
+    memory_limit: Option<usize>,
+) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Freeze(command) => command.run(context).await?,
+        Command::Unfreeze(command) => command.run(context).await?,
+        Command::Audit(command) => command.run(context).await?,
+        Command::Verify(command) => return command.run(context).await,
+        Command::Salvage(command) => return command.run(context).await,
+        Command::Scheduler(command) => command.run().await?,
+        Command::Executor(command) => command.run(memory_limit).await?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut crate::args::Args::command(),
+                "permafrost",
+                &mut script,
+            );
+            std::io::stdout().write_all(&script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The exit code of a check, which a reader that closed our output must not turn into a success.
+fn verdict(is_good: bool, printed: anyhow::Result<()>) -> anyhow::Result<ExitCode> {
+    match printed {
+        Err(error) if !crate::terminal::is_stdout_closed(&error) => Err(error),
+        _ => Ok(if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+    }
+}
+
+/// Names an output after its input: beside a file, or in the working folder for a URL.
+fn output_named_after(input: &str, extension: &str) -> Result<String, UsageError> {
+    let (folder, name) =
+        input.split_at(input.rfind(std::path::is_separator).map_or(0, |separator| separator + 1));
+    if input == "-"
+        || name.is_empty()
+        || input.contains('*') && !std::path::Path::new(input).exists()
+    {
+        return Err(usage("name the output with -o"));
+    }
+    let is_compression = |extension: &str| {
+        ["gz", "zst", "zstd", "xz"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    };
+    let name = name
+        .rsplit_once('.')
+        .filter(|(_, extension)| is_compression(extension))
+        .map_or(name, |(rest, _)| rest);
+    let stem =
+        name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name);
+    Ok(format!("{}{stem}.{extension}", if input.contains("://") { "" } else { folder }))
+}
+
+fn describe_rows(first: u64, last: Option<u64>) -> String {
+    last.map_or_else(|| format!("any rows from {first} on"), |last| format!("rows {first}-{last}"))
+}

@@ -1,0 +1,76 @@
+//! `permafrost salvage`
+
+use std::process::ExitCode;
+
+use datafusion::prelude::SessionContext;
+use datafusion_permafrost::{SalvageOptions, SalvageReport, salvage};
+
+use super::verify::describe_damage;
+use super::{describe_rows, verdict};
+use crate::progress::Bar;
+use crate::terminal::{self, counted, escape};
+
+const EXAMPLES: &str = "\
+Example:
+  permafrost salvage damaged.permafrost -o rescued.permafrost
+
+The input is never changed. The exit status is 1 if rows were lost, or if that cannot be known.";
+
+/// Write the intact chunks of a damaged archive to a new one
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Salvage {
+    /// The damaged archive
+    input: String,
+    /// The archive to write
+    #[arg(short, long)]
+    output: String,
+    /// Replace the output if it exists
+    #[arg(long)]
+    force: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Salvage {
+    pub async fn run(self, context: &SessionContext) -> anyhow::Result<ExitCode> {
+        let bar = Bar::new();
+        let options =
+            SalvageOptions::new().with_overwrite(self.force).with_progress(bar.observer());
+        let report = salvage(context, &self.input, &self.output, &options).await?;
+        drop(bar);
+        if report.was_encrypted {
+            terminal::note("warning: the input was encrypted, but the output is not encrypted");
+        } else {
+            terminal::warn_if_key_is_set();
+        }
+        let printed = if self.json {
+            terminal::print_json(&report)
+        } else {
+            terminal::print(describe(&report)).map_err(Into::into)
+        };
+        verdict(report.complete, printed)
+    }
+}
+
+fn describe(report: &SalvageReport) -> String {
+    let mut lines = vec![format!(
+        "Saved {} from {} to {}",
+        counted(report.rows_saved, "row"),
+        counted(report.chunks_saved, "chunk"),
+        escape(&report.path)
+    )];
+    lines.extend(report.damage.iter().map(|damage| format!("  {}", describe_damage(damage))));
+    lines.push(match report.rows_lost {
+        _ if report.complete => "No rows were lost.".to_owned(),
+        Some(rows) if report.lost_is_exact => format!("Lost {}:", counted(rows, "row")),
+        Some(rows) => format!("Lost {}, somewhere among these:", counted(rows, "row")),
+        None => "The end of the file is gone, so the number of lost rows cannot be known. Lost:"
+            .to_owned(),
+    });
+    lines.extend(
+        report.lost.iter().map(|rows| format!("  {}", describe_rows(rows.row_start, rows.row_end))),
+    );
+    lines.join("\n")
+}

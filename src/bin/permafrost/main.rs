@@ -1,0 +1,94 @@
+//! The `permafrost` command: datafusion-cli with archives built in, and commands to keep them.
+
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod args;
+mod commands;
+mod progress;
+mod session;
+mod sql;
+mod terminal;
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use datafusion_permafrost::Error;
+
+use args::Args;
+use commands::UsageError;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const WRONG_USAGE: u8 = 2;
+const INTERRUPTED: u8 = 130;
+/// How long an interrupted write gets to remove its temporary file or abort its upload.
+const CLEANUP_TIME: Duration = Duration::from_secs(3);
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    let runtime = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => runtime,
+        Err(error) => return exit_code(Err(error.into())),
+    };
+    let handles_interrupts = args.handles_interrupts();
+    let code = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            () = interrupted(handles_interrupts) => {}
+            outcome = run(args) => return exit_code(outcome),
+        }
+        // Dropping the work has started its cleanup, in tasks of their own.
+        let started = Instant::now();
+        while runtime.metrics().num_alive_tasks() > 0 && started.elapsed() < CLEANUP_TIME {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        ExitCode::from(INTERRUPTED)
+    });
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    code
+}
+
+async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let session = session::Session::new(&args)?;
+    match args.command {
+        Some(command) => commands::run(command, &session.context, args.memory_limit).await,
+        None => sql::run(args.sql, session).await.map(|()| ExitCode::SUCCESS),
+    }
+}
+
+/// Resolves on a request to stop, other than a Ctrl-C that the work handles itself.
+async fn interrupted(ignores_ctrl_c: bool) {
+    let ctrl_c = async {
+        if ignores_ctrl_c || tokio::signal::ctrl_c().await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    };
+    #[cfg(unix)]
+    if !ignores_ctrl_c
+        && let Ok(mut terminate) =
+            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+    {
+        return tokio::select! { () = ctrl_c => {}, _ = terminate.recv() => {} };
+    }
+    ctrl_c.await;
+}
+
+fn exit_code(outcome: anyhow::Result<ExitCode>) -> ExitCode {
+    let error = match outcome {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
+    if terminal::is_stdout_closed(&error) {
+        return ExitCode::SUCCESS;
+    }
+    report(&error);
+    if error.is::<UsageError>() { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
+}
+
+/// Prints an error without the layers that DataFusion wraps around this crate's own.
+fn report(error: &anyhow::Error) {
+    let message = Error::find(error.as_ref()).map_or_else(|| error.to_string(), Error::to_string);
+    terminal::note(format_args!("error: {}", terminal::escape_lines(&message)));
+}

@@ -1,0 +1,152 @@
+//! Tables and `COPY` targets on their way from a client to the scheduler.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use ballista_core::serde::BallistaLogicalExtensionCodec;
+use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::datasource::file_format::{
+    FileFormatFactory, file_type_to_format, format_as_file_type,
+};
+use datafusion::error::Result;
+use datafusion::execution::TaskContext;
+use datafusion::logical_expr::{Extension, LogicalPlan};
+use datafusion::optimizer::AnalyzerRule;
+use datafusion_proto::logical_plan::LogicalExtensionCodec;
+use serde::{Deserialize, Serialize};
+
+use super::wire;
+use crate::archive::Location;
+use crate::sql::PermafrostTable;
+use crate::sql::copy::FormatFactory;
+use crate::sql::functions::ReportTable;
+use crate::sql::table::TableSettings;
+
+/// Serialises Permafrost's tables and file format, and leaves the rest to another codec.
+#[derive(Debug)]
+pub struct PermafrostLogicalCodec(Arc<dyn LogicalExtensionCodec>);
+
+impl PermafrostLogicalCodec {
+    /// Hands what is not Permafrost's to `inner`. The default is Ballista's own codec.
+    pub fn new(inner: Arc<dyn LogicalExtensionCodec>) -> Self {
+        Self(inner)
+    }
+}
+
+impl Default for PermafrostLogicalCodec {
+    fn default() -> Self {
+        Self(Arc::new(BallistaLogicalExtensionCodec::default()))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+enum Table {
+    Archives(Vec<Location>, Box<TableSettings>),
+    Report(ReportTable),
+}
+
+impl LogicalExtensionCodec for PermafrostLogicalCodec {
+    fn try_decode(
+        &self,
+        bytes: &[u8],
+        inputs: &[LogicalPlan],
+        context: &TaskContext,
+    ) -> Result<Extension> {
+        self.0.try_decode(bytes, inputs, context)
+    }
+
+    fn try_encode(&self, node: &Extension, out: &mut Vec<u8>) -> Result<()> {
+        self.0.try_encode(node, out)
+    }
+
+    fn try_decode_table_provider(
+        &self,
+        bytes: &[u8],
+        name: &TableReference,
+        schema: SchemaRef,
+        context: &TaskContext,
+    ) -> Result<Arc<dyn TableProvider>> {
+        match wire::decode(bytes)? {
+            Some(Table::Archives(locations, settings)) => Ok(Arc::new(PermafrostTable {
+                schema,
+                locations,
+                settings: TableSettings { is_distributed: true, ..*settings },
+            })),
+            Some(Table::Report(report)) => Ok(Arc::new(report)),
+            None => self.0.try_decode_table_provider(bytes, name, schema, context),
+        }
+    }
+
+    fn try_encode_table_provider(
+        &self,
+        name: &TableReference,
+        table: Arc<dyn TableProvider>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        if let Some(table) = table.downcast_ref::<PermafrostTable>() {
+            wire::encode(
+                &Table::Archives(table.locations.clone(), Box::new(table.settings.clone())),
+                out,
+            )
+        } else if let Some(report) = table.downcast_ref::<ReportTable>() {
+            wire::encode(&Table::Report(report.clone()), out)
+        } else {
+            self.0.try_encode_table_provider(name, table, out)
+        }
+    }
+
+    fn try_decode_file_format(
+        &self,
+        bytes: &[u8],
+        context: &TaskContext,
+    ) -> Result<Arc<dyn FileFormatFactory>> {
+        let Some(mut factory) = wire::decode::<FormatFactory>(bytes)? else {
+            return self.0.try_decode_file_format(bytes, context);
+        };
+        factory.is_distributed = true;
+        Ok(Arc::new(factory))
+    }
+
+    fn try_encode_file_format(
+        &self,
+        out: &mut Vec<u8>,
+        factory: Arc<dyn FileFormatFactory>,
+    ) -> Result<()> {
+        match factory.downcast_ref::<FormatFactory>() {
+            Some(factory) => wire::encode(factory, out),
+            None => self.0.try_encode_file_format(out, factory),
+        }
+    }
+}
+
+/// DataFusion drops the options of a `COPY` when it serialises one, so they move into the format.
+/// A relative path becomes the client's absolute one.
+#[derive(Debug)]
+pub(super) struct CarryCopyOptions;
+
+impl AnalyzerRule for CarryCopyOptions {
+    fn name(&self) -> &str {
+        "permafrost_carry_copy_options"
+    }
+
+    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+        let carry = |plan: LogicalPlan| {
+            let LogicalPlan::Copy(mut copy) = plan else {
+                return Ok(Transformed::no(plan));
+            };
+            if let Some(factory) =
+                file_type_to_format(&copy.file_type)?.downcast_ref::<FormatFactory>()
+            {
+                copy.file_type = format_as_file_type(Arc::new(
+                    factory.with_options(&std::mem::take(&mut copy.options))?,
+                ));
+            }
+            copy.output_url = Location::parse_literal(&copy.output_url)?.url().into();
+            Ok(Transformed::yes(LogicalPlan::Copy(copy)))
+        };
+        Ok(plan.transform(carry)?.data)
+    }
+}

@@ -1,0 +1,138 @@
+//! Running queries and `COPY` on a [Ballista](https://datafusion.apache.org/ballista/) cluster.
+//!
+//! [`run_scheduler`], [`run_executor`] and [`connect`] are a whole cluster. For your own Ballista
+//! binaries, use [`scheduler_config`] and [`executor_config`], or the codecs directly.
+//!
+//! Ballista has no authentication: whoever reaches a port can read and write as the process can.
+//! Plans carry no keys or credentials, so each process takes them from its own environment.
+
+mod logical;
+mod physical;
+mod wire;
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+
+use ballista::prelude::{SessionConfigExt, SessionContextExt};
+use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
+use ballista_scheduler::cluster::BallistaCluster;
+use ballista_scheduler::config::SchedulerConfig;
+use ballista_scheduler::scheduler_process::start_server;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::prelude::{SessionConfig, SessionContext};
+
+pub use logical::PermafrostLogicalCodec;
+pub use physical::PermafrostPhysicalCodec;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::sql::{PermafrostConfig, StoresFromEnvironment, register_permafrost};
+
+/// A dead executor's tasks go to others after this many seconds of silence.
+const EXECUTOR_TIMEOUT_SECONDS: u64 = 20;
+const HEARTBEAT_SECONDS: u64 = 3;
+
+fn with_codecs(config: SessionConfig) -> SessionConfig {
+    config
+        .with_ballista_logical_extension_codec(Arc::new(PermafrostLogicalCodec::default()))
+        .with_ballista_physical_extension_codec(Arc::new(PermafrostPhysicalCodec::default()))
+}
+
+fn server_session_config() -> SessionConfig {
+    with_codecs(SessionConfig::new_with_ballista())
+        .with_option_extension(PermafrostConfig::default())
+}
+
+fn server_runtime() -> datafusion::error::Result<Arc<RuntimeEnv>> {
+    let builder = RuntimeEnvBuilder::new().with_object_list_cache_limit(0);
+    builder.with_object_store_registry(Arc::new(StoresFromEnvironment::default())).build_arc()
+}
+
+fn failed(error: impl std::error::Error) -> Error {
+    Error::new(ErrorKind::Io, error.to_string())
+}
+
+/// Returns a context like `ctx` whose queries run on the scheduler at `HOST:PORT`.
+pub async fn connect(ctx: &SessionContext, scheduler: &str) -> Result<SessionContext> {
+    let address = scheduler.trim_start_matches("df://");
+    if let Err(error) = tokio::net::TcpStream::connect(address).await {
+        return Err(Error::new(
+            ErrorKind::Io,
+            format!(
+                "no scheduler answers at {address} ({error}); start one with `permafrost scheduler`"
+            ),
+        ));
+    }
+    register_permafrost(ctx)?;
+    let state = SessionStateBuilder::new_from_existing(ctx.state())
+        .with_config(with_codecs(ctx.copied_config().with_create_default_catalog_and_schema(false)))
+        .with_analyzer_rule(Arc::new(logical::CarryCopyOptions));
+    Ok(SessionContext::remote_with_state(&format!("df://{address}"), state.build()).await?)
+}
+
+/// A scheduler's configuration with Permafrost's codecs, settings and stores.
+pub fn scheduler_config(bind: SocketAddr) -> SchedulerConfig {
+    let session = |config: SessionConfig| {
+        let state = ballista_core::utils::default_session_builder(config)?;
+        Ok(SessionStateBuilder::new_from_existing(state)
+            .with_runtime_env(server_runtime()?)
+            .build())
+    };
+    SchedulerConfig {
+        bind_host: bind.ip().to_string(),
+        bind_port: bind.port(),
+        external_host: bind.ip().to_string(),
+        executor_timeout_seconds: EXECUTOR_TIMEOUT_SECONDS,
+        expire_dead_executor_interval_seconds: HEARTBEAT_SECONDS,
+        no_executors_grace_period_seconds: EXECUTOR_TIMEOUT_SECONDS,
+        override_logical_codec: Some(Arc::new(PermafrostLogicalCodec::default())),
+        override_physical_codec: Some(Arc::new(PermafrostPhysicalCodec::default())),
+        override_config_producer: Some(Arc::new(server_session_config)),
+        override_session_builder: Some(Arc::new(session)),
+        ..SchedulerConfig::default()
+    }
+}
+
+/// An executor's configuration with Permafrost's codecs, settings and stores.
+///
+/// An executor has a second port, for its tasks. This picks a free one on the same address.
+pub fn executor_config(scheduler: &str, bind: SocketAddr) -> Result<ExecutorProcessConfig> {
+    let endpoint = scheduler
+        .rsplit_once(':')
+        .and_then(|(host, port)| Some((host.to_owned(), port.parse().ok()?)));
+    let (scheduler_host, scheduler_port) =
+        endpoint.ok_or_else(|| Error::option("the scheduler's address must be HOST:PORT"))?;
+    let listen = |port: u16| {
+        TcpListener::bind((bind.ip(), port)).map_err(|error| failed(error).in_file(bind))
+    };
+    let (data, tasks) = (listen(bind.port())?, listen(0)?);
+    let host = if bind.is_ipv6() { format!("[{}]", bind.ip()) } else { bind.ip().to_string() };
+    Ok(ExecutorProcessConfig {
+        external_host: (!bind.ip().is_unspecified()).then(|| host.clone()),
+        bind_host: host,
+        port: data.local_addr()?.port(),
+        grpc_port: tasks.local_addr()?.port(),
+        scheduler_host,
+        scheduler_port,
+        scheduler_connect_timeout_seconds: 30,
+        executor_heartbeat_interval_seconds: HEARTBEAT_SECONDS,
+        override_logical_codec: Some(Arc::new(PermafrostLogicalCodec::default())),
+        override_physical_codec: Some(Arc::new(PermafrostPhysicalCodec::default())),
+        override_config_producer: Some(Arc::new(server_session_config)),
+        override_runtime_producer: Some(Arc::new(|_: &SessionConfig| server_runtime())),
+        ..ExecutorProcessConfig::default()
+    })
+}
+
+/// Runs a scheduler until the process ends.
+pub async fn run_scheduler(bind: SocketAddr, config: SchedulerConfig) -> Result<()> {
+    let cluster = BallistaCluster::new_from_config(&config).await.map_err(failed)?;
+    start_server(cluster, bind, Arc::new(config)).await.map_err(failed)
+}
+
+/// Runs an executor until it is told to stop.
+pub async fn run_executor(mut config: ExecutorProcessConfig) -> Result<()> {
+    let work = tempfile::Builder::new().prefix("permafrost-executor-").tempdir()?;
+    config.work_dir.get_or_insert_with(|| work.path().to_string_lossy().into_owned());
+    start_executor_process(Arc::new(config)).await.map_err(failed)
+}

@@ -1,0 +1,180 @@
+//! Blocks: one column of one chunk, with the list of the columns that it needs.
+
+use arrow::array::{Array, ArrayRef};
+use arrow::buffer::ScalarBuffer;
+use arrow::compute::FilterPredicate;
+use arrow::datatypes::{DataType, Fields};
+use bytes::Bytes;
+
+use super::decode::{Decoded, Decoder};
+use super::encode::Encoder;
+use super::lane::{Fit, Lane};
+use super::weight::Allowance;
+use super::wire::{Reader, put_count};
+use super::{Column, Compression, Plan};
+use crate::error::{Error, Result, ensure_intact};
+use crate::limits::{MAX_CHUNK_BYTES, MAX_COLUMNS, MAX_REFERENCES};
+use crate::options::Predictor;
+
+/// What a block says of itself. The index repeats it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct BlockHead {
+    pub decoded_bytes: usize,
+    pub references: Vec<usize>,
+}
+
+impl BlockHead {
+    pub(crate) fn read(reader: &mut Reader) -> Result<Self> {
+        let decoded_bytes = reader.count(MAX_CHUNK_BYTES)?;
+        let count = reader.count(MAX_REFERENCES)?;
+        let references = (0..count).map(|_| reader.count(MAX_COLUMNS)).collect::<Result<_>>()?;
+        Ok(Self { decoded_bytes, references })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Block {
+    pub bytes: Vec<u8>,
+    pub head: BlockHead,
+    pub predictor: Predictor,
+}
+
+impl Block {
+    fn new(column: &Column, fit: Option<&Fit>, compression: Compression) -> Result<Self> {
+        let mut encoder = Encoder::new(compression);
+        let predictor = encoder.node(column, fit)?;
+        if encoder.weight > MAX_CHUNK_BYTES {
+            return Err(Error::limit("the size of a value", "256 MiB"));
+        }
+        let references = fit.map(|fit| fit.relation.references()).unwrap_or_default();
+        let mut bytes = Vec::with_capacity(encoder.out.len() + 16);
+        for &count in [encoder.weight, references.len()].iter().chain(&references) {
+            put_count(&mut bytes, count);
+        }
+        bytes.extend_from_slice(&encoder.out);
+        Ok(Self { bytes, head: BlockHead { decoded_bytes: encoder.weight, references }, predictor })
+    }
+
+    /// Decodes the block and compares it with `columns[index]`.
+    ///
+    /// Its lane is compared too, so the blocks that it refers to need not be decoded again here.
+    pub(crate) fn read_back(&self, columns: &[Column], index: usize) -> Result<()> {
+        let column = &columns[index];
+        let lane_of =
+            |other: usize| columns.get(other).and_then(Column::lane).map(|lane| lane.full.clone());
+        let (data_type, rows) = (column.array.data_type(), column.array.len());
+        let matches =
+            decode(&self.bytes, data_type, rows, |other| Ok(lane_of(other))).and_then(|decoded| {
+                let same_lane = decoded.lane() == column.lane().map(|lane| &lane.full);
+                Ok(same_lane
+                    && decoded.to_array(data_type, None)?.to_data() == column.array.to_data())
+            });
+        let cause = match matches {
+            Ok(true) => return Ok(()),
+            Ok(false) => "a value differs".to_owned(),
+            Err(error) => error.message().to_owned(),
+        };
+        Err(Error::internal(format!(
+            "read-back failed ({cause}), so nothing was written; keep the source and report this"
+        )))
+    }
+}
+
+/// Encodes `columns[index]`, with its relation from `plan` if that pays in this chunk too.
+pub(crate) fn encode_block(
+    columns: &[Column],
+    index: usize,
+    plan: &Plan,
+    compression: Compression,
+) -> Result<Block> {
+    let column = &columns[index];
+    let lanes = |other: usize| -> Option<&Lane> { columns.get(other)?.lane() };
+    let fit = column
+        .lane()
+        .zip(plan.relation(index))
+        .and_then(|(lane, relation)| Fit::new(lane, relation, &lanes));
+    Block::new(column, fit.filter(|fit| fit.gain() > 0.0).as_ref(), compression)
+}
+
+/// Encodes an array alone and quickly, for temporary files.
+pub(crate) fn encode_plain(array: &ArrayRef) -> Result<Vec<u8>> {
+    let columns = [Column::new(array.clone(), None)?];
+    let block = Block::new(&columns[0], None, Compression::QUICKEST)?;
+    // What comes back from a temporary file is what the archive's own read-back trusts.
+    block.read_back(&columns, 0)?;
+    Ok(block.bytes)
+}
+
+fn decode(
+    bytes: &[u8],
+    data_type: &DataType,
+    rows: usize,
+    mut lane_of: impl FnMut(usize) -> Result<Option<ScalarBuffer<i64>>>,
+) -> Result<Decoded> {
+    let mut reader = Reader::new(bytes);
+    let head = BlockHead::read(&mut reader)?;
+    let lane = |&other: &usize| {
+        lane_of(other)?.ok_or_else(|| Error::damaged("it refers to a column without a lane"))
+    };
+    let references: Vec<_> = head.references.iter().map(lane).collect::<Result<_>>()?;
+    let mut decoder = Decoder { reader, allowance: Allowance::new(head.decoded_bytes) };
+    let decoded = decoder.node(data_type, rows, &references)?;
+    decoder.reader.finish()?;
+    Ok(decoded)
+}
+
+/// Decodes the columns of one chunk on demand, each referenced block only once.
+pub(crate) struct ChunkDecoder<'a, F> {
+    fields: &'a Fields,
+    rows: usize,
+    block_of: F,
+    /// The columns that others refer to, once decoded. The rest are dropped, to spare the cache.
+    shared: Vec<(usize, Option<Decoded>)>,
+}
+
+impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
+    pub(crate) fn new(
+        fields: &'a Fields,
+        rows: usize,
+        referenced: impl IntoIterator<Item = usize>,
+        block_of: F,
+    ) -> Self {
+        let mut shared: Vec<_> = referenced.into_iter().map(|column| (column, None)).collect();
+        shared.sort_unstable_by_key(|&(column, _)| column);
+        shared.dedup_by_key(|&mut (column, _)| column);
+        Self { fields, rows, block_of, shared }
+    }
+
+    pub(crate) fn column(
+        &mut self,
+        column: usize,
+        rows: Option<&FilterPredicate>,
+    ) -> Result<ArrayRef> {
+        let decoded = self.decoded(column, 0)?;
+        let field = &self.fields[column];
+        decoded.to_array(field.data_type(), rows).map_err(|error| error.in_column(field.name()))
+    }
+
+    fn decoded(&mut self, column: usize, depth: usize) -> Result<Decoded> {
+        ensure_intact!(depth <= MAX_REFERENCES, "its references are circular");
+        let slot = self.shared.binary_search_by_key(&column, |&(column, _)| column).ok();
+        if let Some(decoded) = slot.and_then(|slot| self.shared[slot].1.clone()) {
+            return Ok(decoded);
+        }
+        let field = self
+            .fields
+            .get(column)
+            .ok_or_else(|| Error::damaged("it refers to a missing column"))?;
+        let decoded = (self.block_of)(column)
+            .and_then(|bytes| {
+                decode(&bytes, field.data_type(), self.rows, |other| {
+                    Ok(self.decoded(other, depth + 1)?.lane().cloned())
+                })
+            })
+            .map_err(|error| error.in_column(field.name()))?;
+        if let Some(slot) = slot {
+            self.shared[slot].1 = Some(decoded.clone());
+        }
+        Ok(decoded)
+    }
+}

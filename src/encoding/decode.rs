@@ -1,0 +1,167 @@
+//! Reading a column and its children.
+
+use std::borrow::Cow;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
+use arrow::compute::FilterPredicate;
+use arrow::datatypes::{DataType, Int64Type};
+
+use super::column::{BYTES, DICTIONARY, INTEGERS, NESTED, SCALED, WIDE};
+use super::fixed::{from_buffers, from_integers};
+use super::floats::Scaling;
+use super::nulls::{compact, expand, valid_count};
+use super::stream::unpack;
+use super::weight::{Allowance, row_weight};
+use super::wire::Reader;
+use super::{Class, dictionary, lane, nested, nulls, text};
+use crate::error::{Error, Result};
+
+/// A decoded column, one step short of an array so that a filter can go first.
+#[derive(Clone, Debug)]
+pub(super) enum Decoded {
+    Lane(Int64Array, Meaning),
+    Array(ArrayRef),
+}
+
+/// What the integers of a lane stand for.
+#[derive(Clone, Debug)]
+pub(super) enum Meaning {
+    Values,
+    Decimals(std::sync::Arc<Scaling>),
+    Codes(ArrayRef),
+    /// Floats that were restored at once, because each row has its own scale or correction.
+    Restored(ArrayRef),
+}
+
+impl Decoded {
+    /// All the rows, with zero in the null ones.
+    pub(super) fn lane(&self) -> Option<&ScalarBuffer<i64>> {
+        match self {
+            Self::Lane(lane, _) => Some(lane.values()),
+            Self::Array(_) => None,
+        }
+    }
+
+    pub(super) fn to_array(
+        &self,
+        data_type: &DataType,
+        rows: Option<&FilterPredicate>,
+    ) -> Result<ArrayRef> {
+        let select = |array: &dyn Array| match rows {
+            Some(rows) => rows.filter(array),
+            None => Ok(array.slice(0, array.len())),
+        };
+        let (lane, meaning) = match self {
+            Self::Array(array) | Self::Lane(_, Meaning::Restored(array)) => {
+                return Ok(select(array)?);
+            }
+            Self::Lane(lane, meaning) => (select(lane)?, meaning),
+        };
+        let (integers, nulls) = (lane.as_primitive::<Int64Type>().values(), lane.nulls().cloned());
+        match meaning {
+            Meaning::Codes(entries) => dictionary::to_array(data_type, entries, integers, nulls),
+            Meaning::Decimals(scaling) => from_buffers(
+                data_type,
+                lane.len(),
+                vec![scaling.uniform_floats(integers)],
+                Vec::new(),
+                nulls,
+            ),
+            Meaning::Values | Meaning::Restored(_) => from_integers(data_type, integers, nulls),
+        }
+    }
+}
+
+pub(super) struct Decoder<'a> {
+    pub reader: Reader<'a>,
+    pub allowance: Allowance,
+}
+
+impl Decoder<'_> {
+    pub(super) fn child(&mut self, data_type: &DataType, rows: usize) -> Result<ArrayRef> {
+        self.node(data_type, rows, &[])?.to_array(data_type, None)
+    }
+
+    pub(super) fn node(
+        &mut self,
+        data_type: &DataType,
+        rows: usize,
+        references: &[ScalarBuffer<i64>],
+    ) -> Result<Decoded> {
+        self.allowance.spend(rows, row_weight(data_type))?;
+        let nulls = nulls::read(&mut self.reader, rows)?;
+        let count = valid_count(rows, nulls.as_ref());
+        let references: Vec<Cow<[i64]>> =
+            references.iter().map(|lane| compact(lane, nulls.as_ref())).collect();
+        let (values, meaning) = match (self.reader.byte()?, Class::of(data_type)) {
+            (INTEGERS, Class::Boolean | Class::Integer { .. } | Class::Float { .. }) => {
+                (lane::read(&mut self.reader, count, &references)?, Meaning::Values)
+            }
+            (SCALED, Class::Float { width }) => {
+                let scaling = Scaling::read(&mut self.reader, width, count)?;
+                let integers = lane::read(&mut self.reader, count, &references)?;
+                if scaling.is_uniform() {
+                    (integers, Meaning::Decimals(scaling.into()))
+                } else {
+                    let bits = expand(scaling.bits(&integers), nulls.as_ref()).into();
+                    (integers, Meaning::Restored(from_integers(data_type, &bits, nulls.clone())?))
+                }
+            }
+            (DICTIONARY, Class::Bytes | Class::Dictionary | Class::Integer { .. }) => {
+                let entries = self.entries(data_type, count)?;
+                let codes = lane::read(&mut self.reader, count, &references)?;
+                dictionary::check_codes(data_type, &entries, &codes)?;
+                self.allowance.spend(dictionary::expanded_bytes(data_type, &entries, &codes), 1)?;
+                (codes, Meaning::Codes(entries))
+            }
+            (BYTES, Class::Bytes) => {
+                return text::read(&mut self.reader, data_type, rows, nulls, &mut self.allowance)
+                    .map(Decoded::Array);
+            }
+            (WIDE, Class::Integer { width: width @ 16.., .. }) => {
+                return self.wide(data_type, width / 8, rows, nulls).map(Decoded::Array);
+            }
+            (NESTED, Class::Nested) => {
+                return nested::read(self, data_type, rows, nulls).map(Decoded::Array);
+            }
+            (form, _) => {
+                return Err(Error::damaged(format!("form {form} cannot hold {data_type}")));
+            }
+        };
+        Ok(Decoded::Lane(Int64Array::new(expand(values, nulls.as_ref()).into(), nulls), meaning))
+    }
+
+    fn entries(&mut self, data_type: &DataType, most: usize) -> Result<ArrayRef> {
+        let count = self.reader.count(most)?;
+        if let DataType::Dictionary(_, values) = data_type {
+            return self.child(values, count);
+        }
+        // The entries have the column's own type, so only this check bounds the recursion.
+        let mut ahead = self.reader.clone();
+        if ahead.varint()? != 0 || ahead.byte()? == DICTIONARY {
+            return Err(Error::damaged("a dictionary holds a null or another dictionary"));
+        }
+        self.child(data_type, count)
+    }
+
+    fn wide(
+        &mut self,
+        data_type: &DataType,
+        per_value: usize,
+        rows: usize,
+        nulls: Option<NullBuffer>,
+    ) -> Result<ArrayRef> {
+        let mut words = vec![0i64; rows * per_value];
+        for word in 0..per_value {
+            let values = expand(
+                unpack(&mut self.reader, valid_count(rows, nulls.as_ref()))?,
+                nulls.as_ref(),
+            );
+            for (slot, value) in words.iter_mut().skip(word).step_by(per_value).zip(values) {
+                *slot = value;
+            }
+        }
+        from_buffers(data_type, rows, vec![Buffer::from_vec(words)], Vec::new(), nulls)
+    }
+}

@@ -1,0 +1,181 @@
+//! Columns as their distinct values and one code a row.
+
+use std::cmp::Reverse;
+
+use ahash::{HashMap, HashMapExt};
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, UInt64Array};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::compute::take;
+use arrow::datatypes::DataType;
+
+use super::fixed::{from_buffers, from_integers, invalid_array, to_integers, words_of};
+use super::nulls::{compact, for_each_valid, valid_count};
+use super::{Class, for_each_value};
+use crate::error::{Error, Result, ensure_intact};
+
+/// After this many values, a column with hardly a repeat is taken for free text.
+const TRIAL_ROWS: usize = 4096;
+
+#[derive(Debug)]
+pub(super) struct Dictionary {
+    pub entries: ArrayRef,
+    /// One for each valid row.
+    pub codes: Vec<i64>,
+}
+
+/// Numbers values in the order in which they first appear.
+struct Interner<'a> {
+    known: HashMap<&'a [u8], u32>,
+    values: Vec<&'a [u8]>,
+    /// For each distinct value, its first position among the values seen.
+    firsts: Vec<u32>,
+    codes: Vec<i64>,
+}
+
+impl<'a> Interner<'a> {
+    fn new(rows: usize) -> Self {
+        let codes = Vec::with_capacity(rows);
+        Self { known: HashMap::with_capacity(256), values: Vec::new(), firsts: Vec::new(), codes }
+    }
+
+    fn push(&mut self, value: &'a [u8]) {
+        let code = *self.known.entry(value).or_insert_with(|| {
+            self.values.push(value);
+            self.firsts.push(self.codes.len() as u32);
+            self.values.len() as u32 - 1
+        });
+        self.codes.push(code.into());
+    }
+
+    /// The order of entries that makes them and their codes cheapest.
+    fn best_order(&self) -> Vec<u32> {
+        let mut order: Vec<u32> = (0..self.values.len() as u32).collect();
+        let changes = self.codes.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        // Clustered values are left as they came, so that their codes only ever step by one.
+        if changes > 2 * order.len() {
+            let mut counts = vec![0u32; order.len()];
+            self.codes.iter().for_each(|&code| counts[code as usize] += 1);
+            // Among values about as common as each other, sorted ones compress better.
+            let rarity = |code: usize| Reverse((counts[code] / 4 + 1).ilog2());
+            order.sort_unstable_by_key(|&code| (rarity(code as usize), self.values[code as usize]));
+        }
+        order
+    }
+
+    fn finish(mut self, array: &dyn Array) -> Result<Dictionary> {
+        let order = self.best_order();
+        let mut new_codes = vec![0; order.len()];
+        for (new, &old) in order.iter().enumerate() {
+            new_codes[old as usize] = new as i64;
+        }
+        self.codes.iter_mut().for_each(|code| *code = new_codes[*code as usize]);
+        let mut rows: Vec<u32> = order.iter().map(|&code| self.firsts[code as usize]).collect();
+        if let Some(nulls) = array.nulls() {
+            let valid: Vec<u32> = nulls.valid_indices().map(|row| row as u32).collect();
+            rows.iter_mut().for_each(|row| *row = valid[*row as usize]);
+        }
+        Ok(Dictionary { entries: take(array, &UInt32Array::from(rows), None)?, codes: self.codes })
+    }
+}
+
+impl Dictionary {
+    /// The dictionary of a text or binary array, unless `optional` and it would not pay.
+    pub(super) fn of_bytes(array: &dyn Array, optional: bool) -> Result<Option<Self>> {
+        let count = valid_count(array.len(), array.nulls());
+        let mut interner = Interner::new(count);
+        let (mut abandoned, mut total_bytes) = (false, 0);
+        for_each_value(array, |value| {
+            if !abandoned {
+                interner.push(value);
+                total_bytes += value.len();
+                let (seen, distinct) = (interner.codes.len(), interner.values.len());
+                abandoned = optional && seen == TRIAL_ROWS && distinct * 100 > seen * 98;
+            }
+        });
+        let distinct = interner.values.len();
+        let distinct_bytes: usize = interner.values.iter().map(|value| value.len()).sum();
+        // With few repeats, the codec's own matches cost less than a code in every row.
+        let pays = distinct * 5 <= count * 2 || distinct <= 256 && distinct < count;
+        if optional && (abandoned || !pays || distinct_bytes > total_bytes / 10 * 9 + 1) {
+            return Ok(None);
+        }
+        interner.finish(array).map(Some)
+    }
+
+    /// The dictionary of an array whose values are wider than 64 bits.
+    pub(super) fn of_wide(array: &dyn Array, width: usize) -> Result<Self> {
+        let words = words_of(&array.to_data(), width);
+        let mut interner = Interner::new(array.len());
+        for_each_valid(array.len(), array.nulls(), |row| {
+            interner.push(&words.inner()[row * width..][..width]);
+        });
+        interner.finish(array)
+    }
+
+    /// The used entries of an Arrow dictionary array.
+    pub(super) fn of_arrow(array: &dyn Array) -> Result<Self> {
+        let dictionary = array.as_any_dictionary();
+        let keys = to_integers(dictionary.keys())
+            .ok_or_else(|| Error::internal("keys are not integers"))?;
+        let used = super::lane::Ranks::of(&compact(&keys, array.nulls()));
+        let rows = UInt64Array::from_iter_values(used.entries.iter().map(|&key| key as u64));
+        let entries = take(dictionary.values(), &rows, None)?;
+        let codes = used.codes.iter().map(|&code| i64::from(code));
+        // Joining batches can repeat entries, which would hide that their rows are equal.
+        if Class::of(entries.data_type()) == Class::Bytes
+            && entries.null_count() == 0
+            && let Some(merged) = Self::of_bytes(&entries, false)?
+        {
+            let codes = codes.map(|code| merged.codes[code as usize]).collect();
+            return Ok(Self { entries: merged.entries, codes });
+        }
+        Ok(Self { entries, codes: codes.collect() })
+    }
+}
+
+/// The bytes that spelling out each row's entry takes. Views and dictionaries share them instead.
+pub(super) fn expanded_bytes(data_type: &DataType, entries: &dyn Array, codes: &[i64]) -> usize {
+    use DataType::{Binary, LargeBinary, LargeUtf8, Utf8};
+    if !matches!(data_type, Utf8 | LargeUtf8 | Binary | LargeBinary) {
+        return 0;
+    }
+    let mut lengths = Vec::with_capacity(entries.len());
+    for_each_value(entries, |value| lengths.push(value.len()));
+    codes.iter().map(|&code| lengths[code as usize]).sum()
+}
+
+pub(super) fn check_codes(data_type: &DataType, entries: &dyn Array, codes: &[i64]) -> Result<()> {
+    let mut capacity = i64::MAX;
+    match data_type {
+        DataType::Dictionary(key, _) if key.primitive_width().is_some_and(|width| width < 4) => {
+            let bits =
+                8 * key.primitive_width().unwrap_or(1) - usize::from(key.is_signed_integer());
+            capacity = 1 << bits;
+        }
+        DataType::Dictionary(..) => {}
+        _ => ensure_intact!(entries.null_count() == 0, "a dictionary holds a null"),
+    }
+    let last = capacity.min(entries.len() as i64) - 1;
+    // The sign bit of either operand marks a code out of range; unlike a comparison, it vectorises.
+    let signs = codes.iter().fold(0, |signs, &code| signs | code | last.wrapping_sub(code));
+    ensure_intact!(signs >= 0, "a code lies outside its dictionary");
+    Ok(())
+}
+
+/// Builds the column from codes that have passed [`check_codes`].
+pub(super) fn to_array(
+    data_type: &DataType,
+    entries: &ArrayRef,
+    codes: &ScalarBuffer<i64>,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    if let DataType::Dictionary(key, _) = data_type {
+        let keys = from_integers(key, codes, None)?.to_data().buffers().to_vec();
+        return from_buffers(data_type, codes.len(), keys, vec![entries.to_data()], nulls);
+    }
+    if entries.is_empty() {
+        return Ok(arrow::array::new_null_array(data_type, codes.len()));
+    }
+    let codes = UInt64Array::new(codes.inner().clone().into(), nulls);
+    take(entries, &codes, None).map_err(invalid_array)
+}

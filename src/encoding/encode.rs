@@ -1,0 +1,136 @@
+//! Writing a column and its children.
+
+use arrow::array::{Array, ArrayRef};
+use arrow::datatypes::DataType;
+
+use super::column::{BYTES, DICTIONARY, Form, INTEGERS, NESTED, SCALED, WIDE};
+use super::dictionary::expanded_bytes;
+use super::fixed::words_of;
+use super::lane::{Fit, Lane, Shape, Style, Written};
+use super::stream::{Delta, pack, pack_with};
+use super::weight::row_weight;
+use super::wire::put_count;
+use super::{Class, Column, Compression, nested, nulls, text};
+use crate::error::Result;
+use crate::options::Predictor;
+
+pub(super) struct Encoder {
+    pub out: Vec<u8>,
+    /// The decoded length of what has been written.
+    pub weight: usize,
+    compression: Compression,
+}
+
+impl Encoder {
+    pub(super) fn new(compression: Compression) -> Self {
+        Self { out: Vec::new(), weight: 0, compression }
+    }
+
+    pub(super) fn integers(&mut self, values: &[i64]) -> Result<()> {
+        pack(values, self.compression, &mut self.out)
+    }
+
+    pub(super) fn child(&mut self, array: ArrayRef) -> Result<()> {
+        self.node(&Column::new(array, None)?, None).map(drop)
+    }
+
+    /// Writes a column, through `fit` if other columns predict it, and names its predictor.
+    pub(super) fn node(&mut self, column: &Column, fit: Option<&Fit>) -> Result<Predictor> {
+        let array = &column.array;
+        self.weight += array.len() * row_weight(array.data_type());
+        nulls::write(column.nulls.as_ref(), self.compression, &mut self.out)?;
+        let named = match &column.form {
+            Form::Integers(lane) => {
+                self.out.push(INTEGERS);
+                self.lane(column, lane, fit)?
+            }
+            Form::Scaled(scaling, lane) => {
+                self.out.push(SCALED);
+                scaling.write(lane.dense.len(), self.compression, &mut self.out)?;
+                self.lane(column, lane, fit)?
+            }
+            Form::Dictionary(entries, codes) => {
+                self.out.push(DICTIONARY);
+                put_count(&mut self.out, entries.len());
+                self.weight += expanded_bytes(array.data_type(), entries, &codes.dense);
+                self.entries(array.data_type(), entries)?;
+                self.lane(column, codes, fit)?
+            }
+            Form::Bytes => {
+                self.out.push(BYTES);
+                self.weight += text::write(array, self.compression, &mut self.out)?;
+                Predictor::RawText
+            }
+            Form::Wide(width) => self.wide(column, *width)?,
+            Form::Nested => {
+                self.out.push(NESTED);
+                nested::write(array, self)?;
+                Predictor::Nested
+            }
+        };
+        Ok(column.forced.unwrap_or(named))
+    }
+
+    fn entries(&mut self, column_type: &DataType, entries: &ArrayRef) -> Result<()> {
+        // Distinct text has no use for a second dictionary, so do not look for one.
+        let is_text = Class::of(column_type) == Class::Bytes;
+        let column = Column::new(entries.clone(), is_text.then_some(Predictor::RawText))?;
+        self.node(&column, None).map(drop)
+    }
+
+    fn lane(&mut self, column: &Column, lane: &Lane, fit: Option<&Fit>) -> Result<Predictor> {
+        if let Some(fit) = fit {
+            fit.write(self.compression, &mut self.out)?;
+            return Ok(match fit.relation.shape {
+                Shape::Lookup(_) => Predictor::Lookup,
+                Shape::Linear(_) => Predictor::Difference,
+                Shape::Product(_) | Shape::None => Predictor::Product,
+            });
+        }
+        let written = lane.write(style(column), self.compression, &mut self.out)?;
+        if column.forced.is_none() && lane.is_constant() {
+            return Ok(Predictor::Constant);
+        }
+        name(column, written)
+    }
+
+    fn wide(&mut self, column: &Column, width: usize) -> Result<Predictor> {
+        self.out.push(WIDE);
+        let words = words_of(&column.array.to_data(), width);
+        let mut delta = false;
+        for word in 0..width / 8 {
+            let values: Vec<i64> = words.iter().skip(word).step_by(width / 8).copied().collect();
+            let values = nulls::compact(&values, column.nulls.as_ref());
+            delta |= pack_with(&values, style(column).delta, self.compression, &mut self.out)?;
+        }
+        name(column, Written { delta, entries: None })
+    }
+}
+
+fn style(column: &Column) -> Style {
+    use Predictor::*;
+    let (delta, ranked) = match column.forced {
+        None => (Delta::IfSmaller, None),
+        Some(DeltaZigzag | Lag1Zigzag | TsDeltaS) => (Delta::Always, Some(false)),
+        Some(Offset | Scaled) => (Delta::Never, Some(false)),
+        Some(CategoryU8 | Dictionary) => {
+            (Delta::IfSmaller, Some(!matches!(column.form, Form::Dictionary(..))))
+        }
+        Some(_) => (Delta::IfSmaller, Some(false)),
+    };
+    Style { delta, ranked }
+}
+
+fn name(column: &Column, written: Written) -> Result<Predictor> {
+    let data_type = column.array.data_type();
+    Ok(match (&column.form, written.entries, written.delta) {
+        (Form::Dictionary(entries, _), ..) => column.dictionary_name(entries.len())?,
+        (_, Some(entries), _) => column.dictionary_name(entries)?,
+        (Form::Scaled(..), _, true) => Predictor::Lag1Zigzag,
+        (Form::Scaled(..), _, false) => Predictor::Scaled,
+        _ if data_type.is_floating() => Predictor::FloatBits,
+        (.., true) if matches!(data_type, DataType::Timestamp(..)) => Predictor::TsDeltaS,
+        (.., true) => Predictor::DeltaZigzag,
+        (.., false) => Predictor::Offset,
+    })
+}

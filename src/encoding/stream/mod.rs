@@ -1,0 +1,62 @@
+//! Streams of integers and of bytes. Their lengths are known from context and never stored.
+
+mod bytes;
+mod pack;
+mod unpack;
+mod words;
+
+pub(super) use bytes::{pack_bytes, unpack_bytes};
+pub(super) use pack::{Delta, pack, pack_with};
+pub(super) use unpack::{take_constant, unpack};
+pub(super) use words::min_max;
+
+const CONSTANT: u8 = 0;
+const DELTA: u8 = 1;
+const SPARSE: u8 = 2;
+const PLANES: u8 = 3;
+const INTERLEAVED: u8 = 4;
+const BIT_PACKED: u8 = 5;
+const PCO: u8 = 6;
+
+/// How many delta and sparse streams may enclose a stream.
+const MAX_DEPTH: u8 = 4;
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::encoding::Compression;
+    use crate::encoding::wire::Reader;
+    use crate::options::Codec;
+
+    #[test]
+    fn every_shape_of_stream_comes_back() {
+        let mut rng = StdRng::seed_from_u64(1);
+        let mut tags = std::collections::BTreeSet::new();
+        for round in 0..600 {
+            let length = [0, 1, 2, 9, 300, 3001][round % 6];
+            let (bits, step) = (rng.random_range(0..64), [1, 1, 60, -7][rng.random_range(0..4)]);
+            let (shape, period) = (rng.random_range(0..5), rng.random_range(40..200));
+            let mut values: Vec<i64> = Vec::new();
+            for row in 0..length {
+                let noise = (rng.random::<i64>() >> bits).wrapping_mul(step);
+                values.push(match shape {
+                    0 => values.last().unwrap_or(&i64::MIN).wrapping_add(noise),
+                    1 if rng.random_bool(0.9) => 5,
+                    2 if row >= period => values[row - period],
+                    3 => noise & 3,
+                    _ => noise,
+                });
+            }
+            let compression = [Compression::QUICKEST, Compression::new(Codec::Lzma2, 1)];
+            let mut out = Vec::new();
+            pack(&values, compression[round / 6 % 2], &mut out).unwrap();
+            tags.extend(out.first().copied());
+            let mut reader = Reader::new(&out);
+            assert_eq!(unpack(&mut reader, length).unwrap(), values);
+            reader.finish().unwrap();
+        }
+        assert!(tags.into_iter().eq(CONSTANT..=PCO));
+    }
+}

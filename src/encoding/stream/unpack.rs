@@ -1,0 +1,201 @@
+//! Reading integer streams.
+
+use pco::FULL_BATCH_N;
+use pco::data_types::Number;
+use pco::metadata::{DeltaEncoding, Mode};
+use pco::standalone::{DecompressorItem, FileDecompressor};
+
+use super::bytes::unpack_bytes;
+use super::{BIT_PACKED, CONSTANT, DELTA, INTERLEAVED, MAX_DEPTH, PCO, PLANES, SPARSE};
+use crate::encoding::wire::Reader;
+use crate::error::{Error, Result, ensure_intact};
+
+pub(in crate::encoding) fn unpack(reader: &mut Reader, length: usize) -> Result<Vec<i64>> {
+    let mut values = Vec::with_capacity(length);
+    append(reader, length, &mut values, 0)?;
+    Ok(values)
+}
+
+/// Consumes the next stream only if it is one value throughout, to save spelling it out.
+pub(in crate::encoding) fn take_constant(
+    reader: &mut Reader,
+    length: usize,
+) -> Result<Option<i64>> {
+    if length == 0 {
+        return Ok(Some(0));
+    }
+    if reader.rest().first() != Some(&CONSTANT) {
+        return Ok(None);
+    }
+    reader.byte()?;
+    reader.signed().map(Some)
+}
+
+fn append(reader: &mut Reader, length: usize, out: &mut Vec<i64>, depth: u8) -> Result<()> {
+    if length == 0 {
+        return Ok(());
+    }
+    ensure_intact!(depth <= MAX_DEPTH, "streams are nested too deeply");
+    let start = out.len();
+    match reader.byte()? {
+        CONSTANT => out.resize(start + length, reader.signed()?),
+        DELTA => {
+            let first = reader.signed()?;
+            out.push(first);
+            append(reader, length - 1, out, depth + 1)?;
+            let mut sum = first;
+            for value in &mut out[start + 1..] {
+                sum = sum.wrapping_add(*value);
+                *value = sum;
+            }
+        }
+        SPARSE => {
+            out.resize(start + length, reader.signed()?);
+            patch(reader, &mut out[start..], depth + 1)?;
+        }
+        tag => {
+            let scale = Scale { base: reader.signed()?, step: reader.varint()? as i64 };
+            match (tag, reader.byte()?) {
+                (PLANES, width @ 1..=8) => planes(reader, length, width, scale, out)?,
+                (INTERLEAVED, width @ 1..=8) => interleaved(reader, length, width, scale, out)?,
+                (BIT_PACKED, 1) => bit_packed::<8>(reader, length, scale, out)?,
+                (BIT_PACKED, 2) => bit_packed::<4>(reader, length, scale, out)?,
+                (BIT_PACKED, 4) => bit_packed::<2>(reader, length, scale, out)?,
+                (PCO, 2) => pco::<u16>(reader, length, scale, out)?,
+                (PCO, 4) => pco::<u32>(reader, length, scale, out)?,
+                (PCO, 8) => pco::<u64>(reader, length, scale, out)?,
+                (tag, size) => return Err(Error::damaged(format!("unknown packer {tag}/{size}"))),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn patch(reader: &mut Reader, values: &mut [i64], depth: u8) -> Result<()> {
+    let count = reader.count(values.len() / 2)?;
+    let mut streams = Vec::with_capacity(2 * count);
+    append(reader, count, &mut streams, depth)?;
+    append(reader, count, &mut streams, depth)?;
+    let (gaps, others) = streams.split_at(count);
+    let mut rest = values.iter_mut();
+    for (&gap, &other) in gaps.iter().zip(others) {
+        let slot = usize::try_from(gap).ok().and_then(|gap| rest.nth(gap));
+        *slot.ok_or_else(|| Error::damaged("a sparse value lies past the end"))? = other;
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Scale {
+    base: i64,
+    step: i64,
+}
+
+impl Scale {
+    fn apply(self, word: u64) -> i64 {
+        self.base.wrapping_add(self.step.wrapping_mul(word as i64))
+    }
+
+    fn extend(self, out: &mut Vec<i64>, words: impl Iterator<Item = u64>) {
+        // Without the multiplication the loop vectorises on every processor.
+        if self.step == 1 {
+            out.extend(words.map(|word| self.base.wrapping_add(word as i64)));
+        } else {
+            out.extend(words.map(|word| self.apply(word)));
+        }
+    }
+}
+
+fn planes(
+    reader: &mut Reader,
+    length: usize,
+    width: u8,
+    scale: Scale,
+    out: &mut Vec<i64>,
+) -> Result<()> {
+    let start = out.len();
+    let low = unpack_bytes(reader, length)?;
+    if width == 1 {
+        scale.extend(out, low.iter().map(|&byte| byte.into()));
+        return Ok(());
+    }
+    let high = unpack_bytes(reader, length)?;
+    let pairs = low.iter().zip(high.iter());
+    scale.extend(out, pairs.map(|(&low, &high)| u64::from(u16::from(low) | u16::from(high) << 8)));
+    for plane in 2..width {
+        let weight = scale.step << (8 * plane);
+        for (value, &byte) in out[start..].iter_mut().zip(unpack_bytes(reader, length)?.iter()) {
+            *value = value.wrapping_add(weight.wrapping_mul(byte.into()));
+        }
+    }
+    Ok(())
+}
+
+fn interleaved(
+    reader: &mut Reader,
+    length: usize,
+    width: u8,
+    scale: Scale,
+    out: &mut Vec<i64>,
+) -> Result<()> {
+    let bytes = unpack_bytes(reader, length * usize::from(width))?;
+    if width == 2 {
+        scale.extend(out, bytes.as_chunks().0.iter().map(|&word| u16::from_le_bytes(word).into()));
+    } else {
+        let join = |word: &[u8]| word.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
+        scale.extend(out, bytes.chunks_exact(width.into()).map(join));
+    }
+    Ok(())
+}
+
+fn bit_packed<const PER_BYTE: usize>(
+    reader: &mut Reader,
+    length: usize,
+    scale: Scale,
+    out: &mut Vec<i64>,
+) -> Result<()> {
+    let bytes = unpack_bytes(reader, length.div_ceil(PER_BYTE))?;
+    let bits = 8 / PER_BYTE;
+    let spell = |byte: usize| -> [i64; PER_BYTE] {
+        std::array::from_fn(|place| scale.apply((byte >> (place * bits)) as u64 % (1 << bits)))
+    };
+    let table: [[i64; PER_BYTE]; 256] = std::array::from_fn(spell);
+    let (whole, last) = bytes.split_at(length / PER_BYTE);
+    out.extend(whole.iter().flat_map(|&byte| table[usize::from(byte)]));
+    if let [byte] = last {
+        out.extend_from_slice(&table[usize::from(*byte)][..length % PER_BYTE]);
+    }
+    Ok(())
+}
+
+fn pco<T: Number + Into<u64>>(
+    reader: &mut Reader,
+    length: usize,
+    scale: Scale,
+    out: &mut Vec<i64>,
+) -> Result<()> {
+    let damaged = |error: pco::errors::PcoError| Error::damaged(format!("pco: {}", error.message));
+    let (file, mut rest) = FileDecompressor::new(reader.sized_bytes()?).map_err(damaged)?;
+    let end = out.len() + length;
+    let mut batch = [T::default(); 8 * FULL_BATCH_N];
+    while let DecompressorItem::Chunk(mut chunk) =
+        file.chunk_decompressor::<T, _>(rest).map_err(damaged)?
+    {
+        ensure_intact!(chunk.n() <= end - out.len(), "a pco stream is too long");
+        let meta = chunk.meta();
+        ensure_intact!(
+            matches!((&meta.mode, &meta.delta_encoding), (Mode::Classic, DeltaEncoding::NoOp)),
+            "a pco stream is not in classic mode"
+        );
+        loop {
+            let progress = chunk.read(&mut batch).map_err(damaged)?;
+            scale.extend(out, batch[..progress.n_processed].iter().map(|&word| word.into()));
+            if progress.finished {
+                break;
+            }
+        }
+        rest = chunk.into_src();
+    }
+    ensure_intact!(out.len() == end, "a pco stream is too short");
+    Ok(())
+}

@@ -1,0 +1,206 @@
+//! Text and binary values stored one after another.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, GenericByteArray, GenericByteViewArray, OffsetSizeTrait, make_view,
+};
+use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::{
+    ArrowNativeType, BinaryType, BinaryViewType, ByteArrayType, ByteViewType, DataType,
+    LargeBinaryType, LargeUtf8Type, StringViewType, Utf8Type,
+};
+
+use super::Compression;
+use super::fixed::from_buffers;
+use super::nulls::{expand, for_each_valid, valid_count};
+use super::stream::{pack, pack_bytes, unpack, unpack_bytes};
+use super::weight::Allowance;
+use super::wire::{Reader, put_count};
+use crate::error::{Error, Result, ensure_intact};
+
+const TERMINATED: u8 = 0;
+const WITH_LENGTHS: u8 = 1;
+
+/// Calls `visit` with the bytes of each valid row of a text or binary array.
+pub(crate) fn for_each_value<'a>(array: &'a dyn Array, mut visit: impl FnMut(&'a [u8])) {
+    macro_rules! each {
+        ($typed:expr) => {{
+            let typed = $typed;
+            for_each_valid(array.len(), array.nulls(), |row| visit(typed.value(row).as_ref()))
+        }};
+    }
+    match array.data_type() {
+        DataType::Utf8 => each!(array.as_string::<i32>()),
+        DataType::LargeUtf8 => each!(array.as_string::<i64>()),
+        DataType::Utf8View => each!(array.as_string_view()),
+        DataType::Binary => each!(array.as_binary::<i32>()),
+        DataType::LargeBinary => each!(array.as_binary::<i64>()),
+        DataType::BinaryView => each!(array.as_binary_view()),
+        DataType::FixedSizeBinary(_) => each!(array.as_fixed_size_binary()),
+        _ => {}
+    }
+}
+
+/// Writes the valid values, and returns the length of their byte stream.
+pub(super) fn write(
+    array: &dyn Array,
+    compression: Compression,
+    out: &mut Vec<u8>,
+) -> Result<usize> {
+    let mut lengths = Vec::with_capacity(array.len());
+    let mut total = 0;
+    for_each_value(array, |value| {
+        lengths.push(value.len() as i64);
+        total += value.len();
+    });
+    let mut bytes = Vec::with_capacity(total + lengths.len());
+    // Terminators compress better than lengths, unless the lengths are all the same.
+    let mut terminated = lengths.iter().any(|&length| length != lengths[0]);
+    if terminated {
+        for_each_value(array, |value| {
+            bytes.extend_from_slice(value);
+            bytes.push(0);
+        });
+        terminated = memchr::memchr_iter(0, &bytes).count() == lengths.len();
+    }
+    if terminated {
+        out.push(TERMINATED);
+    } else {
+        bytes.clear();
+        for_each_value(array, |value| bytes.extend_from_slice(value));
+        out.push(WITH_LENGTHS);
+        pack(&lengths, compression, out)?;
+    }
+    put_count(out, bytes.len());
+    pack_bytes(&bytes, compression, out)?;
+    Ok(bytes.len())
+}
+
+/// Values in one buffer. For text, each is valid UTF-8.
+struct Pieces {
+    bytes: Vec<u8>,
+    /// Where each value ends. They ascend, and the next starts `gap` bytes later.
+    ends: Vec<u32>,
+    gap: u32,
+}
+
+impl Pieces {
+    fn read(
+        reader: &mut Reader,
+        count: usize,
+        is_text: bool,
+        allowance: &mut Allowance,
+    ) -> Result<Self> {
+        let lengths = match reader.byte()? {
+            TERMINATED => None,
+            WITH_LENGTHS => Some(unpack(reader, count)?),
+            layout => return Err(Error::damaged(format!("unknown text layout {layout}"))),
+        };
+        let total = reader.count(allowance.left())?;
+        allowance.spend(total, 1)?;
+        let bytes = unpack_bytes(reader, total)?.into_owned();
+        let text = is_text.then(|| simdutf8::basic::from_utf8(&bytes)).transpose();
+        let text = text.map_err(|_| Error::damaged("text is not valid UTF-8"))?;
+        let mut ends = Vec::with_capacity(count);
+        let gap = u32::from(lengths.is_none());
+        match lengths {
+            None => ends.extend(memchr::memchr_iter(0, &bytes).take(count).map(|end| end as u32)),
+            Some(lengths) => {
+                let mut end = 0;
+                for length in lengths {
+                    ensure_intact!(length as u64 <= (total - end) as u64, "a value is too long");
+                    end += length as usize;
+                    let is_whole = text.is_none_or(|text| text.is_char_boundary(end));
+                    ensure_intact!(is_whole, "a value ends inside a character");
+                    ends.push(end as u32);
+                }
+            }
+        }
+        let used = ends.last().map_or(0, |end| end + gap) as usize;
+        ensure_intact!(ends.len() == count && used == total, "the number of values is wrong");
+        Ok(Self { bytes, ends, gap })
+    }
+
+    fn into_views<T: ByteViewType>(self, nulls: Option<NullBuffer>) -> ArrayRef {
+        let mut start = 0;
+        let view = |&end: &u32| {
+            let view = make_view(&self.bytes[start as usize..end as usize], 0, start);
+            start = end + self.gap;
+            view
+        };
+        let views = expand(self.ends.iter().map(view).collect(), nulls.as_ref());
+        let buffers = [Buffer::from_vec(self.bytes)];
+        // SAFETY: each view is empty or made from a slice of the one buffer, and `read` has
+        // checked that text is valid UTF-8 cut at character boundaries. Checking each value
+        // again would add half to the time of scanning a column of short text.
+        #[expect(unsafe_code)]
+        Arc::new(unsafe { GenericByteViewArray::<T>::new_unchecked(views.into(), buffers, nulls) })
+    }
+
+    fn into_offsets<T: ByteArrayType>(
+        mut self,
+        rows: usize,
+        nulls: Option<NullBuffer>,
+    ) -> Result<ArrayRef>
+    where
+        T::Offset: OffsetSizeTrait,
+    {
+        let mut offsets = Vec::with_capacity(rows + 1);
+        let (mut start, mut kept) = (0, 0);
+        let mut ends = self.ends.iter();
+        for_each_valid(rows, nulls.as_ref(), |row| {
+            offsets.resize(row + 1, T::Offset::usize_as(kept));
+            let end = ends.next().map_or(start, |&end| end as usize);
+            if start != kept {
+                self.bytes.copy_within(start..end, kept);
+            }
+            kept += end - start;
+            start = end + self.gap as usize;
+        });
+        offsets.resize(rows + 1, T::Offset::usize_as(kept));
+        self.bytes.truncate(kept);
+        let offsets = OffsetBuffer::new(offsets.into());
+        let array = GenericByteArray::<T>::try_new(offsets, Buffer::from_vec(self.bytes), nulls);
+        Ok(Arc::new(array.map_err(super::fixed::invalid_array)?))
+    }
+
+    fn into_fixed(self, width: usize, rows: usize, nulls: Option<&NullBuffer>) -> Result<Buffer> {
+        let is_regular = |(index, &end): (usize, &u32)| end as usize == (index + 1) * width;
+        ensure_intact!(
+            self.gap == 0 && self.ends.iter().enumerate().all(is_regular),
+            "a fixed-size value has the wrong length"
+        );
+        let mut bytes = vec![0; rows * width];
+        let mut start = 0;
+        for_each_valid(rows, nulls, |row| {
+            bytes[row * width..][..width].copy_from_slice(&self.bytes[start..][..width]);
+            start += width;
+        });
+        Ok(Buffer::from_vec(bytes))
+    }
+}
+
+pub(super) fn read(
+    reader: &mut Reader,
+    data_type: &DataType,
+    rows: usize,
+    nulls: Option<NullBuffer>,
+    allowance: &mut Allowance,
+) -> Result<ArrayRef> {
+    let is_text = matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View);
+    let pieces = Pieces::read(reader, valid_count(rows, nulls.as_ref()), is_text, allowance)?;
+    match data_type {
+        DataType::Utf8View => Ok(pieces.into_views::<StringViewType>(nulls)),
+        DataType::BinaryView => Ok(pieces.into_views::<BinaryViewType>(nulls)),
+        DataType::Utf8 => pieces.into_offsets::<Utf8Type>(rows, nulls),
+        DataType::LargeUtf8 => pieces.into_offsets::<LargeUtf8Type>(rows, nulls),
+        DataType::Binary => pieces.into_offsets::<BinaryType>(rows, nulls),
+        DataType::LargeBinary => pieces.into_offsets::<LargeBinaryType>(rows, nulls),
+        DataType::FixedSizeBinary(width) => {
+            let bytes = pieces.into_fixed(width.as_usize(), rows, nulls.as_ref())?;
+            from_buffers(data_type, rows, vec![bytes], Vec::new(), nulls)
+        }
+        _ => Err(Error::damaged("bytes are stored for a type that has none")),
+    }
+}

@@ -1,0 +1,248 @@
+//! The one error type that every layer returns.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, for callers that react differently to different failures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The archive's bytes are not what its writer wrote. [`Error::layer`] says where.
+    Damaged,
+    /// The file is not an archive at all.
+    NotPermafrost,
+    /// The archive is intact, but needs a later release of this crate.
+    NewerVersion,
+    /// The archive or the request uses something that this crate does not offer.
+    Unsupported,
+    /// An option or argument is unknown, malformed or names a missing column.
+    InvalidOption,
+    /// The data cannot be read or stored as it is.
+    InvalidInput,
+    /// The archive is encrypted and no key was given.
+    MissingKey,
+    /// The archive is encrypted with another key.
+    WrongKey,
+    /// A size is above the limits of the format.
+    LimitExceeded,
+    /// The memory pool cannot hold the least that the work needs.
+    OutOfMemory,
+    /// The file, folder or object does not exist.
+    NotFound,
+    /// The output exists and replacing it was not allowed.
+    AlreadyExists,
+    /// The archive was replaced while it was being read.
+    Changed,
+    /// The disk, network or object store failed.
+    Io,
+    /// DataFusion could not plan or run the query.
+    Query,
+    /// A fault in this crate, such as a chunk that failed its read-back.
+    Internal,
+}
+
+/// The part of an archive in which a fault lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Layer {
+    /// The header at the start of the file.
+    Header,
+    /// The chunk with this zero-based number.
+    Chunk(usize),
+    /// A frame that holds no rows, such as a spare header.
+    Frame,
+    /// The sparse index.
+    Index,
+    /// The end of the file is missing.
+    Truncated,
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Header => f.write_str("header"),
+            Self::Chunk(chunk) => write!(f, "chunk {chunk}"),
+            Self::Frame => f.write_str("frame"),
+            Self::Index => f.write_str("index"),
+            Self::Truncated => f.write_str("truncated"),
+        }
+    }
+}
+
+impl Serialize for Layer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// A failure, with its kind and, where they are known, the file and the layer.
+///
+/// SQL statements return it wrapped in DataFusion's error; [`Error::find`] gets it back.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    path: Option<String>,
+    layer: Option<Layer>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl Error {
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The file in which it went wrong.
+    pub fn path(&self) -> Option<&str> {
+        self.0.path.as_deref()
+    }
+
+    /// The part of the archive in which it went wrong.
+    pub fn layer(&self) -> Option<Layer> {
+        self.0.layer
+    }
+
+    /// Finds this crate's error in `error` or among its sources.
+    pub fn find<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Self> {
+        std::iter::successors(Some(error), |error| error.source())
+            .find_map(|error| error.downcast_ref())
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            path: None,
+            layer: None,
+            source: None,
+        }))
+    }
+
+    pub(crate) fn damaged(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Damaged, message)
+    }
+
+    pub(crate) fn option(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidOption, message)
+    }
+
+    pub(crate) fn input(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn internal(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Internal, message.to_string())
+    }
+
+    pub(crate) fn limit(what: &str, limit: impl fmt::Display) -> Self {
+        let message = format!("{what} is above the limit of {limit}");
+        Self::new(ErrorKind::LimitExceeded, message)
+    }
+
+    pub(crate) fn newer(what: impl fmt::Display) -> Self {
+        let message = format!("written by a newer version ({what}); upgrade to read it");
+        Self::new(ErrorKind::NewerVersion, message)
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// Whether the file's bytes are to blame, rather than the disk, the key or this release.
+    pub(crate) fn is_fault_of_file(&self) -> bool {
+        matches!(
+            self.0.kind,
+            ErrorKind::Damaged | ErrorKind::NotPermafrost | ErrorKind::LimitExceeded
+        )
+    }
+
+    /// Names the file, unless an inner call already has.
+    pub(crate) fn in_file(mut self, path: impl fmt::Display) -> Self {
+        self.0.path.get_or_insert_with(|| path.to_string());
+        self
+    }
+
+    /// Names the layer, unless an inner call already has.
+    pub(crate) fn in_layer(mut self, layer: Layer) -> Self {
+        self.0.layer.get_or_insert(layer);
+        self
+    }
+
+    pub(crate) fn in_column(mut self, name: &str) -> Self {
+        if !self.0.message.starts_with("column ") {
+            self.0.message = format!("column {name:?}: {}", self.0.message);
+        }
+        self
+    }
+
+    pub(crate) fn caused_by(
+        mut self,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        self.0.source = Some(Arc::new(source));
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(path) = &self.0.path {
+            write!(f, "{path}: ")?;
+        }
+        if let Some(layer) = self.0.layer {
+            write!(f, "{layer}: ")?;
+        }
+        f.write_str(&self.0.message)?;
+        if self.0.kind == ErrorKind::Damaged {
+            f.write_str(". The file is damaged; `permafrost salvage` rescues its intact chunks")?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        if let Some(inner) = error.get_ref().and_then(|inner| Self::find(inner)) {
+            return inner.clone();
+        }
+        let kind = match error.kind() {
+            std::io::ErrorKind::NotFound => ErrorKind::NotFound,
+            _ => ErrorKind::Io,
+        };
+        Self::new(kind, error.to_string()).caused_by(error)
+    }
+}
+
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        match Self::find(&error) {
+            Some(inner) => inner.clone(),
+            None => Self::input(error.to_string()).caused_by(error),
+        }
+    }
+}
+
+/// Returns a [`ErrorKind::Damaged`] error unless the condition holds.
+macro_rules! ensure_intact {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::error::Error::damaged(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure_intact;

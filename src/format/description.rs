@@ -1,0 +1,162 @@
+//! An archive of either version, as its header and index describe it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, UInt64Array};
+use arrow::datatypes::SchemaRef;
+
+use super::{Digest, v1, v2};
+use crate::encoding::BlockHead;
+use crate::encoding::quant::ErrorBound;
+use crate::options::Predictor;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Header {
+    /// Major and minor.
+    pub version: (u8, u8),
+    pub writer: Option<String>,
+    pub schema: SchemaRef,
+    pub codec: String,
+    pub quant: u8,
+    pub lossy: BTreeMap<String, ErrorBound>,
+    pub partition_by: Vec<String>,
+    pub chunk_rows: u64,
+    pub comment: String,
+    /// Seconds since 1970.
+    pub created: i64,
+    pub retention_days: u32,
+    pub encrypted: bool,
+    /// Bytes in the file, with the digest.
+    pub length: u64,
+    pub digest: Digest,
+    pub dialect: Dialect,
+}
+
+/// What a new header says of the rows' past: when they were frozen, and what they have lost.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub created: i64,
+    pub quant: u8,
+    pub lossy: BTreeMap<String, ErrorBound>,
+}
+
+/// What only one version's decoder needs.
+#[derive(Clone, Debug)]
+pub(crate) enum Dialect {
+    V1(Arc<v1::Manifest>),
+    V2 { file_id: v2::FileId },
+}
+
+#[derive(Debug)]
+pub(crate) struct Description {
+    pub header: Header,
+    pub chunks: Vec<ChunkInfo>,
+    pub columns: Vec<ColumnInfo>,
+    /// The frames that hold no rows.
+    pub other_frames: Vec<OtherFrame>,
+    /// The table's size as CSV.
+    pub original_bytes: u64,
+    /// The archive's fingerprint.
+    pub digest: Digest,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ChunkInfo {
+    pub first_row: u64,
+    pub rows: usize,
+    /// The partition, as text for people.
+    pub key: String,
+    /// All its bytes.
+    pub frame: Range<u64>,
+    /// The bytes that an audit reports.
+    pub body: Range<u64>,
+    pub digest: Digest,
+    /// One for each column, where columns can be fetched alone; otherwise none.
+    pub blocks: Vec<BlockInfo>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct BlockInfo {
+    pub offset: u64,
+    pub length: u32,
+    pub head: BlockHead,
+}
+
+/// What the index says of one column, with an entry for each chunk. Null is unknown.
+#[derive(Clone, Debug)]
+pub(crate) struct ColumnInfo {
+    pub predictors: Vec<Predictor>,
+    /// No value is below this, in the order that DataFusion compares by.
+    pub min: ArrayRef,
+    /// No value is above this.
+    pub max: ArrayRef,
+    pub null_counts: UInt64Array,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct OtherFrame {
+    pub range: Range<u64>,
+    pub digest: Digest,
+}
+
+impl BlockInfo {
+    pub(crate) fn range(&self) -> Range<u64> {
+        self.offset..self.offset + u64::from(self.length)
+    }
+}
+
+impl ChunkInfo {
+    pub(crate) fn row_range(&self) -> Range<u64> {
+        self.first_row..self.first_row + self.rows as u64
+    }
+
+    pub(crate) fn references(&self, column: usize) -> &[usize] {
+        self.blocks.get(column).map_or(&[], |block| &block.head.references)
+    }
+}
+
+impl Description {
+    pub(crate) fn rows(&self) -> u64 {
+        self.chunks.last().map_or(0, |chunk| chunk.row_range().end)
+    }
+
+    /// `columns` and those that they need in this chunk, ascending.
+    pub(crate) fn with_references(&self, chunk: usize, columns: &[usize]) -> Vec<usize> {
+        let mut all = columns.to_vec();
+        // Opening has checked that references are not circular.
+        let mut next = 0;
+        while let Some(&column) = all.get(next) {
+            all.extend(self.chunks[chunk].references(column));
+            next += 1;
+        }
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    /// Roughly the memory that decoding `columns` of a chunk takes, stored bytes included.
+    pub(crate) fn decoding_bytes(&self, chunk: usize, columns: &[usize]) -> usize {
+        let info = &self.chunks[chunk];
+        if info.blocks.is_empty() {
+            let stored = (info.frame.end - info.frame.start) as usize;
+            return 6 * stored + info.rows * (4 * self.columns.len() + 12 * columns.len());
+        }
+        let blocks =
+            self.with_references(chunk, columns).into_iter().map(|column| &info.blocks[column]);
+        blocks.map(|block| block.length as usize + block.head.decoded_bytes).sum()
+    }
+
+    /// Roughly the memory that this description takes.
+    pub(crate) fn memory_size(&self) -> usize {
+        let chunks = self.chunks.iter().map(|chunk| {
+            size_of::<ChunkInfo>()
+                + chunk.key.len()
+                + chunk.blocks.len() * (size_of::<BlockInfo>() + 10)
+        });
+        let columns =
+            self.columns.iter().map(|column| 400 + 2 * column.min.get_buffer_memory_size());
+        chunks.chain(columns).sum()
+    }
+}

@@ -1,0 +1,219 @@
+//! Bytes to and from header, chunks and index. No I/O happens here.
+//!
+//! Both versions open into one [`Description`]. The functions of this file are the only places
+//! where reading branches on the version.
+
+mod bounds;
+mod description;
+mod digest;
+mod salvage;
+pub(crate) mod v1;
+pub(crate) mod v2;
+
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+use arrow::compute::FilterPredicate;
+use bytes::Bytes;
+
+pub(crate) use bounds::bound_type;
+pub(crate) use description::{
+    BlockInfo, ChunkInfo, ColumnInfo, Description, Dialect, Header, Origin, OtherFrame,
+};
+pub(crate) use digest::{Digest, DigestCheck, sha256};
+pub(crate) use salvage::{Rescued, Wreck, slice_at};
+
+use crate::error::{Error, ErrorKind, Layer, Result};
+use crate::limits::MAX_INDEX_BYTES;
+use crate::options::Key;
+
+const END_MAGIC: &[u8; 4] = b"SMRP";
+/// The index's length, its digest and the end magic.
+pub(crate) const TRAILER_BYTES: usize = 40;
+
+/// Gives the bytes in a range of the file.
+pub(crate) type Fetch<'a> = &'a dyn Fn(Range<u64>) -> Result<Bytes>;
+
+/// The outcome of parsing from a part of a file.
+pub(crate) enum Parsed<T> {
+    Done(T),
+    /// Call again with at least this many bytes.
+    Needs(usize),
+}
+
+/// Parses the header from the first bytes of a file of `size` bytes that ends with `tail`.
+pub(crate) fn parse_header(head: &[u8], tail: &[u8], size: u64) -> Result<Parsed<Header>> {
+    let is_whole = tail.ends_with(END_MAGIC);
+    let parsed = match head {
+        [b'P', b'R', b'M', b'S', ..] => v1::parse_header(head),
+        [b'P', b'R', b'M', b'2'..=b'9', ..] => v2::parse_header(head),
+        _ if is_whole => Err(Error::damaged("the leading magic is wrong")),
+        _ if b"PRM".starts_with(head) => return Err(truncated(size)),
+        _ => return Err(Error::new(ErrorKind::NotPermafrost, "not a Permafrost file")),
+    };
+    match parsed {
+        Ok(Parsed::Needs(bytes)) if bytes as u64 > size && !is_whole => Err(truncated(size)),
+        Ok(Parsed::Needs(bytes)) if bytes as u64 > size => {
+            Err(Error::damaged("it runs past the end"))
+        }
+        other => other,
+    }
+    .map_err(|error| error.in_layer(Layer::Header))
+}
+
+fn truncated(size: u64) -> Error {
+    let message = match size {
+        0 => "the file is empty".to_owned(),
+        _ => format!("the file stops after {size} bytes, without its end marker"),
+    };
+    Error::damaged(message).in_layer(Layer::Truncated)
+}
+
+/// Parses the index from the last bytes of a file, of which there are at least a trailer's worth.
+pub(crate) fn parse_index(header: &Header, tail: &[u8], size: u64) -> Result<Parsed<Description>> {
+    let Some((before, trailer)) =
+        tail.split_last_chunk::<TRAILER_BYTES>().filter(|_| tail.ends_with(END_MAGIC))
+    else {
+        return Err(truncated(size));
+    };
+    let parse = || {
+        let mut reader = crate::encoding::wire::Reader::new(trailer);
+        let (length, digest) = (reader.array()?, reader.array()?);
+        let length = match header.dialect {
+            Dialect::V1(_) => u32::from_be_bytes(length),
+            Dialect::V2 { .. } => u32::from_le_bytes(length),
+        } as usize;
+        let start = size
+            .checked_sub((length + TRAILER_BYTES) as u64)
+            .filter(|&start| start >= header.length);
+        let start = start.ok_or_else(|| Error::damaged("its length is wrong"))?;
+        if length > MAX_INDEX_BYTES {
+            return Err(Error::limit("its size", "128 MiB"));
+        }
+        let Some(index) = before.len().checked_sub(length).map(|skip| &before[skip..]) else {
+            return Ok(Parsed::Needs(length + TRAILER_BYTES));
+        };
+        match &header.dialect {
+            Dialect::V1(manifest) => v1::parse_index(header, manifest, index, start, digest),
+            Dialect::V2 { file_id } => v2::parse_index(header, file_id, index, start, digest),
+        }
+        .map(Parsed::Done)
+    };
+    parse().map_err(|error| error.in_layer(Layer::Index))
+}
+
+fn put_trailer(out: &mut Vec<u8>, length: [u8; 4], digest: &Digest) {
+    out.extend_from_slice(&length);
+    out.extend_from_slice(digest);
+    out.extend_from_slice(END_MAGIC);
+}
+
+/// Opens the end of a new file as a reader would, so that no file is written that one refuses.
+fn check_written_index(header: &Header, tail: &[u8], size: u64) -> Result<Description> {
+    match parse_index(header, tail, size) {
+        Ok(Parsed::Done(description)) => Ok(description),
+        Err(error) if error.kind() == ErrorKind::LimitExceeded => Err(error),
+        Err(error) => {
+            Err(Error::internal(format!("the index does not read back: {}", error.message())))
+        }
+        Ok(Parsed::Needs(_)) => Err(Error::internal("the index does not read back")),
+    }
+}
+
+/// Refuses JSON that would take too much memory once parsed.
+fn check_json_size(json: &[u8], most_commas: usize) -> Result<()> {
+    if memchr::memchr_iter(b',', json).count() > most_commas {
+        return Err(Error::limit("the number of entries", most_commas));
+    }
+    Ok(())
+}
+
+fn parse_json<'a, T: serde::Deserialize<'a>>(json: &'a [u8], most_commas: usize) -> Result<T> {
+    check_json_size(json, most_commas)?;
+    serde_json::from_slice(json)
+        .map_err(|error| Error::damaged(format!("its JSON is wrong: {error}")))
+}
+
+/// The columns of one chunk, decoded on demand.
+pub(crate) trait ChunkColumns {
+    /// The column, or only the rows that `rows` selects.
+    fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef>;
+}
+
+/// What opening a chunk needs beside its bytes.
+#[derive(Clone, Debug)]
+pub(crate) struct Access {
+    pub verify: bool,
+    pub key: Option<Key>,
+}
+
+impl Header {
+    /// Whether the rows are in the order of their partitions.
+    pub(crate) fn rows_are_grouped(&self) -> bool {
+        matches!(self.dialect, Dialect::V2 { .. })
+    }
+
+    /// Checks that the chunks can be read at all, and with the key that `load_key` gives.
+    pub(crate) fn access(
+        &self,
+        verify: bool,
+        load_key: impl FnOnce() -> Result<Option<Key>>,
+    ) -> Result<Access> {
+        let key = match &self.dialect {
+            Dialect::V1(manifest) => manifest.check_access(load_key)?,
+            Dialect::V2 { .. } => None,
+        };
+        Ok(Access { verify, key })
+    }
+}
+
+impl Description {
+    /// The byte ranges, ascending, that decoding `columns` of a chunk will fetch.
+    pub(crate) fn ranges(&self, chunk: usize, columns: &[usize], verify: bool) -> Vec<Range<u64>> {
+        let info = &self.chunks[chunk];
+        match self.header.dialect {
+            _ if columns.is_empty() => Vec::new(),
+            Dialect::V1(_) => vec![info.frame.clone()],
+            Dialect::V2 { .. } => {
+                let blocks = self
+                    .with_references(chunk, columns)
+                    .into_iter()
+                    .map(|column| info.blocks[column].range());
+                verify.then(|| v2::directory_range(info)).into_iter().chain(blocks).collect()
+            }
+        }
+    }
+
+    /// Opens a chunk in order to decode some of `columns`.
+    pub(crate) fn open_chunk<'a>(
+        &'a self,
+        chunk: usize,
+        columns: &[usize],
+        access: &Access,
+        fetch: Fetch<'a>,
+    ) -> Result<Box<dyn ChunkColumns + 'a>> {
+        match &self.header.dialect {
+            Dialect::V1(manifest) => v1::open_chunk(manifest, &self.chunks[chunk], access, fetch),
+            Dialect::V2 { file_id } => {
+                v2::open_chunk(self, file_id, chunk, columns, access.verify, fetch)
+            }
+        }
+    }
+
+    /// The bytes at the start of a chunk's frame that [`Self::chunk_checks`] needs.
+    pub(crate) fn chunk_head(&self, chunk: usize) -> Range<u64> {
+        let info = &self.chunks[chunk];
+        match self.header.dialect {
+            Dialect::V1(_) => info.frame.start..info.body.start,
+            Dialect::V2 { .. } => v2::directory_range(info),
+        }
+    }
+
+    /// Checks a chunk's head, and lists the checks that cover the rest of its bytes, in order.
+    pub(crate) fn chunk_checks(&self, chunk: usize, head: &[u8]) -> Result<Vec<DigestCheck>> {
+        match &self.header.dialect {
+            Dialect::V1(_) => v1::chunk_checks(&self.chunks[chunk], head),
+            Dialect::V2 { file_id } => v2::chunk_checks(file_id, chunk, &self.chunks[chunk], head),
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The header, which has no length of its own and must be walked to find its digest.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use arrow::ipc::{DateUnit, Type, root_as_message};
+
+use super::manifest::{ColumnSpec, Encryption, Manifest, parse_members};
+use super::{NO_CODEC, XZ, ZPAQ};
+use crate::encoding::wire::Reader;
+use crate::error::{Error, Result};
+use crate::format::{Dialect, Header, Parsed, digest, sha256};
+use crate::limits::MAX_HEADER_BYTES;
+
+const ENCRYPTED: u8 = 0x20;
+const FIXED_BYTES: usize = 16;
+/// Creation time, retention, the row count twice, and the size of the source.
+const COUNTS_BYTES: usize = 8 + 4 + 8 + 8 + 8;
+
+/// Cuts a header into its parts, without reading meaning into any but their lengths.
+struct Walk<'a> {
+    bytes: &'a [u8],
+    position: usize,
+}
+
+impl<'a> Walk<'a> {
+    /// On failure, returns how many bytes of the file it needs.
+    fn fixed(&mut self, length: usize) -> Result<&'a [u8], usize> {
+        let start = self.position;
+        self.position = start.saturating_add(length);
+        self.bytes.get(start..self.position).ok_or(self.position)
+    }
+
+    fn sized(&mut self, length_bytes: usize) -> Result<&'a [u8], usize> {
+        let length = self
+            .fixed(length_bytes)?
+            .iter()
+            .fold(0, |length, &byte| length << 8 | usize::from(byte));
+        self.fixed(length)
+    }
+}
+
+struct Parts<'a> {
+    fixed: &'a [u8],
+    arrow_schema: &'a [u8],
+    manifest: &'a [u8],
+    comment: &'a [u8],
+    counts: &'a [u8],
+    encryption: Option<[&'a [u8]; 3]>,
+    digest: &'a [u8],
+    length: usize,
+}
+
+fn split(bytes: &[u8]) -> Result<Parts<'_>, usize> {
+    let mut walk = Walk { bytes, position: 0 };
+    let fixed = walk.fixed(FIXED_BYTES)?;
+    Ok(Parts {
+        fixed,
+        arrow_schema: walk.sized(4)?,
+        manifest: walk.sized(4)?,
+        comment: walk.sized(1)?,
+        counts: walk.fixed(COUNTS_BYTES)?,
+        encryption: if fixed[7] & ENCRYPTED != 0 {
+            Some([walk.sized(1)?, walk.sized(1)?, walk.sized(2)?])
+        } else {
+            None
+        },
+        digest: walk.fixed(32)?,
+        length: walk.position,
+    })
+}
+
+pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
+    let parts = match split(bytes) {
+        Ok(parts) => parts,
+        Err(needed) if needed > MAX_HEADER_BYTES => {
+            return Err(Error::damaged("its length is above the limit of 32 MiB"));
+        }
+        Err(needed) => return Ok(Parsed::Needs(needed)),
+    };
+    let digest = Reader::new(parts.digest).array()?;
+    digest::check(sha256(&[&bytes[..parts.length - 32]]), &digest)?;
+    let mut fixed = Reader::new(&parts.fixed[4..]);
+    let [major, minor, _, _, codec, quant] = fixed.array()?;
+    if !matches!((major, minor), (1, 2 | 3)) {
+        return Err(Error::newer(format_args!("format {major}.{minor}")));
+    }
+    let (chunks, chunk_rows) =
+        (u16::from_be_bytes(fixed.array()?), u32::from_be_bytes(fixed.array()?));
+    let mut counts = Reader::new(parts.counts);
+    let (created, retention_days) =
+        (i64::from_be_bytes(counts.array()?), u32::from_be_bytes(counts.array()?));
+    let (rows, _) = (u64::from_be_bytes(counts.array()?), counts.bytes(8)?);
+    let (columns, column_codecs) = parse_members(parts.manifest)?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let manifest = Manifest {
+        columns,
+        column_codecs,
+        codec,
+        encryption: parts.encryption.map(|[provider, key_id, wrapped]| Encryption {
+            provider: text(provider),
+            key_id: text(key_id),
+            is_wrapped: !wrapped.is_empty(),
+        }),
+        text_sources: text_sources(parts.arrow_schema).unwrap_or_default(),
+        rows,
+        chunks: chunks.into(),
+        original_bytes: u64::from_be_bytes(counts.array()?),
+    };
+    let codec = match codec {
+        NO_CODEC if manifest.column_codecs.is_some() => "per_column",
+        NO_CODEC => "none",
+        XZ => "lzma2",
+        ZPAQ => "zpaq",
+        _ => "zstd",
+    };
+    Ok(Parsed::Done(Header {
+        version: (major, minor),
+        writer: None,
+        schema: Arc::new(Schema::new(
+            manifest.columns.iter().map(ColumnSpec::field).collect::<Vec<_>>(),
+        )),
+        codec: codec.to_owned(),
+        quant,
+        lossy: manifest.lossy(quant),
+        partition_by: Vec::new(),
+        chunk_rows: chunk_rows.into(),
+        comment: text(parts.comment),
+        created,
+        retention_days,
+        encrypted: manifest.encryption.is_some(),
+        length: parts.length as u64,
+        digest,
+        dialect: Dialect::V1(Arc::new(manifest)),
+    }))
+}
+
+/// The embedded schema describes the source, not the file, so it serves only to judge keys.
+fn text_sources(message: &[u8]) -> Option<HashSet<String>> {
+    let schema = root_as_message(message.get(8..)?).ok()?.header_as_schema()?;
+    let sorts_as_text = |field: &arrow::ipc::Field| {
+        matches!(field.type_type(), Type::Utf8 | Type::LargeUtf8 | Type::Bool)
+            || field.type_as_date().is_some_and(|date| date.unit() == DateUnit::DAY)
+    };
+    Some(
+        schema
+            .fields()?
+            .iter()
+            .filter(sorts_as_text)
+            .filter_map(|field| Some(field.name()?.to_owned()))
+            .collect(),
+    )
+}

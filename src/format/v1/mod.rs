@@ -1,0 +1,25 @@
+//! Format 1, which the Python package `permafrost-framework` writes. See `docs/format-1.md`.
+
+mod chunk;
+mod header;
+mod index;
+mod json_text;
+mod keys;
+mod manifest;
+mod profile;
+mod salvage;
+mod streams;
+mod writer;
+
+pub(super) use chunk::{chunk_checks, open_chunk};
+pub(super) use header::parse_header;
+pub(super) use index::parse_index;
+pub(crate) use manifest::Manifest;
+pub(crate) use profile::Profile;
+pub(super) use salvage::scavenge;
+pub(crate) use writer::Framer;
+
+const NO_CODEC: u8 = 0;
+const ZSTD: u8 = 1;
+const XZ: u8 = 2;
+const ZPAQ: u8 = 3;

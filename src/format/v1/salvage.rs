@@ -1,0 +1,68 @@
+//! Finding chunks again without the index: a length, a blob, and the blob's digest.
+
+use std::ops::ControlFlow;
+
+use super::chunk::{Streams, ZSTD_MAGIC};
+use super::{Manifest, NO_CODEC};
+use crate::error::Result;
+use crate::format::salvage::{Rescued, search, to_batch, unless_damaged};
+use crate::format::{Access, ChunkColumns, Fetch, Header, sha256};
+use crate::limits::MAX_STORED_CHUNK_BYTES;
+
+const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
+/// A frame is at least a length, a column count and a digest.
+const LEAST_FRAME: usize = 4 + 2 + 32;
+
+pub(in crate::format) fn scavenge(
+    header: &Header,
+    manifest: &Manifest,
+    size: u64,
+    access: &Access,
+    fetch: Fetch,
+    keep: &mut dyn FnMut(Rescued) -> Result<()>,
+) -> Result<Option<u64>> {
+    // An encrypted blob has no magic, so only a likely length can spare hashing at every offset.
+    let usual = (8 * size / manifest.chunks.max(1) as u64).max(64 << 10);
+    let looks_like_a_frame = |bytes: &[u8]| {
+        let Some((length, blob)) = bytes.split_first_chunk() else { return false };
+        let length = u64::from(u32::from_be_bytes(*length));
+        let is_plain = || manifest.codec == NO_CODEC && starts_with_a_column(manifest, blob);
+        match access.key {
+            Some(_) => (30..=usual).contains(&length),
+            None => {
+                length > 0
+                    && (blob.starts_with(ZSTD_MAGIC) || blob.starts_with(XZ_MAGIC) || is_plain())
+            }
+        }
+    };
+    let find = |window: &[u8]| (0..window.len()).find(|&skip| looks_like_a_frame(&window[skip..]));
+    search(header.length..size, LEAST_FRAME, fetch, find, |offset, bytes| {
+        let length = bytes.first_chunk().map_or(0, |length| u32::from_be_bytes(*length) as usize);
+        let end = offset + (4 + length + 32) as u64;
+        if length > MAX_STORED_CHUNK_BYTES || end > size {
+            return Ok(ControlFlow::Continue(offset + 1));
+        }
+        let mut blob = fetch(offset + 4..end)?;
+        if blob.split_off(length) != sha256(&[&blob])[..] {
+            return Ok(ControlFlow::Continue(offset + 1));
+        }
+        let decoded = Streams::open(manifest, blob, access).and_then(|mut streams| {
+            streams.rows = streams.count_rows(header.version == (1, 2))?;
+            to_batch(header, streams.rows, |column| streams.column(column, None))
+        });
+        if let Some(batch) = unless_damaged(decoded)? {
+            keep(Rescued { first_row: None, batch, frame: offset..end })?;
+        }
+        Ok(ControlFlow::Continue(end))
+    })?;
+    Ok(Some(manifest.rows))
+}
+
+fn starts_with_a_column(manifest: &Manifest, blob: &[u8]) -> bool {
+    let [high, low, name_length, name @ ..] = blob else { return false };
+    let name = &name[..name.len().min((*name_length).into())];
+    (1..=manifest.columns.len()).contains(&u16::from_be_bytes([*high, *low]).into())
+        && manifest.columns.iter().any(|spec| {
+            spec.name.len() == usize::from(*name_length) && spec.name.as_bytes().starts_with(name)
+        })
+}

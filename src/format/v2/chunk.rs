@@ -1,0 +1,186 @@
+//! Chunk frames: a directory, then one block for each column.
+
+use std::ops::Range;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::FilterPredicate;
+use bytes::Bytes;
+use rayon::prelude::*;
+
+use super::FileId;
+use super::frame::{CHUNK, FrameHead, HEAD_BYTES};
+use crate::encoding::wire::Reader;
+use crate::encoding::{Block, BlockHead, ChunkDecoder, Column, Compression, Plan, encode_block};
+use crate::error::{Error, Result, ensure_intact};
+use crate::format::bounds::Bounds;
+use crate::format::{
+    ChunkColumns, ChunkInfo, Description, Digest, DigestCheck, Fetch, digest, sha256,
+};
+use crate::limits::MAX_CHUNK_BYTES;
+
+/// The bytes of a frame before its first block.
+pub(super) fn blocks_offset(columns: usize) -> u64 {
+    (HEAD_BYTES + 4 + 8 + 4 + columns * (4 + 32)) as u64
+}
+
+pub(in crate::format) fn directory_range(chunk: &ChunkInfo) -> Range<u64> {
+    chunk.frame.start..chunk.frame.start + blocks_offset(chunk.blocks.len())
+}
+
+#[derive(Debug)]
+pub(super) struct Directory {
+    pub ordinal: u32,
+    pub first_row: u64,
+    pub rows: u32,
+    /// The length and digest of each block.
+    pub blocks: Vec<(u32, Digest)>,
+}
+
+impl Directory {
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = [
+            &self.ordinal.to_le_bytes()[..],
+            &self.first_row.to_le_bytes(),
+            &self.rows.to_le_bytes(),
+        ]
+        .concat();
+        for (length, digest) in &self.blocks {
+            bytes.extend_from_slice(&length.to_le_bytes());
+            bytes.extend_from_slice(digest);
+        }
+        bytes
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        let mut reader = Reader::new(bytes);
+        let ordinal = u32::from_le_bytes(reader.array()?);
+        let first_row = u64::from_le_bytes(reader.array()?);
+        let rows = u32::from_le_bytes(reader.array()?);
+        let mut blocks = Vec::new();
+        while !reader.rest().is_empty() {
+            blocks.push((u32::from_le_bytes(reader.array()?), reader.array()?));
+        }
+        Ok(Self { ordinal, first_row, rows, blocks })
+    }
+
+    /// Verifies a directory, and that it says what the index says.
+    fn open(file_id: &FileId, ordinal: usize, chunk: &ChunkInfo, bytes: &[u8]) -> Result<Self> {
+        let (head, sealed) = FrameHead::open(bytes, chunk.frame.start, file_id, &chunk.digest)?;
+        let directory = Self::parse(sealed)?;
+        let lengths = directory.blocks.iter().map(|&(length, _)| length);
+        ensure_intact!(
+            (head.kind, head.end(), directory.ordinal as usize)
+                == (CHUNK, chunk.frame.end, ordinal)
+                && (directory.first_row, directory.rows as usize) == (chunk.first_row, chunk.rows)
+                && lengths.eq(chunk.blocks.iter().map(|block| block.length)),
+            "its directory disagrees with the index"
+        );
+        Ok(directory)
+    }
+}
+
+pub(in crate::format) fn chunk_checks(
+    file_id: &FileId,
+    ordinal: usize,
+    chunk: &ChunkInfo,
+    head: &[u8],
+) -> Result<Vec<DigestCheck>> {
+    let blocks =
+        Directory::open(file_id, ordinal, chunk, head)?.blocks.into_iter().zip(&chunk.blocks);
+    let check =
+        |(column, ((_, digest), block)): (usize, ((u32, Digest), &crate::format::BlockInfo))| {
+            DigestCheck { range: block.range(), digest, column: Some(column) }
+        };
+    Ok(blocks.enumerate().map(check).collect())
+}
+
+impl<F: FnMut(usize) -> Result<Bytes>> ChunkColumns for ChunkDecoder<'_, F> {
+    fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef> {
+        ChunkDecoder::column(self, column, rows)
+    }
+}
+
+pub(in crate::format) fn open_chunk<'a>(
+    description: &'a Description,
+    file_id: &FileId,
+    ordinal: usize,
+    columns: &[usize],
+    verify: bool,
+    fetch: Fetch<'a>,
+) -> Result<Box<dyn ChunkColumns + 'a>> {
+    let chunk = &description.chunks[ordinal];
+    let open_directory =
+        || Directory::open(file_id, ordinal, chunk, &fetch(directory_range(chunk))?);
+    let directory = verify.then(open_directory).transpose()?;
+    let block_of = move |column: usize| {
+        let block = &chunk.blocks[column];
+        let bytes = fetch(block.range())?;
+        if let Some(directory) = &directory {
+            digest::check(sha256(&[&bytes]), &directory.blocks[column].1)?;
+        }
+        ensure_intact!(
+            BlockHead::read(&mut Reader::new(&bytes))? == block.head,
+            "its block disagrees with the index"
+        );
+        Ok(bytes)
+    };
+    let needed = description.with_references(ordinal, columns).into_iter();
+    let referenced = needed.flat_map(|column| chunk.references(column).iter().copied());
+    Ok(Box::new(ChunkDecoder::new(
+        description.header.schema.fields(),
+        chunk.rows,
+        referenced,
+        block_of,
+    )))
+}
+
+/// A chunk's blocks, which do not depend on where in a file they will stand.
+#[derive(Debug)]
+pub(crate) struct EncodedChunk {
+    pub(super) rows: usize,
+    pub(super) blocks: Vec<EncodedBlock>,
+}
+
+#[derive(Debug)]
+pub(super) struct EncodedBlock {
+    pub block: Block,
+    pub digest: Digest,
+    pub bounds: Bounds,
+    pub null_count: usize,
+}
+
+impl EncodedChunk {
+    /// Encodes `columns`, which were prepared from `batch`, in parallel.
+    pub(crate) fn new(
+        batch: &RecordBatch,
+        columns: &[Column],
+        plan: &Plan,
+        compression: Compression,
+        read_back: bool,
+    ) -> Result<Self> {
+        let encode = |index: usize| {
+            let block = encode_block(columns, index, plan, compression)?;
+            if read_back {
+                block.read_back(columns, index)?;
+            }
+            Ok(EncodedBlock {
+                digest: sha256(&[&block.bytes]),
+                bounds: Bounds::of(columns[index].distinct_or_all()),
+                null_count: batch.column(index).logical_null_count(),
+                block,
+            })
+        };
+        let named = |index: usize| {
+            encode(index)
+                .map_err(|error: Error| error.in_column(batch.schema_ref().field(index).name()))
+        };
+        let blocks: Vec<EncodedBlock> =
+            (0..columns.len()).into_par_iter().with_max_len(1).map(named).collect::<Result<_>>()?;
+        if blocks.iter().map(|encoded| encoded.block.head.decoded_bytes).sum::<usize>()
+            > MAX_CHUNK_BYTES
+        {
+            return Err(Error::limit("the size of a row", "256 MiB"));
+        }
+        Ok(Self { rows: batch.num_rows(), blocks })
+    }
+}

@@ -1,0 +1,108 @@
+//! The header: all that is known before the first row.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use serde::{Deserialize, Serialize};
+
+use super::schema::SchemaJson;
+use super::{Features, FileId};
+use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
+use crate::encoding::quant::ErrorBound;
+use crate::encoding::wire::{Reader, put_count};
+use crate::error::{Error, Result};
+use crate::format::{Dialect, Header, Parsed, digest, parse_json, sha256};
+use crate::limits::{MAX_HEADER_BYTES, MAX_HEADER_COMMAS};
+use crate::options::WriteOptions;
+
+const MAGIC: &[u8; 4] = b"PRM2";
+const VERSION: (u8, u8) = (2, 0);
+
+#[derive(Serialize, Deserialize)]
+struct Settings {
+    features: Features,
+    writer: String,
+    created: i64,
+    codec: String,
+    level: u32,
+    quant: u8,
+    lossy: BTreeMap<String, ErrorBound>,
+    partition_by: Vec<String>,
+    chunk_rows: u64,
+    retention_days: u32,
+    comment: String,
+}
+
+pub(super) fn write_header(
+    file_id: &FileId,
+    schema: &Schema,
+    options: &WriteOptions,
+    origin: &crate::format::Origin,
+) -> Result<Vec<u8>> {
+    let settings = Settings {
+        features: Features::default(),
+        writer: concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION")).to_owned(),
+        created: origin.created,
+        codec: options.codec().to_string(),
+        level: options.level(),
+        quant: origin.quant,
+        lossy: origin.lossy.clone(),
+        partition_by: options.partition_by.clone(),
+        chunk_rows: options.chunk_rows() as u64,
+        retention_days: options.retention_days,
+        comment: options.comment.clone(),
+    };
+    let settings = serde_json::to_vec(&settings).map_err(Error::internal)?;
+    let schema = serde_json::to_vec(&SchemaJson::new(schema)?).map_err(Error::internal)?;
+    let mut body = vec![VERSION.0, VERSION.1];
+    body.extend_from_slice(file_id);
+    put_count(&mut body, settings.len());
+    body.extend_from_slice(&settings);
+    body.extend_from_slice(&zstd_compress(&schema, 9)?);
+    let mut header = [MAGIC.as_slice(), &(body.len() as u32).to_le_bytes(), &body].concat();
+    header.extend_from_slice(&sha256(&[&header]));
+    Ok(header)
+}
+
+pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
+    let mut reader = Reader::new(bytes);
+    let (Ok(magic), Ok(length)) = (reader.array::<4>(), reader.array()) else {
+        return Ok(Parsed::Needs(8));
+    };
+    let length = u32::from_le_bytes(length) as usize;
+    if length > MAX_HEADER_BYTES {
+        return Err(Error::damaged("its length is above the limit of 32 MiB"));
+    }
+    let (Ok(body), Ok(digest)) = (reader.bytes(length), reader.array()) else {
+        return Ok(Parsed::Needs(8 + length + 32));
+    };
+    digest::check(sha256(&[&bytes[..8 + length]]), &digest)?;
+    let mut reader = Reader::new(body);
+    let version = (reader.byte()?, reader.byte()?);
+    if magic != *MAGIC || version.0 != VERSION.0 {
+        return Err(Error::newer(format_args!("format {}.{}", version.0, version.1)));
+    }
+    let (file_id, settings) = (reader.array()?, reader.sized_bytes()?);
+    Features::check(settings, MAX_HEADER_COMMAS)?;
+    let settings: Settings = parse_json(settings, MAX_HEADER_COMMAS)?;
+    let schema = zstd_decompress_bounded(reader.rest(), MAX_HEADER_BYTES)?;
+    let schema = parse_json::<SchemaJson>(&schema, MAX_HEADER_COMMAS)?.to_schema()?;
+    Ok(Parsed::Done(Header {
+        version,
+        writer: Some(settings.writer),
+        schema: Arc::new(schema),
+        codec: settings.codec,
+        quant: settings.quant,
+        lossy: settings.lossy,
+        partition_by: settings.partition_by,
+        chunk_rows: settings.chunk_rows,
+        comment: settings.comment,
+        created: settings.created,
+        retention_days: settings.retention_days,
+        encrypted: false,
+        length: 8 + length as u64 + 32,
+        digest,
+        dialect: Dialect::V2 { file_id },
+    }))
+}

@@ -1,0 +1,254 @@
+//! The sparse index: JSON with an array for each field, then the digests in binary.
+
+use arrow::datatypes::FieldRef;
+use serde::{Deserialize, Serialize};
+
+use super::chunk::{EncodedBlock, blocks_offset};
+use super::frame::{CHUNK, FrameHead, HEAD_BYTES, INDEX};
+use super::{Features, FileId};
+use crate::encoding::BlockHead;
+use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
+use crate::encoding::wire::{Reader, put_count};
+use crate::error::{Error, Result, ensure_intact};
+use crate::format::bounds::{self, End, HAS_NAN};
+use crate::format::{
+    BlockInfo, ChunkInfo, ColumnInfo, Description, Digest, Header, OtherFrame, parse_json,
+};
+use crate::limits::{
+    MAX_BLOCKS, MAX_CHUNK_BYTES, MAX_CHUNK_ROWS, MAX_INDEX_BYTES, MAX_INDEX_COMMAS, MAX_REFERENCES,
+    MAX_STORED_CHUNK_BYTES,
+};
+use crate::options::Predictor;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Index {
+    features: Features,
+    pub original_bytes: u64,
+    pub frame_kinds: Vec<u8>,
+    pub frame_lengths: Vec<u32>,
+    pub chunk_rows: Vec<u32>,
+    pub chunk_keys: Vec<String>,
+    pub columns: Vec<ColumnIndex>,
+    /// The header's, and then each frame's.
+    #[serde(skip)]
+    pub digests: Vec<Digest>,
+}
+
+/// One entry in each array for each chunk.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct ColumnIndex {
+    stored: Vec<u32>,
+    decoded: Vec<u32>,
+    predictor: Vec<Predictor>,
+    references: Vec<Box<[u16]>>,
+    nulls: Vec<u32>,
+    min: Vec<Option<Box<str>>>,
+    max: Vec<Option<Box<str>>>,
+    flags: Vec<u8>,
+}
+
+impl ColumnIndex {
+    pub(super) fn push(&mut self, encoded: &EncodedBlock) {
+        let EncodedBlock { block, bounds, null_count, .. } = encoded;
+        self.stored.push(block.bytes.len() as u32);
+        self.decoded.push(block.head.decoded_bytes as u32);
+        self.predictor.push(block.predictor);
+        self.references.push(block.head.references.iter().map(|&column| column as u16).collect());
+        self.nulls.push(*null_count as u32);
+        self.min.push(bounds.min.as_deref().map(Box::from));
+        self.max.push(bounds.max.as_deref().map(Box::from));
+        self.flags.push(bounds.flags);
+    }
+
+    fn has_length(&self, chunks: usize) -> bool {
+        let Self { stored, decoded, predictor, references, nulls, min, max, flags } = self;
+        [
+            stored.len(),
+            decoded.len(),
+            predictor.len(),
+            references.len(),
+            nulls.len(),
+            min.len(),
+            max.len(),
+            flags.len(),
+        ] == [chunks; 8]
+    }
+
+    fn describe(self, field: &FieldRef) -> Result<ColumnInfo> {
+        // NaN sorts outside every number, so beside one the bounds say nothing.
+        let parse = |end: End, texts: &[Option<Box<str>>]| {
+            let usable = texts
+                .iter()
+                .zip(&self.flags)
+                .map(|(text, flags)| text.as_deref().filter(|_| flags & HAS_NAN == 0));
+            bounds::parse(field.data_type(), end, usable)
+        };
+        Ok(ColumnInfo {
+            min: parse(End::Lower, &self.min)?,
+            max: parse(End::Upper, &self.max)?,
+            null_counts: self
+                .nulls
+                .iter()
+                .map(|&count| u64::from(count))
+                .collect::<Vec<_>>()
+                .into(),
+            predictors: self.predictor,
+        })
+    }
+}
+
+impl Index {
+    pub(super) fn to_payload(&self) -> Result<Vec<u8>> {
+        let json = zstd_compress(&serde_json::to_vec(self).map_err(Error::internal)?, 6)?;
+        let mut payload = Vec::new();
+        put_count(&mut payload, json.len());
+        payload.extend_from_slice(&json);
+        payload.extend_from_slice(self.digests.as_flattened());
+        Ok(payload)
+    }
+
+    fn from_payload(payload: &[u8]) -> Result<Self> {
+        let mut reader = Reader::new(payload);
+        let json = zstd_decompress_bounded(reader.sized_bytes()?, MAX_INDEX_BYTES)?;
+        let mut index = match parse_json::<Self>(&json, MAX_INDEX_COMMAS) {
+            Ok(index) if index.features.required.is_empty() => index,
+            other => Features::check(&json, MAX_INDEX_COMMAS).and(other)?,
+        };
+        let (digests, rest) = reader.rest().as_chunks();
+        let (frames, chunks) = (index.frame_kinds.len(), index.chunk_rows.len());
+        ensure_intact!(
+            rest.is_empty()
+                && (digests.len(), index.frame_lengths.len(), index.chunk_keys.len())
+                    == (frames + 1, frames, chunks)
+                && index.frame_kinds.iter().filter(|&&kind| kind == CHUNK).count() == chunks
+                && index.columns.iter().all(|column| column.has_length(chunks)),
+            "its arrays differ in length"
+        );
+        if chunks * index.columns.len() > MAX_BLOCKS {
+            return Err(Error::limit("the number of blocks", MAX_BLOCKS));
+        }
+        index.digests = digests.to_vec();
+        Ok(index)
+    }
+
+    fn chunk(&self, ordinal: usize, first_row: u64, frame: OtherFrame) -> Result<ChunkInfo> {
+        let mut offset = frame.range.start + blocks_offset(self.columns.len());
+        let block = |column: &ColumnIndex| {
+            let references =
+                column.references[ordinal].iter().map(|&other| usize::from(other)).collect();
+            let head = BlockHead { decoded_bytes: column.decoded[ordinal] as usize, references };
+            let block = BlockInfo { offset, length: column.stored[ordinal], head };
+            offset = block.range().end;
+            block
+        };
+        let chunk = ChunkInfo {
+            first_row,
+            rows: self.chunk_rows[ordinal] as usize,
+            key: self.chunk_keys[ordinal].clone(),
+            body: frame.range.clone(),
+            digest: frame.digest,
+            blocks: self.columns.iter().map(block).collect(),
+            frame: frame.range,
+        };
+        ensure_intact!(offset == chunk.frame.end, "the blocks of chunk {ordinal} do not fill it");
+        let null_counts_fit =
+            self.columns.iter().all(|column| column.nulls[ordinal] as usize <= chunk.rows);
+        ensure_intact!(null_counts_fit, "chunk {ordinal} has more nulls than rows");
+        check_chunk(&chunk)?;
+        Ok(chunk)
+    }
+}
+
+/// Checks what a chunk claims against the limits, before anything is made room for.
+pub(super) fn check_chunk(chunk: &ChunkInfo) -> Result<()> {
+    ensure_intact!(chunk.rows > 0, "a chunk has no rows");
+    if chunk.rows > MAX_CHUNK_ROWS {
+        return Err(Error::limit("the number of rows in a chunk", MAX_CHUNK_ROWS));
+    }
+    if chunk.blocks.iter().map(|block| block.head.decoded_bytes as u64).sum::<u64>()
+        > MAX_CHUNK_BYTES as u64
+    {
+        return Err(Error::limit("the decoded size of a chunk", "256 MiB"));
+    }
+    if chunk.frame.end - chunk.frame.start > MAX_STORED_CHUNK_BYTES as u64 {
+        return Err(Error::limit("the stored size of a chunk", "512 MiB"));
+    }
+    for column in (0..chunk.blocks.len()).filter(|&column| !chunk.references(column).is_empty()) {
+        let (mut needed, mut next) = (vec![column], 0);
+        while let Some(&current) = needed.get(next) {
+            ensure_intact!(
+                chunk.references(current).len() <= MAX_REFERENCES,
+                "a column refers to too many others"
+            );
+            for &other in chunk.references(current) {
+                ensure_intact!(
+                    other < chunk.blocks.len(),
+                    "a column refers to one that does not exist"
+                );
+                ensure_intact!(other != column, "column references are circular");
+                if !needed.contains(&other) {
+                    needed.push(other);
+                }
+            }
+            ensure_intact!(
+                needed.len() <= MAX_REFERENCES + 1,
+                "a column refers to too many others"
+            );
+            next += 1;
+        }
+    }
+    Ok(())
+}
+
+pub(in crate::format) fn parse_index(
+    header: &Header,
+    file_id: &FileId,
+    frame: &[u8],
+    start: u64,
+    digest: Digest,
+) -> Result<Description> {
+    let (head, payload) = FrameHead::open(frame, start, file_id, &digest)?;
+    ensure_intact!(
+        head.kind == INDEX && head.length as usize == frame.len(),
+        "the last frame is not an index"
+    );
+    let index = Index::from_payload(payload)?;
+    ensure_intact!(index.digests[0] == header.digest, "it belongs to another header");
+    ensure_intact!(
+        index.columns.len() == header.schema.fields().len(),
+        "it has the wrong number of columns"
+    );
+    let (mut chunks, mut other_frames) = (Vec::<ChunkInfo>::new(), Vec::new());
+    // Frames follow each other without gaps, so their ranges can neither overlap nor stray.
+    let mut offset = header.length;
+    for ((&kind, &length), &digest) in
+        index.frame_kinds.iter().zip(&index.frame_lengths).zip(&index.digests[1..])
+    {
+        let frame = OtherFrame { range: offset..offset + u64::from(length), digest };
+        offset = frame.range.end;
+        if kind == CHUNK {
+            let first_row = chunks.last().map_or(0, |chunk| chunk.row_range().end);
+            chunks.push(index.chunk(chunks.len(), first_row, frame)?);
+        } else {
+            ensure_intact!(
+                (HEAD_BYTES..=MAX_INDEX_BYTES).contains(&(length as usize)),
+                "a frame's length is out of range"
+            );
+            other_frames.push(frame);
+        }
+    }
+    ensure_intact!(offset == start, "its frames do not fill the file");
+    let columns = index
+        .columns
+        .into_iter()
+        .zip(header.schema.fields())
+        .map(|(column, field)| column.describe(field));
+    Ok(Description {
+        columns: columns.collect::<Result<_>>()?,
+        header: header.clone(),
+        chunks,
+        other_frames,
+        original_bytes: index.original_bytes,
+        digest,
+    })
+}

@@ -1,0 +1,44 @@
+//! Format 2, as `docs/format-2.md` specifies it.
+
+mod chunk;
+mod frame;
+mod header;
+mod index;
+mod salvage;
+mod schema;
+mod writer;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use chunk::EncodedChunk;
+pub(super) use chunk::{chunk_checks, directory_range, open_chunk};
+pub(crate) use frame::check_other_frame;
+pub(super) use header::parse_header;
+pub(super) use index::parse_index;
+pub(super) use salvage::{find_header, scavenge};
+pub(crate) use writer::Framer;
+
+use crate::error::{Error, Result};
+
+/// Random, so that a frame of one archive is never taken for a frame of another.
+pub(crate) type FileId = [u8; 16];
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Features {
+    required: Vec<String>,
+    optional: Vec<String>,
+}
+
+impl Features {
+    /// Looks at the features alone, because one of them may change what the rest means.
+    fn check(json: &[u8], most_commas: usize) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            features: Features,
+        }
+        match super::parse_json::<Envelope>(json, most_commas)?.features.required.first() {
+            Some(feature) => Err(Error::newer(format_args!("it needs the feature {feature:?}"))),
+            None => Ok(()),
+        }
+    }
+}

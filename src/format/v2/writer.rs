@@ -1,0 +1,143 @@
+//! Laying encoded chunks out as a file, in one pass.
+
+use arrow::datatypes::Schema;
+
+use super::FileId;
+use super::chunk::{Directory, EncodedChunk};
+use super::frame::{CHUNK, INDEX, SPARE_HEADER, seal};
+use super::header::{parse_header, write_header};
+use super::index::{ColumnIndex, Index};
+use crate::error::{Error, Result};
+use crate::format::{Description, Header, Origin, Parsed, check_written_index, put_trailer};
+use crate::limits::MAX_INDEX_COMMAS;
+use crate::options::WriteOptions;
+
+const SPARE_HEADER_EVERY: u64 = 64 << 20;
+
+/// Turns chunks into the bytes that follow them in the file.
+#[derive(Debug)]
+pub(crate) struct Framer {
+    file_id: FileId,
+    header: Header,
+    header_bytes: Vec<u8>,
+    index: Index,
+    offset: u64,
+    last_header_offset: u64,
+    rows: u64,
+}
+
+impl Framer {
+    /// Also returns the first bytes of the file.
+    pub(crate) fn new(
+        schema: &Schema,
+        options: &WriteOptions,
+        origin: &Origin,
+    ) -> Result<(Self, Vec<u8>)> {
+        let file_id = uuid::Uuid::new_v4().into_bytes();
+        let header_bytes = write_header(&file_id, schema, options, origin)?;
+        // Reading the header back applies the reader's limits before any row is written.
+        let header = match parse_header(&header_bytes) {
+            Ok(Parsed::Done(header)) if *header.schema == *schema => header,
+            Ok(_) => return Err(Error::internal("the schema does not read back")),
+            Err(error) => {
+                return Err(Error::input(format!(
+                    "the header cannot be stored: {}",
+                    error.message()
+                )));
+            }
+        };
+        let mut index = Index::default();
+        index.columns = vec![ColumnIndex::default(); schema.fields().len()];
+        index.digests.push(header.digest);
+        let framer = Self {
+            file_id,
+            offset: header.length,
+            header,
+            header_bytes,
+            index,
+            last_header_offset: 0,
+            rows: 0,
+        };
+        let first_bytes = framer.header_bytes.clone();
+        Ok((framer, first_bytes))
+    }
+
+    /// Whether the index is half as large as it may get.
+    pub(crate) fn is_half_full(&self) -> bool {
+        self.index_entries() > MAX_INDEX_COMMAS / 2
+    }
+
+    fn index_entries(&self) -> usize {
+        self.index.chunk_rows.len() * (4 + 8 * self.index.columns.len())
+    }
+
+    pub(crate) fn chunk(
+        &mut self,
+        chunk: &EncodedChunk,
+        key: Option<String>,
+        original_bytes: u64,
+    ) -> Result<Vec<u8>> {
+        if self.index_entries() > MAX_INDEX_COMMAS {
+            return Err(Error::limit(
+                "the index",
+                "12 million entries; raise chunk_rows or write to a folder",
+            ));
+        }
+        let blocks = chunk.blocks.iter().map(|encoded| &encoded.block.bytes);
+        let directory = Directory {
+            ordinal: self.index.chunk_rows.len() as u32,
+            first_row: self.rows,
+            rows: chunk.rows as u32,
+            blocks: chunk
+                .blocks
+                .iter()
+                .map(|encoded| (encoded.block.bytes.len() as u32, encoded.digest))
+                .collect(),
+        };
+        let block_bytes = blocks.clone().map(Vec::len).sum();
+        let mut bytes = self.frame(CHUNK, &directory.to_bytes(), block_bytes);
+        bytes.reserve(block_bytes);
+        blocks.for_each(|block| bytes.extend_from_slice(block));
+        self.rows += chunk.rows as u64;
+        self.index.chunk_rows.push(directory.rows);
+        self.index.chunk_keys.push(key.unwrap_or_default());
+        self.index.original_bytes += original_bytes;
+        self.index
+            .columns
+            .iter_mut()
+            .zip(&chunk.blocks)
+            .for_each(|(column, block)| column.push(block));
+        if self.offset - self.last_header_offset >= SPARE_HEADER_EVERY {
+            bytes.append(&mut self.spare_header(false));
+        }
+        Ok(bytes)
+    }
+
+    /// Returns the last bytes of the file, and what a reader makes of them.
+    pub(crate) fn finish(mut self, original_bytes: u64) -> Result<(Vec<u8>, Description)> {
+        self.index.original_bytes += original_bytes;
+        let mut bytes = self.spare_header(true);
+        let (frame, digest) = seal(INDEX, &self.file_id, self.offset, &self.index.to_payload()?, 0);
+        bytes.extend_from_slice(&frame);
+        put_trailer(&mut bytes, (frame.len() as u32).to_le_bytes(), &digest);
+        let size = self.offset + (frame.len() + crate::format::TRAILER_BYTES) as u64;
+        let description = check_written_index(&self.header, &bytes, size)?;
+        Ok((bytes, description))
+    }
+
+    fn spare_header(&mut self, is_last: bool) -> Vec<u8> {
+        self.last_header_offset = self.offset;
+        let payload =
+            [&self.rows.to_le_bytes()[..], &[is_last.into()], &self.header_bytes].concat();
+        self.frame(SPARE_HEADER, &payload, 0)
+    }
+
+    fn frame(&mut self, kind: u8, sealed: &[u8], unsealed: usize) -> Vec<u8> {
+        let (bytes, digest) = seal(kind, &self.file_id, self.offset, sealed, unsealed);
+        self.offset += (bytes.len() + unsealed) as u64;
+        self.index.frame_kinds.push(kind);
+        self.index.frame_lengths.push((bytes.len() + unsealed) as u32);
+        self.index.digests.push(digest);
+        bytes
+    }
+}

@@ -1,0 +1,55 @@
+//! An archive format for tables that is smaller than Parquet, checks every byte that it reads,
+//! and is queried in place with [DataFusion](datafusion).
+//!
+//! | To | Use |
+//! |---|---|
+//! | Query and write archives with SQL | [`register_permafrost`] |
+//! | Get a `TableProvider` for a path | [`PermafrostTable`] |
+//! | Write an archive | [`freeze`], [`freeze_stream`], [`freeze_file`] |
+//! | Read its rows in order | [`unfreeze`], [`unfreeze_to`] |
+//! | Read its metadata | [`audit`], [`audit_all`] |
+//! | Check it, or rescue it | [`verify`], [`salvage`] |
+//!
+//! Every function takes paths and URLs, streams its rows, and returns one [`Error`] type.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `cli` (default) | The `permafrost` binary. Implies `cloud` |
+//! | `cloud` | `s3://`, `gs://`, `az://` and `http(s)://` from the environment. Stores that you register work without it |
+//! | `ballista` | The `cluster` module. Implies `cloud` |
+
+#![deny(missing_docs)]
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+#[cfg(target_endian = "big")]
+compile_error!("the encoders read Arrow's buffers as little-endian words");
+
+mod api;
+mod archive;
+#[cfg(feature = "ballista")]
+pub mod cluster;
+mod encoding;
+mod error;
+mod format;
+mod ingest;
+mod limits;
+mod options;
+mod sql;
+
+pub use api::{
+    ExportFormat, ExportOptions, Filter, FreezeFileOptions, FreezeReport, Progress, SalvageOptions,
+    Stage, UnfreezeOptions, VerifyOptions, audit, audit_all, freeze, freeze_file, freeze_stream,
+    salvage, unfreeze, unfreeze_to, verify,
+};
+pub use archive::{Audit, ChunkAudit, ColumnAudit, Damage, RowRange, SalvageReport, VerifyReport};
+pub use encoding::quant::ErrorBound;
+pub use error::{Error, ErrorKind, Layer, Result};
+pub use ingest::{DroppedRows, InputOptions, InputSummary};
+pub use options::{
+    Codec, FormatVersion, Key, Predictor, Quant, ReadOptions, WriteOptions, parse_column_names,
+};
+pub use sql::{PermafrostTable, register_permafrost};
+#[cfg(feature = "cloud")]
+pub use sql::{StoresFromEnvironment, register_store};

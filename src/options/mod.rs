@@ -1,0 +1,27 @@
+//! Typed options, parsed and validated once for SQL, Rust and the command line.
+
+mod keywords;
+mod names;
+mod read;
+mod write;
+
+pub use keywords::{Codec, FormatVersion, Predictor, Quant};
+pub use names::parse_column_names;
+pub(crate) use names::{column_index, suggestion};
+pub(crate) use read::KEY_VARIABLE;
+pub use read::{Key, ReadOptions};
+pub use write::WriteOptions;
+
+use crate::error::{Error, Result};
+
+fn parse_bool(name: &str, value: &str) -> Result<bool> {
+    match value.trim().to_ascii_lowercase().as_str() {
+        "true" => Ok(true),
+        "false" => Ok(false),
+        _ => Err(Error::option(format!("{name} must be true or false, not {value:?}"))),
+    }
+}
+
+pub(crate) fn unknown_option<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    Error::option(format!("unknown option {name:?}{}", suggestion(name, known)))
+}

@@ -1,0 +1,131 @@
+//! Options for reading.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{parse_bool, unknown_option};
+use crate::error::{Error, Result};
+
+/// The environment variable from which the Python package takes its key.
+pub(crate) const KEY_VARIABLE: &str = "PERMAFROST_KEY";
+
+/// An AES-256 key for encrypted format 1 archives. It is never printed or serialised.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Key([u8; 32]);
+
+impl Key {
+    /// Takes 32 bytes as they are, or 64 hexadecimal digits. A trailing line end is ignored.
+    pub fn new(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        let bytes = bytes.as_ref();
+        let line = bytes.strip_suffix(b"\n").unwrap_or(bytes);
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let mut key = [0; 32];
+        if let Ok(raw) = bytes.try_into().or_else(|_| line.try_into()) {
+            key = raw;
+        } else if hex::decode_to_slice(bytes.trim_ascii(), &mut key).is_err() {
+            return Err(Error::option("a key must be 64 hexadecimal digits or 32 bytes"));
+        }
+        Ok(Self(key))
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Key(hidden)")
+    }
+}
+
+/// How archives are read. What is not set here comes from the session's `permafrost.*` settings.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReadOptions {
+    pub(crate) verify: Option<bool>,
+    pub(crate) pruning: Option<bool>,
+    pub(crate) key_file: Option<PathBuf>,
+    #[serde(skip)]
+    key: Option<Key>,
+}
+
+impl ReadOptions {
+    pub(crate) const NAMES: [&str; 3] = ["verify", "pruning", "key_file"];
+
+    /// The defaults: verify every block, prune, and take a key from `PERMAFROST_KEY`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to check the SHA-256 of each block. Header and index are always checked.
+    pub fn with_verify(mut self, verify: bool) -> Self {
+        self.verify = Some(verify);
+        self
+    }
+
+    /// Whether to skip chunks whose bounds rule out a match.
+    pub fn with_pruning(mut self, pruning: bool) -> Self {
+        self.pruning = Some(pruning);
+        self
+    }
+
+    /// The key for encrypted archives.
+    pub fn with_key(mut self, key: Key) -> Self {
+        self.key = Some(key);
+        self
+    }
+
+    /// A file that holds the key for encrypted archives.
+    pub fn with_key_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.key_file = Some(path.into());
+        self
+    }
+
+    /// Sets an option by its SQL name.
+    pub fn set(self, name: &str, value: &str) -> Result<Self> {
+        Ok(match name {
+            "verify" => self.with_verify(parse_bool(name, value)?),
+            "pruning" => self.with_pruning(parse_bool(name, value)?),
+            "key_file" => self.with_key_file(value),
+            _ => return Err(unknown_option(name, Self::NAMES)),
+        })
+    }
+
+    /// Fills what is not set from `fallback`.
+    pub(crate) fn or(&self, fallback: &Self) -> Self {
+        Self {
+            verify: self.verify.or(fallback.verify),
+            pruning: self.pruning.or(fallback.pruning),
+            key_file: self.key_file.clone().or_else(|| fallback.key_file.clone()),
+            key: self.key.clone().or_else(|| fallback.key.clone()),
+        }
+    }
+
+    pub(crate) fn verifies(&self) -> bool {
+        self.verify.unwrap_or(true)
+    }
+
+    pub(crate) fn prunes(&self) -> bool {
+        self.pruning.unwrap_or(true)
+    }
+
+    /// The key given directly, else the one in the key file, else the one in the environment.
+    pub(crate) fn load_key(&self) -> Result<Option<Key>> {
+        if let Some(key) = &self.key {
+            return Ok(Some(key.clone()));
+        }
+        if let Some(path) = &self.key_file {
+            // The path is left out: a user may have given the key itself by mistake.
+            let bytes = std::fs::read(path)
+                .map_err(|error| Error::option(format!("cannot read key_file: {error}")))?;
+            return Key::new(bytes).map(Some);
+        }
+        let value = std::env::var_os(KEY_VARIABLE).filter(|value| !value.is_empty());
+        value
+            .map(|value| Key::new(value.as_encoded_bytes()))
+            .transpose()
+            .map_err(|error| Error::option(format!("{KEY_VARIABLE}: {error}")))
+    }
+}

@@ -1,0 +1,212 @@
+//! Options for writing.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::names::parse_assignments;
+use super::{Codec, FormatVersion, Predictor, Quant};
+use super::{parse_bool, parse_column_names, unknown_option};
+use crate::error::{Error, Result};
+use crate::limits::MAX_CHUNK_ROWS;
+
+/// How an archive is written: the `OPTIONS` of `COPY`, and the flags of `permafrost freeze`.
+///
+/// ```
+/// use datafusion_permafrost::{Codec, WriteOptions};
+///
+/// let typed = WriteOptions::new().with_codec(Codec::Lzma2).with_partition_by(["ano"]);
+/// let named = WriteOptions::new().set("codec", "LZMA2")?.set("partition_by", "ano")?;
+/// assert_eq!(typed, named);
+/// # Ok::<(), datafusion_permafrost::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WriteOptions {
+    codec: Option<Codec>,
+    level: Option<u32>,
+    chunk_rows: Option<usize>,
+    pub(crate) quant: Quant,
+    pub(crate) partition_by: Vec<String>,
+    pub(crate) comment: String,
+    pub(crate) retention_days: u32,
+    pub(crate) predictors: Vec<(String, Predictor)>,
+    pub(crate) read_back: bool,
+    pub(crate) format_version: FormatVersion,
+    pub(crate) overwrite: bool,
+}
+
+impl Default for WriteOptions {
+    fn default() -> Self {
+        Self {
+            codec: None,
+            level: None,
+            chunk_rows: None,
+            quant: Quant::None,
+            partition_by: Vec::new(),
+            comment: String::new(),
+            retention_days: 0,
+            predictors: Vec::new(),
+            read_back: true,
+            format_version: FormatVersion::V2,
+            overwrite: false,
+        }
+    }
+}
+
+impl WriteOptions {
+    pub(crate) const NAMES: [&str; 10] = [
+        "codec",
+        "level",
+        "quant",
+        "partition_by",
+        "chunk_rows",
+        "comment",
+        "retention_days",
+        "predictors",
+        "read_back",
+        "format_version",
+    ];
+
+    /// The defaults: format 2, zstd level 19, exact, and read back before it is written.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The codec. Format 2 defaults to zstd and format 1 to LZMA2.
+    pub fn with_codec(mut self, codec: Codec) -> Self {
+        self.codec = Some(codec);
+        self
+    }
+
+    /// The codec's level: 1 to 22 for zstd (default 19), 0 to 9 for LZMA2 (default 9, extreme).
+    pub fn with_level(mut self, level: u32) -> Self {
+        self.level = Some(level);
+        self
+    }
+
+    /// Rounds floats and timestamps before they are stored. This loses precision.
+    pub fn with_quant(mut self, quant: Quant) -> Self {
+        self.quant = quant;
+        self
+    }
+
+    /// Groups the rows by these columns, keeping their order within a group.
+    pub fn with_partition_by(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.partition_by = columns.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// The most rows in a chunk. Format 2 defaults to 65,536 and format 1 to 10,000.
+    pub fn with_chunk_rows(mut self, rows: usize) -> Self {
+        self.chunk_rows = Some(rows);
+        self
+    }
+
+    /// A note that is stored in the header.
+    pub fn with_comment(mut self, comment: impl Into<String>) -> Self {
+        self.comment = comment.into();
+        self
+    }
+
+    /// Sets the expiry date that an audit reports; 0 is never. Nothing is ever deleted.
+    pub fn with_retention_days(mut self, days: u32) -> Self {
+        self.retention_days = days;
+        self
+    }
+
+    /// Forces the predictor of one column.
+    pub fn with_predictor(mut self, column: impl Into<String>, predictor: Predictor) -> Self {
+        let column = column.into();
+        self.predictors.retain(|(other, _)| *other != column);
+        self.predictors.push((column, predictor));
+        self
+    }
+
+    /// Whether each chunk is decoded and compared with its input before it is written.
+    pub fn with_read_back(mut self, read_back: bool) -> Self {
+        self.read_back = read_back;
+        self
+    }
+
+    /// The file format.
+    pub fn with_format_version(mut self, version: FormatVersion) -> Self {
+        self.format_version = version;
+        self
+    }
+
+    /// Whether an existing file may be replaced. Off by default; `COPY` always replaces.
+    pub fn with_overwrite(mut self, overwrite: bool) -> Self {
+        self.overwrite = overwrite;
+        self
+    }
+
+    /// Sets an option by its SQL name.
+    pub fn set(self, name: &str, value: &str) -> Result<Self> {
+        Ok(match name {
+            "codec" => self.with_codec(value.parse()?),
+            "level" => self.with_level(parse_number(name, value)?),
+            "quant" => self.with_quant(value.parse()?),
+            "partition_by" => self.with_partition_by(parse_column_names(value)?),
+            "chunk_rows" => self.with_chunk_rows(parse_number(name, value)?),
+            "comment" => self.with_comment(value),
+            "retention_days" => self.with_retention_days(parse_number(name, value)?),
+            "read_back" => self.with_read_back(parse_bool(name, value)?),
+            "format_version" => self.with_format_version(value.parse()?),
+            "predictors" => parse_assignments(value)?.into_iter().try_fold(
+                self,
+                |options, (column, predictor)| {
+                    Ok::<_, Error>(options.with_predictor(column, predictor.parse()?))
+                },
+            )?,
+            _ => return Err(unknown_option(name, Self::NAMES)),
+        })
+    }
+
+    /// Checks what can be checked without the table. Every write does this first.
+    pub fn validate(&self) -> Result<()> {
+        let (codec, level) = (self.codec(), self.level());
+        let (least, most) = match codec {
+            Codec::Zstd => (1, 22),
+            Codec::Lzma2 => (0, 9),
+        };
+        if !(least..=most).contains(&level) {
+            let message = format!("level must be {least} to {most} for {codec}, not {level}");
+            return Err(Error::option(message));
+        }
+        if !(1..=MAX_CHUNK_ROWS).contains(&self.chunk_rows()) {
+            return Err(Error::option(format!("chunk_rows must be 1 to {MAX_CHUNK_ROWS}")));
+        }
+        for (position, name) in self.partition_by.iter().enumerate() {
+            if self.partition_by[..position].contains(name) {
+                return Err(Error::option(format!("partition_by names {name:?} twice")));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn codec(&self) -> Codec {
+        self.codec.unwrap_or(match self.format_version {
+            FormatVersion::V1 => Codec::Lzma2,
+            FormatVersion::V2 => Codec::Zstd,
+        })
+    }
+
+    pub(crate) fn level(&self) -> u32 {
+        self.level.unwrap_or(match self.codec() {
+            Codec::Zstd => 19,
+            Codec::Lzma2 => 9,
+        })
+    }
+
+    pub(crate) fn chunk_rows(&self) -> usize {
+        self.chunk_rows.unwrap_or(match self.format_version {
+            FormatVersion::V1 => 10_000,
+            FormatVersion::V2 => 65_536,
+        })
+    }
+}
+
+fn parse_number<T: FromStr>(name: &str, value: &str) -> Result<T> {
+    let error = |_| Error::option(format!("{name} must be a whole number in range, not {value:?}"));
+    value.trim().parse().map_err(error)
+}

@@ -1,0 +1,90 @@
+//! A write's budget, drawn from DataFusion's memory pool and disk manager.
+
+use std::fs::File;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use datafusion::execution::TaskContext;
+use datafusion::execution::disk_manager::DiskManager;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+
+use crate::archive::write::Environment;
+use crate::archive::{Budget, Reservation};
+use crate::error::{Error, ErrorKind, Result};
+
+/// Taken before the input runs, or a sort beneath the writer could leave it nothing.
+const MOST_FLOOR_BYTES: usize = 256 << 20;
+
+pub(crate) fn environment(context: &TaskContext) -> Result<Environment> {
+    let pool = context.memory_pool();
+    let limit = match pool.memory_limit() {
+        MemoryLimit::Finite(limit) => Some(limit),
+        _ => None,
+    };
+    let reservation = MemoryConsumer::new("PermafrostWriter").register(pool);
+    let floor = limit
+        .map(|limit| (limit / 3).min(MOST_FLOOR_BYTES))
+        .filter(|&floor| reservation.try_grow(floor).is_ok());
+    let account = Arc::new(Mutex::new(Account { reservation, floor: floor.unwrap_or(0), used: 0 }));
+    let budget = PoolBudget { account, limit, disks: context.runtime_env().disk_manager.clone() };
+    Environment::new(Arc::new(budget), context.session_config().target_partitions())
+}
+
+pub(super) fn out_of_memory(bytes: usize, purpose: &str) -> Error {
+    let message = format!(
+        "the memory limit has no room for the {:.1} MB that {purpose} needs; raise it (-m)",
+        bytes as f64 / 1e6
+    );
+    Error::new(ErrorKind::OutOfMemory, message)
+}
+
+struct PoolBudget {
+    account: Arc<Mutex<Account>>,
+    limit: Option<usize>,
+    disks: Arc<DiskManager>,
+}
+
+struct Account {
+    reservation: MemoryReservation,
+    floor: usize,
+    used: usize,
+}
+
+struct Loan(Arc<Mutex<Account>>, usize);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let mut account = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        account.used -= self.1;
+        account.reservation.resize(account.used.max(account.floor));
+    }
+}
+
+impl Budget for PoolBudget {
+    fn memory_limit(&self) -> Option<usize> {
+        self.limit
+    }
+
+    fn reserve(&self, bytes: usize) -> Result<Reservation> {
+        let mut account = self.account.lock().unwrap_or_else(PoisonError::into_inner);
+        let grown = account.reservation.try_resize((account.used + bytes).max(account.floor));
+        grown.map_err(|error| out_of_memory(bytes, "writing an archive").caused_by(error))?;
+        account.used += bytes;
+        Ok(Box::new(Loan(self.account.clone(), bytes)))
+    }
+
+    fn temporary_file(&self) -> Result<File> {
+        if !self.disks.tmp_files_enabled() {
+            return Err(Error::new(
+                ErrorKind::OutOfMemory,
+                "this write needs a temporary file, and the session allows none",
+            ));
+        }
+        let folder =
+            self.disks.temp_dir_paths().into_iter().next().unwrap_or_else(std::env::temp_dir);
+        tempfile::tempfile_in(&folder).map_err(|error| Error::from(error).in_file(folder.display()))
+    }
+
+    fn disk_limit(&self) -> u64 {
+        self.disks.max_temp_directory_size()
+    }
+}

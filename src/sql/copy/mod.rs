@@ -1,0 +1,124 @@
+//! `COPY … TO` and `INSERT INTO`: the plans that end in the one write path.
+
+mod format;
+mod in_order;
+mod sink;
+mod stage;
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::catalog::Session;
+use datafusion::datasource::sink::DataSinkExec;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use futures::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use format::FormatFactory;
+pub(crate) use in_order::InOrderExec;
+pub(crate) use sink::ArchiveSink;
+pub(crate) use stage::StageExec;
+
+use crate::archive::Location;
+use crate::archive::write::{Batches, Folder, check_options};
+use crate::error::{Error, Result};
+use crate::options::{WriteOptions, column_index};
+
+/// One statement's write.
+#[derive(Clone, Debug)]
+pub(crate) struct Write {
+    pub schema: SchemaRef,
+    pub destination: Destination,
+    pub options: WriteOptions,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Destination {
+    pub location: Location,
+    pub folder: Option<FolderLayout>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FolderLayout {
+    key_columns: Vec<String>,
+    write_id: String,
+    extension: String,
+    /// Whether a write without rows still leaves a file, so that the folder has its columns.
+    keeps_empty: bool,
+}
+
+impl Destination {
+    pub(crate) fn file(location: Location) -> Self {
+        Self { location, folder: None }
+    }
+
+    pub(crate) fn folder(
+        location: Location,
+        key_columns: Vec<String>,
+        extension: &str,
+        keeps_empty: bool,
+    ) -> Self {
+        // The time comes first, so that a folder's files list in the order of their writes.
+        let (now, unique) = (
+            chrono::Utc::now().format("%Y%m%dT%H%M%S%3f"),
+            uuid::Uuid::new_v4().simple().to_string(),
+        );
+        let layout = FolderLayout {
+            key_columns,
+            write_id: format!("{now}-{}", &unique[..8]),
+            extension: extension.to_owned(),
+            keeps_empty,
+        };
+        Self { location, folder: Some(layout) }
+    }
+}
+
+impl Write {
+    pub(crate) fn new(
+        schema: SchemaRef,
+        destination: Destination,
+        options: WriteOptions,
+    ) -> Result<Self> {
+        check_options(&schema, &options)?;
+        let mut keys = destination.folder.iter().flat_map(|layout| &layout.key_columns);
+        keys.try_for_each(|key| column_index(&schema, key, "PARTITIONED BY").map(drop))?;
+        Ok(Self { schema, destination, options })
+    }
+
+    fn folder(&self, context: &TaskContext) -> Result<Option<Folder>> {
+        let place = super::place(&context.runtime_env(), &self.destination.location)?;
+        let folder = |FolderLayout { key_columns, write_id, extension, .. }| Folder {
+            place,
+            key_columns,
+            write_id,
+            extension,
+        };
+        Ok(self.destination.folder.clone().map(folder))
+    }
+}
+
+pub(crate) fn to_batches(stream: SendableRecordBatchStream) -> Batches {
+    stream.map_err(Error::from).boxed()
+}
+
+/// On a cluster, every partition stages its own files in a folder and one task commits them.
+pub(crate) fn plan(
+    state: &dyn Session,
+    input: Arc<dyn ExecutionPlan>,
+    write: Write,
+    is_distributed: bool,
+) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+    let is_ordered = input.output_ordering().is_some();
+    if is_distributed && write.destination.folder.is_some() && !is_ordered {
+        let staged = Arc::new(StageExec::new(input, write.clone()));
+        return Ok(Arc::new(DataSinkExec::new(
+            staged,
+            Arc::new(ArchiveSink::committing(write)),
+            None,
+        )));
+    }
+    let input = if is_ordered { input } else { InOrderExec::protect(input, state)? };
+    let ordering = input.output_ordering().cloned().map(Into::into);
+    Ok(Arc::new(DataSinkExec::new(input, Arc::new(ArchiveSink::new(write)), ordering)))
+}

@@ -1,0 +1,136 @@
+//! The first step of a cluster's write to a folder: each partition stages its own files.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch, StringArray, UInt64Array};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt64Type};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execution_plan::EmissionType;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
+    PlanProperties,
+};
+use futures::{TryFutureExt, TryStreamExt};
+
+use super::{Write, to_batches};
+use crate::archive::write::StagedFile;
+use crate::error::Error;
+use crate::sql::environment;
+
+/// Returns a row for each staged file. Only the rows of a task's successful try reach the
+/// commit, so a retry adds nothing twice.
+#[derive(Debug)]
+pub(crate) struct StageExec {
+    input: Arc<dyn ExecutionPlan>,
+    pub write: Write,
+    properties: Arc<PlanProperties>,
+}
+
+pub(super) fn staged_schema() -> SchemaRef {
+    let fields =
+        [("staged", DataType::Utf8), ("target", DataType::Utf8), ("rows", DataType::UInt64)];
+    Arc::new(Schema::new(
+        fields.map(|(name, data_type)| Field::new(name, data_type, false)).to_vec(),
+    ))
+}
+
+pub(super) async fn collect(
+    input: SendableRecordBatchStream,
+) -> crate::error::Result<Vec<StagedFile>> {
+    let batches: Vec<RecordBatch> = input.try_collect().await?;
+    let file = |batch: &RecordBatch, row: usize| StagedFile {
+        staged: batch.column(0).as_string::<i32>().value(row).to_owned(),
+        target: batch.column(1).as_string::<i32>().value(row).to_owned(),
+        rows: batch.column(2).as_primitive::<UInt64Type>().value(row),
+    };
+    Ok(batches
+        .iter()
+        .flat_map(|batch| (0..batch.num_rows()).map(move |row| file(batch, row)))
+        .collect())
+}
+
+impl StageExec {
+    pub(crate) fn new(input: Arc<dyn ExecutionPlan>, write: Write) -> Self {
+        let partitioning =
+            Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(staged_schema()),
+            partitioning,
+            EmissionType::Final,
+            input.boundedness(),
+        );
+        Self { input, write, properties: Arc::new(properties) }
+    }
+}
+
+async fn stage(
+    write: Write,
+    input: SendableRecordBatchStream,
+    context: Arc<TaskContext>,
+) -> crate::error::Result<RecordBatch> {
+    let folder =
+        write.folder(&context)?.ok_or_else(|| Error::internal("only a folder is staged"))?;
+    let files = folder
+        .stage(&environment(&context)?, write.schema, to_batches(input), &write.options)
+        .await?;
+    let staged = StringArray::from_iter_values(files.iter().map(|file| &file.staged));
+    let targets = StringArray::from_iter_values(files.iter().map(|file| &file.target));
+    let rows = UInt64Array::from_iter_values(files.iter().map(|file| file.rows));
+    Ok(RecordBatch::try_new(
+        staged_schema(),
+        vec![Arc::new(staged), Arc::new(targets), Arc::new(rows)],
+    )?)
+}
+
+impl DisplayAs for StageExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.name(), self.write.destination.location)
+    }
+}
+
+impl ExecutionPlan for StageExec {
+    fn name(&self) -> &str {
+        "PermafrostStageExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        mut children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let input = children.pop().ok_or_else(|| Error::internal("a stage needs an input"))?;
+        Ok(Arc::new(Self::new(input, self.write.clone())))
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        let staged =
+            stage(self.write.clone(), self.input.execute(partition, context.clone())?, context);
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            staged_schema(),
+            futures::stream::once(staged.map_err(Error::into_engine_error)),
+        )))
+    }
+}

@@ -1,0 +1,37 @@
+//! Table functions: `read_permafrost`, and the reports on archives.
+
+mod read;
+mod reports;
+
+use std::sync::Arc;
+
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::Expr;
+use datafusion::prelude::SessionContext;
+
+#[cfg(feature = "ballista")]
+pub(crate) use reports::ReportTable;
+
+use crate::error::{Error, Result};
+
+pub(super) fn register(ctx: &SessionContext) {
+    ctx.register_udtf("read_permafrost", Arc::new(read::ReadFunction));
+    for report in reports::Report::ALL {
+        ctx.register_udtf(report.function_name(), Arc::new(report));
+    }
+}
+
+fn literals<'a>(arguments: &'a [Expr], usage: &str) -> Result<Vec<&'a ScalarValue>> {
+    arguments
+        .iter()
+        .map(|argument| argument.as_literal().ok_or_else(|| wrong_usage(usage)))
+        .collect()
+}
+
+fn text<'a>(value: &'a ScalarValue, usage: &str) -> Result<&'a str> {
+    value.try_as_str().flatten().ok_or_else(|| wrong_usage(usage))
+}
+
+fn wrong_usage(usage: &str) -> Error {
+    Error::option(format!("usage: {usage}"))
+}

@@ -1,0 +1,66 @@
+//! Permafrost inside DataFusion: tables, scans, `COPY`, table functions and settings.
+
+mod budget;
+mod catalog;
+mod config;
+pub(crate) mod copy;
+mod errors;
+pub(crate) mod functions;
+pub(crate) mod scan;
+mod stores;
+pub(crate) mod table;
+
+use std::sync::Arc;
+
+use datafusion::prelude::SessionContext;
+
+pub(crate) use budget::environment;
+pub(crate) use config::{PermafrostConfig, read_options};
+#[cfg(feature = "cloud")]
+pub use stores::{StoresFromEnvironment, register_store};
+pub(crate) use stores::{list, list_some, open, open_all, place, store_for};
+pub use table::PermafrostTable;
+
+use crate::error::Result;
+
+/// Enables all of Permafrost's SQL on a context.
+///
+/// That is `FROM 'x.permafrost'`, `COPY … TO`, `STORED AS PERMAFROST`, the table functions and
+/// the `permafrost.*` settings. SQL can then read any archive that the process can reach.
+///
+/// ```
+/// use datafusion::prelude::SessionContext;
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
+/// let ctx = SessionContext::new();
+/// datafusion_permafrost::register_permafrost(&ctx)?;
+/// ctx.sql("COPY (SELECT 2021 AS ano) TO 'years.permafrost'").await?.collect().await?;
+/// assert_eq!(ctx.sql("FROM 'years.permafrost' WHERE ano = 2021").await?.count().await?, 1);
+/// # Ok(()) }
+/// ```
+pub fn register_permafrost(ctx: &SessionContext) -> Result<()> {
+    {
+        let state = ctx.state_ref();
+        let mut state = state.write();
+        if state.table_factories().contains_key("PERMAFROST") {
+            return Ok(());
+        }
+        for extension in ["permafrost", "pf"] {
+            state.register_file_format(Arc::new(copy::FormatFactory::new(extension)), true)?;
+            state
+                .table_factories_mut()
+                .insert(extension.to_uppercase(), Arc::new(table::TableFactory));
+        }
+        let extensions = &mut state.config_mut().options_mut().extensions;
+        if extensions.get::<PermafrostConfig>().is_none() {
+            extensions.insert(PermafrostConfig::default());
+        }
+        let catalogs =
+            catalog::WithArchives::new(state.catalog_list().clone(), state.runtime_env().clone());
+        state.register_catalog_list(Arc::new(catalogs));
+    }
+    functions::register(ctx);
+    ctx.add_optimizer_rule(Arc::new(scan::RowRangeRule));
+    Ok(())
+}

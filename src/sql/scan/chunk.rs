@@ -1,0 +1,206 @@
+//! One chunk to one batch: the filter's columns first, then the others for the rows that pass.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{FilterBuilder, FilterPredicate};
+use arrow::datatypes::SchemaRef;
+use datafusion::common::cast::as_boolean_array;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::projection::Projector;
+use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
+use datafusion::physical_expr_adapter::rewrite::rewrite_input_file_name_in_projection;
+
+use super::source::ArchiveSource;
+use super::view::{FileView, Origin, convert};
+use crate::archive::Loaded;
+use crate::error::{Error, Layer, Result};
+use crate::format::{Access, ChunkColumns};
+
+pub(super) struct ChunkReader {
+    pub view: FileView,
+    access: Access,
+    rows: Option<Range<u64>>,
+    filter: Option<(Inputs, Arc<dyn PhysicalExpr>)>,
+    output: (Inputs, Projector),
+    /// The file's columns behind both.
+    stored: Vec<usize>,
+}
+
+/// The table's columns that an expression reads.
+struct Inputs {
+    columns: Vec<usize>,
+    schema: SchemaRef,
+}
+
+impl Inputs {
+    fn of(
+        expressions: impl Iterator<Item = Arc<dyn PhysicalExpr>>,
+        table: &SchemaRef,
+    ) -> Result<Self> {
+        let columns: BTreeSet<usize> = expressions
+            .flat_map(|expression| collect_columns(&expression))
+            .map(|column| column.index())
+            .collect();
+        let columns: Vec<usize> = columns.into_iter().collect();
+        Ok(Self { schema: Arc::new(table.project(&columns)?), columns })
+    }
+
+    fn batch(
+        &self,
+        rows: usize,
+        column: impl FnMut(usize) -> Result<ArrayRef>,
+    ) -> Result<RecordBatch> {
+        let arrays = self.columns.iter().copied().map(column).collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new_with_options(
+            self.schema.clone(),
+            arrays,
+            &RecordBatchOptions::new().with_row_count(Some(rows)),
+        )?)
+    }
+}
+
+impl ChunkReader {
+    pub(super) fn new(source: &ArchiveSource, view: FileView) -> Result<Self> {
+        let narrow = |filter: &Arc<dyn PhysicalExpr>| {
+            let inputs = Inputs::of([filter.clone()].into_iter(), &view.schema)?;
+            let filter = reassign_expr_columns(filter.clone(), &inputs.schema)?;
+            Ok::<_, Error>((inputs, filter))
+        };
+        let filter = source.filter.as_ref().map(narrow).transpose()?;
+        let projection = rewrite_input_file_name_in_projection(
+            source.projection.clone(),
+            view.archive.object.meta.location.as_ref(),
+        )?;
+        let inputs = Inputs::of(projection.expr_iter(), &view.schema)?;
+        let projection = projection
+            .try_map_exprs(|expression| reassign_expr_columns(expression, &inputs.schema))?;
+        let projector = projection.make_projector_with_schema_metadata(
+            &inputs.schema,
+            &source.projection.project_schema(&view.schema)?,
+        )?;
+        let stored = view.stored_columns(
+            filter.iter().flat_map(|(inputs, _)| &inputs.columns).chain(&inputs.columns).copied(),
+        );
+        let read = &source.settings.read;
+        let access = match stored.is_empty() {
+            true => Access { verify: false, key: None },
+            false => view.description().header.access(read.verifies(), || read.load_key())?,
+        };
+        Ok(Self {
+            view,
+            access,
+            rows: source.settings.rows.clone(),
+            filter,
+            output: (inputs, projector),
+            stored,
+        })
+    }
+
+    pub(super) fn ranges(&self, chunk: usize) -> Vec<Range<u64>> {
+        self.view.description().ranges(chunk, &self.stored, self.access.verify)
+    }
+
+    pub(super) fn working_memory(&self, chunk: usize) -> usize {
+        if self.stored.is_empty() {
+            0
+        } else {
+            self.view.description().decoding_bytes(chunk, &self.stored)
+        }
+    }
+
+    /// The positions in a chunk of the rows that lie in the table's row range.
+    pub(super) fn rows_in(&self, chunk: usize) -> Range<usize> {
+        let info = &self.view.description().chunks[chunk];
+        let position = |row: u64| row.saturating_sub(info.first_row).min(info.rows as u64) as usize;
+        self.rows.as_ref().map_or(0..info.rows, |rows| position(rows.start)..position(rows.end))
+    }
+
+    /// `None` if no row passes.
+    pub(super) fn decode(&self, chunk: usize, loaded: &Loaded) -> Result<Option<RecordBatch>> {
+        let fetch = |range: Range<u64>| loaded.get(range);
+        let open = || self.view.description().open_chunk(chunk, &self.stored, &self.access, &fetch);
+        let stored = (!self.stored.is_empty())
+            .then(open)
+            .transpose()
+            .map_err(|error| error.in_layer(Layer::Chunk(chunk)))?;
+        let mut columns = Columns { view: &self.view, chunk, stored };
+        let (rows, in_range) = (self.view.description().chunks[chunk].rows, self.rows_in(chunk));
+        let mut passing = (in_range.len() < rows)
+            .then(|| BooleanBuffer::collect_bool(rows, |row| in_range.contains(&row)));
+        let mut tested = None;
+        if let Some((inputs, filter)) = &self.filter {
+            // Rows outside the range are not the table's, so the filter must not fail on them.
+            let batch = inputs.batch(rows, |column| columns.get(column, None))?;
+            let verdicts = filter
+                .evaluate(&batch.slice(in_range.start, in_range.len()))?
+                .into_array(in_range.len())?;
+            let verdicts = as_boolean_array(&verdicts)?;
+            let verdicts = verdicts.nulls().map_or_else(
+                || verdicts.values().clone(),
+                |known| verdicts.values() & known.inner(),
+            );
+            passing = Some(match passing {
+                None => verdicts,
+                Some(_) => BooleanBuffer::collect_bool(rows, |row| {
+                    in_range.contains(&row) && verdicts.value(row - in_range.start)
+                }),
+            });
+            tested = Some((inputs, batch));
+        }
+        let count = passing.as_ref().map_or(rows, BooleanBuffer::count_set_bits);
+        if count == 0 {
+            return Ok(None);
+        }
+        let selection = passing.filter(|_| count < rows).map(|passing| {
+            FilterBuilder::new(&BooleanArray::new(passing, None)).optimize().build()
+        });
+        let (inputs, projector) = &self.output;
+        let batch = inputs.batch(count, |column| {
+            let decoded = tested.as_ref().and_then(|(inputs, batch)| {
+                Some(batch.column(inputs.columns.binary_search(&column).ok()?))
+            });
+            match (decoded, &selection) {
+                (Some(array), Some(selection)) => Ok(selection.filter(array)?),
+                (Some(array), None) => Ok(array.clone()),
+                (None, selection) => columns.get(column, selection.as_ref()),
+            }
+        })?;
+        Ok(Some(projector.project_batch(&batch)?))
+    }
+}
+
+/// The table's columns in one chunk.
+struct Columns<'a> {
+    view: &'a FileView,
+    chunk: usize,
+    stored: Option<Box<dyn ChunkColumns + 'a>>,
+}
+
+impl Columns<'_> {
+    fn get(&mut self, column: usize, selection: Option<&FilterPredicate>) -> Result<ArrayRef> {
+        let info = &self.view.description().chunks[self.chunk];
+        match (&self.view.origins[column], &mut self.stored) {
+            (Origin::Stored(stored), Some(columns)) => {
+                let array = columns
+                    .column(*stored, selection)
+                    .map_err(|error| error.in_layer(Layer::Chunk(self.chunk)))?;
+                convert(array, self.view.schema.field(column))
+            }
+            (Origin::Stored(_), None) => Err(Error::internal("a column was not planned for")),
+            (Origin::Constant(value), _) => {
+                Ok(value.to_array_of_size(selection.map_or(info.rows, FilterPredicate::count))?)
+            }
+            (Origin::RowIndex, _) => {
+                let rows = Int64Array::from_iter_values(info.row_range().map(|row| row as i64));
+                Ok(match selection {
+                    Some(selection) => selection.filter(&rows)?,
+                    None => Arc::new(rows),
+                })
+            }
+        }
+    }
+}

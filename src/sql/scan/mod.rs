@@ -1,0 +1,17 @@
+//! Scans: planning which files and chunks to read, and reading them.
+
+mod chunk;
+mod opener;
+mod planning;
+mod pruning;
+mod row_range;
+mod source;
+mod split;
+mod statistics;
+mod view;
+
+pub(super) use planning::plan;
+pub(super) use row_range::RowRangeRule;
+#[cfg(feature = "ballista")]
+pub(crate) use source::ScanFile;
+pub(crate) use source::{ArchiveSource, ScanSettings};

@@ -1,0 +1,211 @@
+//! Reading a file's chunks in order, with fetching and decoding running ahead.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{FileOpenFuture, FileOpener};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::physical_plan::metrics::{Count, MetricBuilder, MetricType};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use object_store::ObjectStore;
+
+use super::chunk::ChunkReader;
+use super::source::{ArchiveSource, ScanFile};
+use super::split::wanted_chunks;
+use super::view::FileView;
+use crate::archive::{Object, Reader, blocking};
+use crate::error::{Error, Result};
+use crate::sql::budget::out_of_memory;
+
+/// The chunks in flight for one partition, on disk and across a network.
+const LOCAL_DEPTH: usize = 2;
+const REMOTE_DEPTH: usize = 4;
+/// Large chunks are not read ahead.
+const READ_AHEAD_BYTES: usize = 96 << 20;
+
+pub(super) struct Opener(Arc<Partition>);
+
+struct Partition {
+    source: ArchiveSource,
+    store: Arc<dyn ObjectStore>,
+    limit: Option<usize>,
+    /// Room for one chunk. It is kept between chunks, or a sort above would take it for good.
+    memory: MemoryReservation,
+    chunks_read: Count,
+    chunks_pruned: Count,
+    bytes_read: Count,
+}
+
+impl Opener {
+    pub(super) fn new(
+        source: ArchiveSource,
+        store: Arc<dyn ObjectStore>,
+        limit: Option<usize>,
+        partition: usize,
+    ) -> Self {
+        let counter = |name: &'static str| {
+            MetricBuilder::new(&source.metrics)
+                .with_type(MetricType::Summary)
+                .counter(name, partition)
+        };
+        Self(Arc::new(Partition {
+            chunks_read: counter("chunks_read"),
+            chunks_pruned: counter("chunks_pruned"),
+            bytes_read: counter("bytes_read"),
+            memory: MemoryConsumer::new(format!("PermafrostScan[{partition}]"))
+                .register(&source.runtime.memory_pool),
+            source,
+            store,
+            limit,
+        }))
+    }
+}
+
+impl FileOpener for Opener {
+    fn open(&self, file: PartitionedFile) -> datafusion::error::Result<FileOpenFuture> {
+        let (partition, name) = (self.0.clone(), ScanFile::of(&file)?.name.clone());
+        let named =
+            move |error: Error| datafusion::error::DataFusionError::from(error.in_file(&name));
+        Ok(Box::pin(async move {
+            let Some(scan) = FileScan::start(partition, file).await.map_err(&named)? else {
+                return Ok(futures::stream::empty().boxed());
+            };
+            let step =
+                |mut scan: FileScan| async { Ok(scan.next().await?.map(|batch| (batch, scan))) };
+            Ok(futures::stream::try_unfold(scan, step).map_err(named).boxed())
+        }))
+    }
+}
+
+struct FileScan {
+    partition: Arc<Partition>,
+    reader: Reader,
+    chunks: Arc<ChunkReader>,
+    waiting: VecDeque<usize>,
+    running: VecDeque<(BoxFuture<'static, Result<Option<RecordBatch>>>, MemoryReservation)>,
+    /// The state of the dynamic filters when `waiting` was last pruned.
+    generation: u64,
+    depth: usize,
+    /// The rows that a `LIMIT` still wants, if every row counts towards it.
+    wanted_rows: Option<usize>,
+}
+
+impl FileScan {
+    async fn start(partition: Arc<Partition>, file: PartitionedFile) -> Result<Option<Self>> {
+        let (source, details) = (&partition.source, ScanFile::of(&file)?.clone());
+        let archive = match details.archive {
+            Some(archive) => archive,
+            None => {
+                let (store, meta) = (partition.store.clone(), file.object_meta.clone());
+                crate::sql::open(
+                    &source.runtime,
+                    Object { store, meta, name: details.name, is_local: details.is_local },
+                )
+                .await?
+            }
+        };
+        let view =
+            FileView::new(archive, &details.keys, source.table_schema.table_schema().clone())?;
+        let generation = source.pruner.generation();
+        let (waiting, pruned) = wanted_chunks(source, &view, &file);
+        partition.chunks_pruned.add(pruned);
+        let chunks = Arc::new(ChunkReader::new(source, view)?);
+        if waiting.is_empty() {
+            return Ok(None);
+        }
+        let reader = chunks.view.archive.object.reader().await?;
+        let is_limited = partition.limit.is_some() || !source.dynamic_filters.is_empty();
+        Ok(Some(Self {
+            wanted_rows: partition.limit.filter(|_| source.filter.is_none()),
+            // The first chunk may satisfy a limit or tighten a filter, so it is read alone.
+            depth: if is_limited { 1 } else { LOCAL_DEPTH },
+            waiting: waiting.into(),
+            running: VecDeque::new(),
+            partition,
+            reader,
+            chunks,
+            generation,
+        }))
+    }
+
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            self.prune_again();
+            while self.running.len() < self.depth && self.start_next()? {}
+            let Some((batch, _read_ahead)) = self.running.pop_front() else {
+                return Ok(None);
+            };
+            self.depth = (self.depth + 1).min(if self.reader.is_local() {
+                LOCAL_DEPTH
+            } else {
+                REMOTE_DEPTH
+            });
+            if let Some(batch) = batch.await? {
+                return Ok(Some(batch));
+            }
+        }
+    }
+
+    fn prune_again(&mut self) {
+        let pruner = &self.partition.source.pruner;
+        if !self.waiting.is_empty()
+            && std::mem::replace(&mut self.generation, pruner.generation()) != self.generation
+        {
+            let (may_match, before) = (pruner.may_match(&self.chunks.view), self.waiting.len());
+            self.waiting.retain(|&chunk| may_match[chunk]);
+            self.partition.chunks_pruned.add(before - self.waiting.len());
+        }
+    }
+
+    /// Starts on the next chunk, unless there is none or no memory to read ahead with.
+    fn start_next(&mut self) -> Result<bool> {
+        let Some(&chunk) = self.waiting.front().filter(|_| self.wanted_rows != Some(0)) else {
+            return Ok(false);
+        };
+        let (bytes, memory) = (self.chunks.working_memory(chunk), &self.partition.memory);
+        if bytes > memory.size() && memory.try_resize(bytes + bytes / 4).is_err() {
+            match memory.try_resize(bytes) {
+                Err(_) if !self.running.is_empty() => return Ok(false),
+                result => result
+                    .map_err(|error| out_of_memory(bytes, "reading a chunk").caused_by(error))?,
+            }
+        }
+        let read_ahead = memory.new_empty();
+        if !self.running.is_empty()
+            && (bytes * self.running.len() > READ_AHEAD_BYTES
+                || read_ahead.try_grow(bytes).is_err())
+        {
+            return Ok(false);
+        }
+        self.waiting.pop_front();
+        self.wanted_rows =
+            self.wanted_rows.map(|rows| rows.saturating_sub(self.chunks.rows_in(chunk).len()));
+        self.partition.chunks_read.add(1);
+        let (reader, chunks, bytes_read) =
+            (self.reader.clone(), self.chunks.clone(), self.partition.bytes_read.clone());
+        let read = async move {
+            let loaded = reader.load(&chunks.ranges(chunk)).await?;
+            Ok::<_, Error>(blocking(move || {
+                let batch = chunks.decode(chunk, &loaded);
+                bytes_read.add(loaded.bytes_read() as usize);
+                batch
+            }))
+        };
+        let batch = match self.reader.is_local() {
+            // A local load never waits, so no task is needed to drive it.
+            true => read
+                .now_or_never()
+                .ok_or_else(|| Error::internal("a local read had to wait"))??
+                .boxed(),
+            false => SpawnedTask::spawn(async { read.await?.await })
+                .map(|joined| joined.map_err(Error::internal)?)
+                .boxed(),
+        };
+        self.running.push_back((batch, read_ahead));
+        Ok(true)
+    }
+}

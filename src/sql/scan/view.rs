@@ -1,0 +1,167 @@
+//! One file seen as the table: where each column comes from, and what bounds it has.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Int64Array, UInt64Array};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Field, SchemaRef};
+use datafusion::common::ScalarValue;
+use datafusion::common::nested_struct::cast_column;
+
+use super::pruning::{Bounds, Containers};
+use crate::archive::{Archive, FolderKey};
+use crate::error::{Error, Result};
+use crate::format::Description;
+use crate::sql::table::widen;
+
+pub(super) const STRICT: CastOptions =
+    CastOptions { safe: false, format_options: arrow::util::display::FormatOptions::new() };
+
+#[derive(Clone, Debug)]
+pub(super) enum Origin {
+    /// This column of the file.
+    Stored(usize),
+    /// A folder's key, or NULL for a column that the file lacks.
+    Constant(ScalarValue),
+    RowIndex,
+}
+
+#[derive(Debug)]
+pub(super) struct FileView {
+    pub archive: Archive,
+    /// The table's columns and then the row index.
+    pub schema: SchemaRef,
+    pub origins: Vec<Origin>,
+}
+
+/// The value that a file's folders give a column, if they name it.
+pub(super) fn key_value(keys: &[FolderKey], field: &Field) -> Result<Option<ScalarValue>> {
+    let Some(key) = keys.iter().rfind(|key| key.column == *field.name()) else {
+        return Ok(None);
+    };
+    let value =
+        ScalarValue::Utf8(key.value.clone()).cast_to_with_options(field.data_type(), &STRICT);
+    let misfit = |_| {
+        Error::input(format!("its folder's value does not fit the type {}", field.data_type()))
+            .in_column(field.name())
+    };
+    value.map(Some).map_err(misfit)
+}
+
+impl FileView {
+    pub(super) fn new(archive: Archive, keys: &[FolderKey], schema: SchemaRef) -> Result<Self> {
+        let stored = archive.description.header.schema.fields().iter().enumerate();
+        let stored: HashMap<&str, usize> =
+            stored.map(|(column, field)| (field.name().as_str(), column)).collect();
+        let origin = |field: &Arc<Field>| match stored.get(field.name().as_str()) {
+            Some(&column) => Ok(Origin::Stored(column)),
+            None => key_value(keys, field)?
+                .map_or_else(|| Ok(ScalarValue::try_new_null(field.data_type())?), Ok)
+                .map(Origin::Constant),
+        };
+        let own = schema.fields().iter().take(schema.fields().len() - 1);
+        let origins: Result<_> = own.map(origin).chain([Ok(Origin::RowIndex)]).collect();
+        Ok(Self {
+            origins: origins.map_err(|error: Error| error.in_file(&archive.object.name))?,
+            archive,
+            schema,
+        })
+    }
+
+    pub(super) fn description(&self) -> &Description {
+        &self.archive.description
+    }
+
+    /// The file's columns behind these columns of the table.
+    pub(super) fn stored_columns(&self, columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let stored = |column: usize| {
+            if let Origin::Stored(stored) = self.origins[column] { Some(stored) } else { None }
+        };
+        columns.into_iter().filter_map(stored).collect()
+    }
+}
+
+/// Gives a file's values the table's type, or fails if that would change one.
+pub(super) fn convert(array: ArrayRef, field: &Field) -> Result<ArrayRef> {
+    let (from, to) = (array.data_type(), field.data_type());
+    if from == to {
+        return Ok(array);
+    }
+    let misfit = |cause: &dyn std::fmt::Display| {
+        Error::input(format!(
+            "the file's {from} does not fit the table's {to} ({cause}); create the table again"
+        ))
+        .in_column(field.name())
+    };
+    let converted =
+        cast_column(&array, to, &STRICT).map_err(|error| misfit(&error.strip_backtrace()))?;
+    let survives = || {
+        cast_column(&converted, from, &STRICT).is_ok_and(|back| back.to_data() == array.to_data())
+    };
+    if !is_widening(from, to) && !survives() {
+        return Err(misfit(&"a value would change"));
+    }
+    Ok(converted)
+}
+
+fn is_widening(from: &DataType, to: &DataType) -> bool {
+    let is_text = |data_type: &DataType| {
+        matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
+    };
+    is_text(from) && is_text(to) || widen(from, to).as_ref() == Some(to)
+}
+
+impl Containers for FileView {
+    fn count(&self) -> usize {
+        self.description().chunks.len()
+    }
+
+    fn row_counts(&self) -> Option<UInt64Array> {
+        Some(UInt64Array::from_iter_values(
+            self.description().chunks.iter().map(|chunk| chunk.rows as u64),
+        ))
+    }
+
+    fn bounds(&self, column: usize) -> Option<Bounds> {
+        let (chunks, zeros) =
+            (&self.description().chunks, || UInt64Array::from(vec![0; self.count()]));
+        let table_type = crate::format::bound_type(self.schema.field(column).data_type());
+        match &self.origins[column] {
+            Origin::Stored(stored) => {
+                let info = &self.description().columns[*stored];
+                // Another cast might not keep the order, as from text to a number.
+                let keeps_order = is_widening(info.min.data_type(), &table_type);
+                let typed = |bounds: &ArrayRef| {
+                    keeps_order
+                        .then(|| {
+                            cast_with_options(bounds, &table_type, &CastOptions::default()).ok()
+                        })
+                        .flatten()
+                };
+                Some(Bounds {
+                    min: typed(&info.min),
+                    max: typed(&info.max),
+                    null_counts: Some(info.null_counts.clone()),
+                })
+            }
+            Origin::Constant(value) => {
+                let values = value.to_array_of_size(self.count()).ok().filter(|_| !value.is_null());
+                let null_counts = if value.is_null() { self.row_counts() } else { Some(zeros()) };
+                Some(Bounds { min: values.clone(), max: values, null_counts })
+            }
+            Origin::RowIndex => {
+                let each = |row: fn(std::ops::Range<u64>) -> i64| -> Option<ArrayRef> {
+                    Some(Arc::new(Int64Array::from_iter_values(
+                        chunks.iter().map(|chunk| row(chunk.row_range())),
+                    )))
+                };
+                Some(Bounds {
+                    min: each(|rows| rows.start as i64),
+                    max: each(|rows| rows.end as i64 - 1),
+                    null_counts: Some(zeros()),
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Stores for `s3://`, `gs://`, `az://` and `http(s)://`, from their usual environment variables.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStoreRegistry};
+use datafusion::prelude::SessionContext;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
+use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
+use object_store::http::HttpBuilder;
+use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
+use url::Url;
+
+use crate::archive::Location;
+use crate::error::{Error, Result};
+
+/// The default of 30 seconds covers a whole transfer, which a large part can outlast.
+const TIMEOUT: &str = "10m";
+
+/// Registers a store for the bucket of `location`, from the environment and `options`.
+///
+/// The options have datafusion-cli's names, such as `aws.region`, `gcp.service_account_path`
+/// and `azure.storage_account_name`. A local path is left alone.
+pub fn register_store<'a>(
+    ctx: &SessionContext,
+    location: &str,
+    options: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Result<()> {
+    let url = Location::parse(location)?.store_url;
+    if let Some(store) = connect(&url, options)? {
+        ctx.register_object_store(&url, store);
+    }
+    Ok(())
+}
+
+/// A registry that makes a store from the environment the first time that its URL is asked for.
+///
+/// Archives do not need it. It gives Parquet, CSV and the other formats the same stores.
+#[derive(Debug)]
+pub struct StoresFromEnvironment(Arc<dyn ObjectStoreRegistry>);
+
+impl StoresFromEnvironment {
+    /// Keeps the stores in `inner`.
+    pub fn new(inner: Arc<dyn ObjectStoreRegistry>) -> Self {
+        Self(inner)
+    }
+}
+
+impl Default for StoresFromEnvironment {
+    fn default() -> Self {
+        Self(Arc::new(DefaultObjectStoreRegistry::new()))
+    }
+}
+
+impl ObjectStoreRegistry for StoresFromEnvironment {
+    fn register_store(
+        &self,
+        url: &Url,
+        store: Arc<dyn ObjectStore>,
+    ) -> Option<Arc<dyn ObjectStore>> {
+        self.0.register_store(url, store)
+    }
+
+    fn deregister_store(&self, url: &Url) -> datafusion::error::Result<Arc<dyn ObjectStore>> {
+        self.0.deregister_store(url)
+    }
+
+    fn get_store(&self, url: &Url) -> datafusion::error::Result<Arc<dyn ObjectStore>> {
+        if self.0.get_store(url).is_err()
+            && let Some(store) = connect(url, [])?
+        {
+            self.0.register_store(url, store);
+        }
+        self.0.get_store(url)
+    }
+}
+
+/// `None` for a scheme that is none of these.
+pub(super) fn connect<'a>(
+    url: &Url,
+    options: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Result<Option<Arc<dyn ObjectStore>>> {
+    let root = &url[..url::Position::BeforePath];
+    let retry = RetryConfig { max_retries: 6, ..RetryConfig::default() };
+    let options = options.into_iter();
+    Ok(Some(match url.scheme() {
+        "s3" | "s3a" | "oss" | "cos" => {
+            let mut builder = AmazonS3Builder::from_env()
+                .with_bucket_name(url.host_str().unwrap_or_default())
+                .with_retry(retry);
+            if std::env::var_os("AWS_TIMEOUT").is_none() {
+                builder = builder
+                    .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), TIMEOUT);
+            }
+            for (key, value) in options {
+                builder = builder.with_config(config_key(key, "aws.", "aws_")?, value);
+            }
+            // object_store ignores this variable, and would ask the metadata service regardless.
+            let is_metadata_off = std::env::var("AWS_EC2_METADATA_DISABLED")
+                .is_ok_and(|value| value.eq_ignore_ascii_case("true"));
+            let sources = [
+                "access_key_id",
+                "web_identity_token_file",
+                "container_credentials_relative_uri",
+                "container_credentials_full_uri",
+            ];
+            let is_set = |source: &str| {
+                format!("aws_{source}")
+                    .parse()
+                    .is_ok_and(|key| builder.get_config_value(&key).is_some())
+            };
+            if is_metadata_off && !sources.into_iter().any(is_set) {
+                builder = builder.with_skip_signature(true);
+            }
+            Arc::new(builder.build()?)
+        }
+        "gs" | "gcs" => {
+            let mut builder = GoogleCloudStorageBuilder::from_env()
+                .with_bucket_name(url.host_str().unwrap_or_default())
+                .with_retry(retry);
+            builder =
+                builder.with_config(GoogleConfigKey::Client(ClientConfigKey::Timeout), TIMEOUT);
+            for (key, value) in options {
+                let key = key.replace("application_credentials_path", "application_credentials");
+                builder = builder.with_config(config_key(&key, "gcp.", "google_")?, value);
+            }
+            Arc::new(builder.build()?)
+        }
+        "az" | "azure" | "abfs" | "abfss" => {
+            let mut builder = MicrosoftAzureBuilder::from_env().with_url(root).with_retry(retry);
+            builder =
+                builder.with_config(AzureConfigKey::Client(ClientConfigKey::Timeout), TIMEOUT);
+            for (key, value) in options {
+                builder = builder.with_config(config_key(key, "azure.", "azure_")?, value);
+            }
+            Arc::new(builder.build()?)
+        }
+        "http" | "https" => {
+            let builder = HttpBuilder::new()
+                .with_url(root)
+                .with_retry(retry)
+                .with_config(ClientConfigKey::Timeout, TIMEOUT);
+            Arc::new(builder.with_config(ClientConfigKey::AllowHttp, "true").build()?)
+        }
+        _ => return Ok(None),
+    }))
+}
+
+fn config_key<K: FromStr>(option: &str, prefix: &str, store_prefix: &str) -> Result<K> {
+    let parse = |name: &str| format!("{store_prefix}{name}").parse().or_else(|_| name.parse()).ok();
+    let name = option
+        .strip_prefix(prefix)
+        .map(|name| name.trim_start_matches("oss.").trim_start_matches("cos."));
+    name.and_then(parse)
+        .ok_or_else(|| Error::option(format!("unknown option {option:?} for this store")))
+}

@@ -1,0 +1,57 @@
+//! From locations to stores, listings and opened archives, through a session's runtime.
+
+mod cache;
+#[cfg(feature = "cloud")]
+mod cloud;
+
+use std::sync::Arc;
+
+use datafusion::execution::runtime_env::RuntimeEnv;
+use futures::{StreamExt, TryStreamExt};
+use object_store::ObjectStore;
+use url::Url;
+
+pub(crate) use cache::open;
+#[cfg(feature = "cloud")]
+pub use cloud::{StoresFromEnvironment, register_store};
+
+use crate::archive::{Archive, Listed, Location, Place};
+use crate::error::{Error, ErrorKind, Result};
+
+const PARALLEL_OPENS: usize = 32;
+
+/// The store that the session has for `url`, or else one made from the environment.
+pub(crate) fn store_for(runtime: &RuntimeEnv, url: &Url) -> Result<Arc<dyn ObjectStore>> {
+    let registered = runtime.object_store_registry.get_store(url);
+    #[cfg(feature = "cloud")]
+    if registered.is_err()
+        && let Some(store) = cloud::connect(url, [])?
+    {
+        runtime.register_object_store(url, store.clone());
+        return Ok(store);
+    }
+    Ok(registered?)
+}
+
+pub(crate) fn place(runtime: &RuntimeEnv, location: &Location) -> Result<Place> {
+    Ok(location.place(store_for(runtime, &location.store_url)?))
+}
+
+pub(crate) async fn list(runtime: &RuntimeEnv, location: &Location) -> Result<Vec<Listed>> {
+    location.list(&store_for(runtime, &location.store_url)?).await
+}
+
+/// Like [`list`], but finding nothing is an error.
+pub(crate) async fn list_some(runtime: &RuntimeEnv, location: &Location) -> Result<Vec<Listed>> {
+    let listed = list(runtime, location).await?;
+    if listed.is_empty() {
+        return Err(Error::new(ErrorKind::NotFound, "no .permafrost or .pf file was found here")
+            .in_file(location));
+    }
+    Ok(listed)
+}
+
+pub(crate) async fn open_all(runtime: &RuntimeEnv, listed: &[Listed]) -> Result<Vec<Archive>> {
+    let openings: Vec<_> = listed.iter().map(|file| open(runtime, file.object.clone())).collect();
+    futures::stream::iter(openings).buffered(PARALLEL_OPENS).try_collect().await
+}

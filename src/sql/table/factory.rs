@@ -1,0 +1,99 @@
+//! `CREATE EXTERNAL TABLE … STORED AS PERMAFROST`.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
+use datafusion::logical_expr::CreateExternalTable;
+
+use super::{PermafrostTable, TableSettings};
+use crate::archive::Location;
+use crate::error::{Error, Result};
+use crate::options::{ReadOptions, WriteOptions, column_index, unknown_option};
+use crate::sql::config::own_options;
+use crate::sql::{list, list_some};
+
+#[derive(Debug)]
+pub(in crate::sql) struct TableFactory;
+
+#[async_trait]
+impl TableProviderFactory for TableFactory {
+    async fn create(
+        &self,
+        state: &dyn Session,
+        command: &CreateExternalTable,
+    ) -> datafusion::error::Result<Arc<dyn TableProvider>> {
+        Ok(Arc::new(create(state, command).await?))
+    }
+}
+
+async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<PermafrostTable> {
+    let (read, write) = parse_options(command)?;
+    let locations: Vec<Location> =
+        command.locations.iter().map(|text| Location::parse(text)).collect::<Result<_>>()?;
+    if locations.iter().any(|location| location.store_url != locations[0].store_url) {
+        return Err(Error::option("the locations of one table must be in one store"));
+    }
+    let (declared, keys) = (command.schema.inner(), &command.table_partition_cols);
+    let lists_all_columns = declared.fields().iter().any(|field| !keys.contains(field.name()));
+    let mut listed = Vec::new();
+    for location in &locations {
+        // With its columns given, a table may start as an empty folder.
+        listed.extend(if lists_all_columns {
+            list(state.runtime_env(), location).await?
+        } else {
+            list_some(state.runtime_env(), location).await?
+        });
+    }
+    let mut table = if lists_all_columns {
+        let key_columns = listed.first().map(|file| file.keys.iter().map(|key| key.column.clone()));
+        let key_columns = key_columns
+            .into_iter()
+            .flatten()
+            .filter(|name| declared.field_with_name(name).is_ok())
+            .collect();
+        PermafrostTable {
+            schema: declared.clone(),
+            locations,
+            settings: TableSettings { read, key_columns, ..Default::default() },
+        }
+    } else {
+        let mut table =
+            PermafrostTable::infer(state.runtime_env(), locations, &listed, read).await?;
+        let retyped = table.schema.fields().iter().map(|field| {
+            declared.fields().find(field.name()).map_or(field, |(_, typed)| typed).clone()
+        });
+        table.schema = Arc::new(arrow::datatypes::Schema::new_with_metadata(
+            retyped.collect::<Vec<_>>(),
+            table.schema.metadata().clone(),
+        ));
+        table
+    };
+    if !keys.is_empty() {
+        keys.iter()
+            .try_for_each(|key| column_index(&table.schema, key, "PARTITIONED BY").map(drop))?;
+        table.settings.key_columns.clone_from(keys);
+        table.settings.trusted_keys.extend(keys.iter().cloned());
+    }
+    crate::archive::write::check_options(&table.schema, &write)?;
+    table.settings.write = write;
+    Ok(table)
+}
+
+/// A table takes the options for reading, and those for the files that `INSERT` adds.
+fn parse_options(command: &CreateExternalTable) -> Result<(ReadOptions, WriteOptions)> {
+    let (mut read, mut write) = (ReadOptions::new(), WriteOptions::new());
+    for (name, value) in own_options(&command.options) {
+        if ReadOptions::NAMES.contains(&name) {
+            read = read.set(name, value)?;
+        } else if WriteOptions::NAMES.contains(&name) {
+            write = write.set(name, value)?;
+        } else {
+            return Err(unknown_option(
+                name,
+                ReadOptions::NAMES.into_iter().chain(WriteOptions::NAMES),
+            ));
+        }
+    }
+    Ok((read, write))
+}

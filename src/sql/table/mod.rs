@@ -1,0 +1,191 @@
+//! One archive, or all those in a folder or glob, as a table.
+
+mod factory;
+mod merge;
+mod widen;
+
+use std::ops::{Bound, Range, RangeBounds};
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::SchemaExt;
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionContext;
+use serde::{Deserialize, Serialize};
+
+pub(super) use factory::TableFactory;
+pub(super) use widen::widen;
+
+use super::copy::{self, Destination};
+use crate::archive::{Listed, Location};
+use crate::error::{Error, ErrorKind, Result};
+use crate::options::{ReadOptions, WriteOptions};
+
+/// A [`TableProvider`] for an archive, or for all the archives in a folder or glob.
+///
+/// Its columns are fixed when it is opened. Its files are listed anew for each query.
+///
+/// ```
+/// use std::sync::Arc;
+/// use datafusion::prelude::SessionContext;
+/// use datafusion_permafrost::{PermafrostTable, ReadOptions, WriteOptions, freeze};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
+/// let ctx = SessionContext::new();
+/// # freeze(ctx.sql("FROM range(100)").await?, "numbers.permafrost", &WriteOptions::new()).await?;
+/// let table = PermafrostTable::open(&ctx, "numbers.permafrost", ReadOptions::new()).await?;
+/// ctx.register_table("first_ten", Arc::new(table.with_rows(0..10)))?;
+/// assert_eq!(ctx.table("first_ten").await?.count().await?, 10);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct PermafrostTable {
+    pub(crate) schema: SchemaRef,
+    pub(crate) locations: Vec<Location>,
+    pub(crate) settings: TableSettings,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TableSettings {
+    pub read: ReadOptions,
+    pub write: WriteOptions,
+    /// The rows of each file that belong to the table.
+    pub rows: Option<Range<u64>>,
+    /// The columns by which `INSERT` names its folders.
+    pub key_columns: Vec<String>,
+    /// The columns for which a folder's name speaks for a file that has not been opened.
+    pub trusted_keys: Vec<String>,
+    /// Whether the plan will run on a cluster.
+    #[serde(skip)]
+    pub is_distributed: bool,
+}
+
+impl PermafrostTable {
+    /// Opens a path, folder, glob or URL. This reads headers and indexes, and no rows.
+    pub async fn open(ctx: &SessionContext, location: &str, options: ReadOptions) -> Result<Self> {
+        Self::open_rows(&ctx.runtime_env(), location, options, None::<Range<u64>>).await
+    }
+
+    /// Keeps only these rows, counted from 0. Only the chunks that hold them are read.
+    ///
+    /// In a table of several files, the rows of each file are counted on their own.
+    pub fn with_rows(mut self, rows: impl RangeBounds<u64>) -> Self {
+        let (old, new) = (self.settings.rows.unwrap_or(0..u64::MAX), to_range(rows));
+        self.settings.rows = Some(old.start.max(new.start)..old.end.min(new.end));
+        self
+    }
+
+    pub(crate) async fn open_rows(
+        runtime: &RuntimeEnv,
+        location: &str,
+        options: ReadOptions,
+        rows: Option<impl RangeBounds<u64>>,
+    ) -> Result<Self> {
+        let location = Location::parse(location)?;
+        let listed = super::list_some(runtime, &location).await?;
+        if rows.is_some() && listed.len() > 1 {
+            let message =
+                "a row range needs one file; for rows of each file, filter on file_row_index()";
+            return Err(Error::option(message).in_file(location));
+        }
+        let table = Self::infer(runtime, vec![location], &listed, options).await?;
+        Ok(rows.into_iter().fold(table, Self::with_rows))
+    }
+
+    pub(crate) async fn infer(
+        runtime: &RuntimeEnv,
+        locations: Vec<Location>,
+        listed: &[Listed],
+        read: ReadOptions,
+    ) -> Result<Self> {
+        let merged = merge::merge(listed, &super::open_all(runtime, listed).await?)?;
+        let settings = TableSettings {
+            read,
+            key_columns: merged.key_columns,
+            trusted_keys: merged.unstored_keys,
+            ..Default::default()
+        };
+        Ok(Self { schema: merged.schema, locations, settings })
+    }
+}
+
+pub(crate) fn to_range(bounds: impl RangeBounds<u64>) -> Range<u64> {
+    let start = match bounds.start_bound() {
+        Bound::Included(&first) => first,
+        Bound::Excluded(&before) => before.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match bounds.end_bound() {
+        Bound::Included(&last) => last.saturating_add(1),
+        Bound::Excluded(&end) => end,
+        Bound::Unbounded => u64::MAX,
+    };
+    start..end
+}
+
+#[async_trait]
+impl TableProvider for PermafrostTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
+        // These only prune files. Rows are filtered once the physical plan pushes its filter down,
+        // which is after joins have been ordered by that filter's selectivity.
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        super::scan::plan(self, state, projection, filters, limit).await
+    }
+
+    async fn insert_into(
+        &self,
+        state: &dyn Session,
+        input: Arc<dyn ExecutionPlan>,
+        operation: InsertOp,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let refuse = |message: &str| Err(Error::new(ErrorKind::Unsupported, message).into());
+        let folder = match self.locations.as_slice() {
+            _ if operation != InsertOp::Append => {
+                return refuse("INSERT only adds files to an archive; it never replaces rows");
+            }
+            [folder] if folder.names_a_folder() && !folder.has_globs() => folder,
+            _ => {
+                return refuse(
+                    "an archive is never changed in place. To add rows, make the table over a folder \
+                     (LOCATION 'archive/'), where INSERT adds a file; or COPY the old and new rows to a new file",
+                );
+            }
+        };
+        self.schema.logically_equivalent_names_and_types(&input.schema())?;
+        let destination = Destination::folder(
+            folder.clone(),
+            self.settings.key_columns.clone(),
+            "permafrost",
+            false,
+        );
+        let write =
+            copy::Write::new(self.schema.clone(), destination, self.settings.write.clone())?;
+        copy::plan(state, input, write, self.settings.is_distributed)
+    }
+}
