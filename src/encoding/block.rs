@@ -12,7 +12,7 @@ use super::lane::{Fit, Lane};
 use super::weight::Allowance;
 use super::wire::{Reader, put_count};
 use super::{Column, Compression, Plan};
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorKind, Result, ensure_intact};
 use crate::limits::{MAX_CHUNK_BYTES, MAX_COLUMNS, MAX_REFERENCES};
 use crate::options::Predictor;
 
@@ -72,6 +72,7 @@ impl Block {
         let cause = match matches {
             Ok(true) => return Ok(()),
             Ok(false) => "a value differs".to_owned(),
+            Err(error) if error.kind() == ErrorKind::LimitExceeded => return Err(error),
             Err(error) => error.message().to_owned(),
         };
         Err(Error::internal(format!(

@@ -16,6 +16,7 @@ use super::weight::{Allowance, row_weight};
 use super::wire::Reader;
 use super::{Class, dictionary, lane, nested, nulls, text};
 use crate::error::{Error, Result};
+use crate::limits::MAX_CHUNK_ROWS;
 
 /// A decoded column, one step short of an array so that a filter can go first.
 #[derive(Clone, Debug)]
@@ -49,12 +50,12 @@ impl Decoded {
         rows: Option<&FilterPredicate>,
     ) -> Result<ArrayRef> {
         let select = |array: &dyn Array| match rows {
-            Some(rows) => rows.filter(array),
+            Some(rows) => super::select::filter(array, rows),
             None => Ok(array.slice(0, array.len())),
         };
         let (lane, meaning) = match self {
             Self::Array(array) | Self::Lane(_, Meaning::Restored(array)) => {
-                return Ok(select(array)?);
+                return select(array);
             }
             Self::Lane(lane, meaning) => (select(lane)?, meaning),
         };
@@ -90,6 +91,9 @@ impl Decoder<'_> {
         references: &[ScalarBuffer<i64>],
     ) -> Result<Decoded> {
         self.allowance.spend(rows, row_weight(data_type))?;
+        if rows > MAX_CHUNK_ROWS {
+            return Err(Error::limit("the number of items in a column's lists", MAX_CHUNK_ROWS));
+        }
         let nulls = nulls::read(&mut self.reader, rows)?;
         let count = valid_count(rows, nulls.as_ref());
         let references: Vec<Cow<[i64]>> =

@@ -176,6 +176,10 @@ pub(super) fn to_array(
     if entries.is_empty() {
         return Ok(arrow::array::new_null_array(data_type, codes.len()));
     }
+    // Arrow's `take` would lose the length.
+    if *data_type == DataType::FixedSizeBinary(0) {
+        return from_buffers(data_type, codes.len(), vec![Default::default()], Vec::new(), nulls);
+    }
     let codes = UInt64Array::new(codes.inner().clone().into(), nulls);
     take(entries, &codes, None).map_err(invalid_array)
 }

@@ -30,6 +30,7 @@ pub(super) struct Bounds {
 /// The type of a column's bounds: its own, or that of a dictionary's values.
 pub(crate) fn bound_type(data_type: &DataType) -> DataType {
     match data_type {
+        DataType::Dictionary(_, values) if Class::of(values) == Class::Dictionary => DataType::Null,
         DataType::Dictionary(_, values) => bound_type(values),
         DataType::FixedSizeBinary(_) => DataType::Binary,
         _ if Class::of(data_type) == Class::Nested => DataType::Null,
@@ -139,6 +140,12 @@ pub(super) enum End {
     Upper,
 }
 
+/// Arrow's parser cuts long text at any byte and recurses on the rest, so it gets neither.
+fn parse_integer(text: &str) -> Option<i256> {
+    const MAX_DIGITS: usize = 78;
+    (text.len() <= MAX_DIGITS && text.is_ascii()).then(|| i256::from_string(text))?
+}
+
 /// Reads one bound for each chunk into an array of [`bound_type`].
 pub(super) fn parse<'a>(
     data_type: &DataType,
@@ -163,7 +170,7 @@ pub(super) fn parse<'a>(
             let (mut bytes, mut validity) = (Vec::new(), Vec::new());
             for text in texts {
                 let mut wide =
-                    i256::from_string(text.unwrap_or("0")).ok_or_else(malformed)?.to_le_bytes();
+                    parse_integer(text.unwrap_or("0")).ok_or_else(malformed)?.to_le_bytes();
                 let value = &mut wide[..width];
                 // SQL holds both zeros equal, so a zero bound must let both in.
                 if data_type.is_floating()

@@ -6,6 +6,11 @@
 mod bounds;
 mod description;
 mod digest;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
+#[cfg(test)]
+mod hostile;
+mod json;
 mod salvage;
 pub(crate) mod v1;
 pub(crate) mod v2;
@@ -21,6 +26,7 @@ pub(crate) use description::{
     BlockInfo, ChunkInfo, ColumnInfo, Description, Dialect, Header, Origin, OtherFrame,
 };
 pub(crate) use digest::{Digest, DigestCheck, sha256};
+use json::{brief, parse_json};
 pub(crate) use salvage::{Rescued, Wreck, slice_at};
 
 use crate::error::{Error, ErrorKind, Layer, Result};
@@ -118,20 +124,6 @@ fn check_written_index(header: &Header, tail: &[u8], size: u64) -> Result<Descri
         }
         Ok(Parsed::Needs(_)) => Err(Error::internal("the index does not read back")),
     }
-}
-
-/// Refuses JSON that would take too much memory once parsed.
-fn check_json_size(json: &[u8], most_commas: usize) -> Result<()> {
-    if memchr::memchr_iter(b',', json).count() > most_commas {
-        return Err(Error::limit("the number of entries", most_commas));
-    }
-    Ok(())
-}
-
-fn parse_json<'a, T: serde::Deserialize<'a>>(json: &'a [u8], most_commas: usize) -> Result<T> {
-    check_json_size(json, most_commas)?;
-    serde_json::from_slice(json)
-        .map_err(|error| Error::damaged(format!("its JSON is wrong: {error}")))
 }
 
 /// The columns of one chunk, decoded on demand.

@@ -132,6 +132,30 @@ pub(crate) fn to_batch(
         .map_err(|error| Error::damaged(error.to_string()))
 }
 
+/// The bytes that a search may still hash for what turns out not to be a frame. Without an end to
+/// them, a file full of false starts would take time that grows with the square of its size.
+pub(super) struct Patience {
+    left: u64,
+    half: u64,
+}
+
+impl Patience {
+    pub(super) fn new(file_bytes: u64) -> Self {
+        let left = file_bytes.saturating_mul(64).max(64 << 20);
+        Self { left, half: left / 2 }
+    }
+
+    pub(super) fn is_wearing_thin(&self) -> bool {
+        self.left < self.half
+    }
+
+    /// Tells a search that has hashed `bytes` in vain at `offset` how to go on.
+    pub(super) fn waste(&mut self, bytes: u64, offset: u64) -> ControlFlow<(), u64> {
+        self.left = self.left.saturating_sub(bytes);
+        if self.left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(offset + 1) }
+    }
+}
+
 /// Offers `visit` each place from `start` on that `find` picks in a window of the file, with at
 /// least `lookahead` bytes from there. `visit` continues from the offset that it returns.
 pub(super) fn search(

@@ -2,7 +2,6 @@
 
 use pco::FULL_BATCH_N;
 use pco::data_types::Number;
-use pco::metadata::{DeltaEncoding, Mode};
 use pco::standalone::{DecompressorItem, FileDecompressor};
 
 use super::bytes::unpack_bytes;
@@ -179,14 +178,9 @@ fn pco<T: Number + Into<u64>>(
     let end = out.len() + length;
     let mut batch = [T::default(); 8 * FULL_BATCH_N];
     while let DecompressorItem::Chunk(mut chunk) =
-        file.chunk_decompressor::<T, _>(rest).map_err(damaged)?
+        file.chunk_decompressor::<T, _>(classic_only(rest)?).map_err(damaged)?
     {
         ensure_intact!(chunk.n() <= end - out.len(), "a pco stream is too long");
-        let meta = chunk.meta();
-        ensure_intact!(
-            matches!((&meta.mode, &meta.delta_encoding), (Mode::Classic, DeltaEncoding::NoOp)),
-            "a pco stream is not in classic mode"
-        );
         loop {
             let progress = chunk.read(&mut batch).map_err(damaged)?;
             scale.extend(out, batch[..progress.n_processed].iter().map(|&word| word.into()));
@@ -198,4 +192,11 @@ fn pco<T: Number + Into<u64>>(
     }
     ensure_intact!(out.len() == end, "a pco stream is too short");
     Ok(())
+}
+
+/// Checks the mode and delta encoding of the next pco chunk before pco makes room for what they
+/// claim. They share the byte after the chunk's type and length. Type zero ends the file.
+fn classic_only(chunk: &[u8]) -> Result<&[u8]> {
+    ensure_intact!(matches!(chunk, [0, ..] | [_, _, _, _, 0, ..]), "a pco stream is not classic");
+    Ok(chunk)
 }

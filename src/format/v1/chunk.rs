@@ -16,7 +16,7 @@ use crate::error::{Error, Result, ensure_intact};
 use crate::format::{
     Access, ChunkColumns, ChunkInfo, DigestCheck, Fetch, digest, sha256, slice_at,
 };
-use crate::limits::MAX_STORED_CHUNK_BYTES;
+use crate::limits::{MAX_FORMAT_1_DECODED_BYTES, MAX_STORED_CHUNK_BYTES};
 use crate::options::{Key, Predictor};
 
 pub(super) const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
@@ -50,7 +50,7 @@ pub(in crate::format) fn open_chunk<'a>(
 
 pub(super) struct Streams<'a> {
     manifest: &'a Manifest,
-    by_name: HashMap<String, Bytes>,
+    pub by_name: HashMap<String, Bytes>,
     pub rows: usize,
     /// What the arrays of this chunk may still take.
     room: usize,
@@ -63,7 +63,11 @@ impl<'a> Streams<'a> {
         }
         // Before release 1.3.0 the id of "no codec" meant zstd.
         let is_plain = manifest.codec == NO_CODEC && !blob.starts_with(ZSTD_MAGIC);
-        let body = if is_plain { blob } else { decompress(&blob, manifest.codec)? };
+        let body = if is_plain {
+            blob
+        } else {
+            decompress(&blob, manifest.codec, MAX_STORED_CHUNK_BYTES)?
+        };
         let mut reader = Reader::new(&body);
         let mut by_name = HashMap::new();
         for _ in 0..u16::from_be_bytes(reader.array()?) {
@@ -73,12 +77,19 @@ impl<'a> Streams<'a> {
             by_name.insert(name, body.slice_ref(reader.bytes(stream_length as usize)?));
         }
         reader.finish()?;
-        Ok(Self { manifest, by_name, rows: 0, room: MAX_STORED_CHUNK_BYTES })
+        Ok(Self {
+            manifest,
+            by_name,
+            rows: 0,
+            room: MAX_FORMAT_1_DECODED_BYTES.saturating_sub(body.len()),
+        })
     }
 
-    fn stream(&self, name: &str) -> Result<Option<Bytes>> {
+    pub(super) fn stream(&self, name: &str) -> Result<Option<Bytes>> {
         match (self.by_name.get(name), self.manifest.codec_of(name)) {
-            (Some(stream), Some(codec)) if codec != NO_CODEC => decompress(stream, codec).map(Some),
+            (Some(stream), Some(codec)) if codec != NO_CODEC => {
+                decompress(stream, codec, self.room.min(MAX_STORED_CHUNK_BYTES)).map(Some)
+            }
             (stream, _) => Ok(stream.cloned()),
         }
     }
@@ -106,14 +117,16 @@ impl<'a> Streams<'a> {
 
     fn decode(&mut self, column: usize) -> Result<ArrayRef> {
         let spec = &self.manifest.columns[column];
-        let too_large = || Error::limit("the decoded size of a chunk", "512 MiB");
-        self.room.checked_sub(self.rows * 8).ok_or_else(too_large)?;
+        let stream = self.stream(&spec.name)?;
+        let is_a_copy = self.manifest.codec_of(&spec.name).is_some_and(|codec| codec != NO_CODEC);
+        let copied = stream.as_ref().filter(|_| is_a_copy).map_or(0, Bytes::len);
+        let room = self.room.checked_sub(copied + self.rows * 8).ok_or_else(streams::too_large)?;
         // A streamed chunk may lack a column. Those are the only true nulls of the format.
-        let array = match self.stream(&spec.name)? {
-            Some(stream) => streams::decode(spec, &stream, self.rows)?,
+        let array = match stream {
+            Some(stream) => streams::decode(spec, &stream, self.rows, room)?,
             None => new_null_array(&spec.data_type(), self.rows),
         };
-        self.room = self.room.checked_sub(array.get_buffer_memory_size()).ok_or_else(too_large)?;
+        self.room = self.room.saturating_sub(array.get_buffer_memory_size());
         Ok(array)
     }
 }
@@ -130,12 +143,12 @@ impl ChunkColumns for Streams<'_> {
     }
 }
 
-fn decompress(stored: &[u8], codec: u8) -> Result<Bytes> {
+fn decompress(stored: &[u8], codec: u8, limit: usize) -> Result<Bytes> {
     match codec {
-        XZ => xz_decompress_bounded(stored, MAX_STORED_CHUNK_BYTES),
+        XZ => xz_decompress_bounded(stored, limit),
         ZPAQ => Err(zpaq_unsupported()),
         // The Python package writes zstd under any id that it does not know.
-        _ => zstd_decompress_bounded(stored, MAX_STORED_CHUNK_BYTES),
+        _ => zstd_decompress_bounded(stored, limit),
     }
     .map(Bytes::from)
 }

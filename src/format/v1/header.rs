@@ -41,10 +41,10 @@ impl<'a> Walk<'a> {
     }
 }
 
-struct Parts<'a> {
-    fixed: &'a [u8],
-    arrow_schema: &'a [u8],
-    manifest: &'a [u8],
+pub(super) struct Parts<'a> {
+    pub fixed: &'a [u8],
+    pub arrow_schema: &'a [u8],
+    pub manifest: &'a [u8],
     comment: &'a [u8],
     counts: &'a [u8],
     encryption: Option<[&'a [u8]; 3]>,
@@ -52,7 +52,7 @@ struct Parts<'a> {
     length: usize,
 }
 
-fn split(bytes: &[u8]) -> Result<Parts<'_>, usize> {
+pub(super) fn split(bytes: &[u8]) -> Result<Parts<'_>, usize> {
     let mut walk = Walk { bytes, position: 0 };
     let fixed = walk.fixed(FIXED_BYTES)?;
     Ok(Parts {
@@ -73,11 +73,9 @@ fn split(bytes: &[u8]) -> Result<Parts<'_>, usize> {
 
 pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
     let parts = match split(bytes) {
-        Ok(parts) => parts,
-        Err(needed) if needed > MAX_HEADER_BYTES => {
-            return Err(Error::damaged("its length is above the limit of 32 MiB"));
-        }
-        Err(needed) => return Ok(Parsed::Needs(needed)),
+        Ok(parts) if parts.length <= MAX_HEADER_BYTES => parts,
+        Err(needed) if needed <= MAX_HEADER_BYTES => return Ok(Parsed::Needs(needed)),
+        _ => return Err(Error::damaged("its length is above the limit of 32 MiB")),
     };
     let digest = Reader::new(parts.digest).array()?;
     digest::check(sha256(&[&bytes[..parts.length - 32]]), &digest)?;
@@ -95,6 +93,7 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
     let (columns, column_codecs) = parse_members(parts.manifest)?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let manifest = Manifest {
+        text_sources: text_sources(parts.arrow_schema, &columns).unwrap_or_default(),
         columns,
         column_codecs,
         codec,
@@ -103,7 +102,6 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
             key_id: text(key_id),
             is_wrapped: !wrapped.is_empty(),
         }),
-        text_sources: text_sources(parts.arrow_schema).unwrap_or_default(),
         rows,
         chunks: chunks.into(),
         original_bytes: u64::from_be_bytes(counts.array()?),
@@ -137,18 +135,15 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
 }
 
 /// The embedded schema describes the source, not the file, so it serves only to judge keys.
-fn text_sources(message: &[u8]) -> Option<HashSet<String>> {
+fn text_sources(message: &[u8], columns: &[ColumnSpec]) -> Option<HashSet<String>> {
     let schema = root_as_message(message.get(8..)?).ok()?.header_as_schema()?;
     let sorts_as_text = |field: &arrow::ipc::Field| {
         matches!(field.type_type(), Type::Utf8 | Type::LargeUtf8 | Type::Bool)
             || field.type_as_date().is_some_and(|date| date.unit() == DateUnit::DAY)
     };
-    Some(
-        schema
-            .fields()?
-            .iter()
-            .filter(sorts_as_text)
-            .filter_map(|field| Some(field.name()?.to_owned()))
-            .collect(),
-    )
+    // Fields can share their bytes, so a small message can name gigabytes. None are copied.
+    let names = schema.fields()?.iter().filter(sorts_as_text).filter_map(|field| field.name());
+    let names: HashSet<&str> = names.filter(|name| name.len() <= u8::MAX.into()).collect();
+    let known = columns.iter().filter(|spec| names.contains(spec.name.as_str()));
+    Some(known.map(|spec| spec.name.clone()).collect())
 }

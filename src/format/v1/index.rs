@@ -14,7 +14,10 @@ use crate::format::bounds::{self, End};
 use crate::format::{
     ChunkInfo, ColumnInfo, Description, Digest, Header, digest, parse_json, sha256,
 };
-use crate::limits::{MAX_CHUNK_ROWS, MAX_INDEX_COMMAS, MAX_STORED_CHUNK_BYTES};
+use crate::limits::{
+    MAX_CHUNK_ROWS, MAX_FORMAT_1_KEYS, MAX_FORMAT_1_STREAMS, MAX_INDEX_ENTRIES,
+    MAX_STORED_CHUNK_BYTES,
+};
 
 /// The `part_col` of a chunk without a partition.
 pub(super) const NO_PARTITION: &str = "__rows__";
@@ -95,13 +98,13 @@ pub(in crate::format) fn parse_index(
     digest: Digest,
 ) -> Result<Description> {
     digest::check(sha256(&[json]), &digest)?;
-    let entries: Vec<Entry> = parse_json(json, MAX_INDEX_COMMAS / 4)?;
+    let entries: Vec<Entry> = parse_json(json, MAX_INDEX_ENTRIES / 4)?;
     ensure_intact!(
         entries.len() == manifest.chunks,
         "it disagrees with the header on the number of chunks"
     );
-    if entries.len() * manifest.columns.len() > 16 * crate::limits::MAX_BLOCKS {
-        return Err(Error::limit("the number of blocks", 16 * crate::limits::MAX_BLOCKS));
+    if entries.len() * manifest.columns.len() > MAX_FORMAT_1_STREAMS {
+        return Err(Error::limit("chunks times columns", MAX_FORMAT_1_STREAMS));
     }
     let mut header = header.clone();
     let mut chunks: Vec<ChunkInfo> = Vec::with_capacity(entries.len());
@@ -120,12 +123,18 @@ pub(in crate::format) fn parse_index(
         .filter(|name| unseen.remove(name))
         .cloned()
         .collect();
-    let rules =
-        KeyRules { manifest, quant: header.quant, has_short_timestamps: header.version == (1, 2) };
+    if entries.len() * header.partition_by.len() > MAX_FORMAT_1_KEYS {
+        return Err(Error::limit("chunks times partition columns", MAX_FORMAT_1_KEYS));
+    }
     let mut unknown = Unknown::new(entries.len());
     let describe = |spec: &ColumnSpec| match unseen.contains(&spec.name) {
         true => Ok(unknown.column(spec)),
-        false => keyed_column(spec, &entries, &rules, unknown.column(spec)),
+        false => keyed_column(
+            spec,
+            &entries,
+            &KeyRules::new(&header, manifest, spec),
+            unknown.column(spec),
+        ),
     };
     let columns = manifest.columns.iter().map(describe).collect::<Result<_>>()?;
     // This index does not cover the header, so the fingerprint takes in both.
@@ -179,7 +188,7 @@ fn keyed_column(
 ) -> Result<ColumnInfo> {
     let range_of = |entry: &Entry| match entry.partition_bounds.get(&spec.name) {
         Some(bounds) => Some(bounds.clone()),
-        None => rules.bounds(spec, entry.key_of(&spec.name)?),
+        None => rules.bounds(entry.key_of(&spec.name)?),
     };
     let ranges: Vec<Option<(String, String)>> = entries.iter().map(range_of).collect();
     let data_type = spec.data_type();

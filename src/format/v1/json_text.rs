@@ -5,21 +5,7 @@ use std::fmt::Write;
 use serde::de::IgnoredAny;
 
 use super::manifest::without_bare_floats;
-
-/// The length of the string that `json` starts with, or 1 if it starts with anything else.
-pub(super) fn token_length(json: &[u8]) -> usize {
-    if json.first() != Some(&b'"') {
-        return 1;
-    }
-    let mut position = 1;
-    while let Some(&byte) = json.get(position) {
-        position += if byte == b'\\' { 2 } else { 1 };
-        if byte == b'"' {
-            break;
-        }
-    }
-    position.min(json.len())
-}
+use crate::format::json::token_length;
 
 /// Appends the original of `piece` to `out`, and stops early once `out` is longer than `limit`.
 pub(super) fn restore(piece: &str, keys: &[String], limit: usize, out: &mut String) {

@@ -3,58 +3,81 @@
 //! A key is `value` or `first-last`, printed from the source's values before the writer changed
 //! them, and with no escaping.
 
+use std::collections::HashSet;
+
 use arrow::datatypes::DataType;
 use chrono::NaiveDateTime;
 
 use super::Manifest;
 use super::manifest::ColumnSpec;
+use crate::format::Header;
 use crate::options::Predictor;
 
 /// Trying every hyphen takes time that grows with the square of a key's length.
 const MAX_KEY_BYTES: usize = 1024;
+/// A category is copied into the bounds of every chunk, so a longer one leaves them unknown.
+const MAX_CATEGORY_BYTES: usize = 128;
 
-pub(super) struct KeyRules<'a> {
-    pub manifest: &'a Manifest,
-    pub quant: u8,
-    pub has_short_timestamps: bool,
+/// How the keys of one column are read. All that depends on the manifest is worked out once.
+pub(super) enum KeyRules<'a> {
+    Integers,
+    Seconds { unit: i64, are_short: bool },
+    Text { categories: HashSet<&'a str>, last: Option<&'a str>, is_boolean: bool },
+    Unusable,
 }
 
-impl KeyRules<'_> {
-    /// The least and greatest value that a chunk with this key can hold, spelt as bounds are.
-    pub(super) fn bounds(&self, spec: &ColumnSpec, key: &str) -> Option<(String, String)> {
-        let spell = |(low, high): (i64, i64)| (low.to_string(), high.to_string());
+impl<'a> KeyRules<'a> {
+    pub(super) fn new(header: &Header, manifest: &Manifest, spec: &'a ColumnSpec) -> Self {
+        let categories = spec.categories().iter().map(String::as_str);
         match spec.predictor {
-            _ if key.len() > MAX_KEY_BYTES => None,
             Predictor::DeltaZigzag
                 if spec.dtype.to_lowercase().trim_start_matches('u').starts_with("int") =>
             {
-                range(key, |text| text.parse().ok()).filter(is_narrow).map(spell)
+                Self::Integers
             }
-            Predictor::TsDeltaS => {
-                let unit = if self.quant >= 2 { 60 } else { 1 };
+            Predictor::TsDeltaS => Self::Seconds {
+                unit: if header.quant >= 2 { 60 } else { 1 },
+                are_short: header.version == (1, 2),
+            },
+            Predictor::CategoryU8 | Predictor::RawText
+                if manifest.text_sources.contains(&spec.name)
+                    && !categories.clone().any(|category| category.contains('\0')) =>
+            {
+                Self::Text {
+                    last: categories.clone().next_back(),
+                    categories: categories.collect(),
+                    is_boolean: spec.data_type() == DataType::Boolean,
+                }
+            }
+            _ => Self::Unusable,
+        }
+    }
+
+    /// The least and greatest value that a chunk with this key can hold, spelt as bounds are.
+    pub(super) fn bounds(&self, key: &str) -> Option<(String, String)> {
+        let spell = |(low, high): (i64, i64)| (low.to_string(), high.to_string());
+        match self {
+            _ if key.len() > MAX_KEY_BYTES => None,
+            Self::Integers => range(key, |text| text.parse().ok()).filter(is_narrow).map(spell),
+            Self::Seconds { unit, are_short } => {
                 let seconds = |text: &str| {
                     let seconds = NaiveDateTime::parse_from_str(text, "%Y-%m-%d %H:%M:%S%.f")
                         .ok()?
                         .and_utc()
                         .timestamp();
-                    Some(seconds - seconds.rem_euclid(unit))
+                    Some(seconds - seconds.rem_euclid(*unit))
                 };
-                range(key, seconds)
-                    .filter(|range| !self.has_short_timestamps || is_narrow(range))
-                    .map(spell)
+                range(key, seconds).filter(|range| !are_short || is_narrow(range)).map(spell)
             }
-            Predictor::CategoryU8 | Predictor::RawText
-                if self.manifest.text_sources.contains(&spec.name) =>
-            {
-                let (low, high) = text_range(spec, key)?;
-                match spec.data_type() {
-                    DataType::Boolean => {
-                        Some(spell(((low > "False").into(), (high >= "True").into())))
-                    }
-                    _ => Some((low.to_owned(), high.to_owned())),
+            Self::Text { categories, last, is_boolean } => {
+                let (low, high) = text_range(categories, *last, key)?;
+                if *is_boolean {
+                    return Some(spell(((low > "False").into(), (high >= "True").into())));
                 }
+                (low.len().max(high.len()) <= key.len().max(MAX_CATEGORY_BYTES))
+                    .then(|| (low.to_owned(), high.to_owned()))
             }
-            _ => None,
+            Self::Unusable => None,
         }
     }
 }
@@ -75,22 +98,23 @@ fn is_narrow(&(low, high): &(i64, i64)) -> bool {
     i32::try_from(low).is_ok() && i32::try_from(high).is_ok() && i32::try_from(high - low).is_ok()
 }
 
-fn text_range<'a>(spec: &'a ColumnSpec, key: &'a str) -> Option<(&'a str, &'a str)> {
-    let categories = spec.categories();
+fn text_range<'a>(
+    categories: &HashSet<&str>,
+    last: Option<&'a str>,
+    key: &'a str,
+) -> Option<(&'a str, &'a str)> {
     let stood_for_null = ["None", "nan", "<NA>", "NaT"].contains(&key);
-    let has_nul = key.contains('\0') || categories.iter().any(|category| category.contains('\0'));
     // Numbers were sorted as numbers, so `2-30` may hold `10`.
     let is_numeric =
         splits(key).any(|(low, high)| low.parse::<f64>().is_ok() && high.parse::<f64>().is_ok());
-    if stood_for_null || has_nul || is_numeric {
+    if stood_for_null || key.contains('\0') || is_numeric {
         return None;
     }
-    if !key.contains('-') && categories.iter().any(|category| category == key) {
+    if !key.contains('-') && categories.contains(key) {
         return Some((key, key));
     }
     // A null or an unseen category was stored as the last category.
     let ranges = splits(key).filter(|(low, high)| low <= high).flat_map(|(low, high)| [low, high]);
-    let possible: Vec<&str> =
-        ranges.chain([key]).chain(categories.last().map(String::as_str)).collect();
+    let possible: Vec<&str> = ranges.chain([key]).chain(last).collect();
     Some((possible.iter().min()?, possible.iter().max()?))
 }

@@ -9,8 +9,9 @@ use serde_json::{Map, Value};
 use super::{ZPAQ, ZSTD};
 use crate::encoding::quant::ErrorBound;
 use crate::error::{Error, ErrorKind, Result, ensure_intact};
-use crate::format::{parse_json, sha256};
-use crate::limits::{MAX_COLUMNS, MAX_HEADER_COMMAS};
+use crate::format::json::token_length;
+use crate::format::{brief, parse_json, sha256};
+use crate::limits::{MAX_COLUMNS, MAX_HEADER_ENTRIES};
 use crate::options::{KEY_VARIABLE, Key, Predictor};
 
 #[derive(Debug)]
@@ -110,10 +111,11 @@ pub(super) type Members = (Vec<ColumnSpec>, Option<HashMap<String, u8>>);
 
 pub(super) fn parse_members(json: &[u8]) -> Result<Members> {
     use Predictor::*;
-    let members: Map<String, Value> = parse_json(&without_bare_floats(json), MAX_HEADER_COMMAS)?;
+    let members: Map<String, Value> = parse_json(&without_bare_floats(json), MAX_HEADER_ENTRIES)?;
     let (mut columns, mut codecs) = (Vec::new(), None);
-    let malformed =
-        |error: serde_json::Error| Error::damaged(format!("its manifest is wrong: {error}"));
+    let malformed = |error: serde_json::Error| {
+        Error::damaged(format!("its manifest is wrong: {}", brief(error)))
+    };
     for (name, value) in members {
         if let Some(predictor) = value.get("predictor").and_then(Value::as_str) {
             let known = [
@@ -128,7 +130,9 @@ pub(super) fn parse_members(json: &[u8]) -> Result<Members> {
             ];
             if !known.iter().any(|known| known.name() == predictor) {
                 return Err(Error::newer(format_args!(
-                    "column {name:?} has the predictor {predictor:?}"
+                    "column {:?} has the predictor {:?}",
+                    brief(&name),
+                    brief(predictor)
                 )));
             }
             let mut value = value;
@@ -155,7 +159,7 @@ pub(super) fn without_bare_floats(mut json: &[u8]) -> Vec<u8> {
         let bare = [&b"NaN"[..], b"Infinity", b"-Infinity"]
             .into_iter()
             .find(|word| json.starts_with(word));
-        let length = bare.map_or_else(|| super::json_text::token_length(json), <[u8]>::len);
+        let length = bare.map_or_else(|| token_length(json), <[u8]>::len);
         strict.extend_from_slice(if bare.is_some() { b"null" } else { &json[..length] });
         json = &json[length..];
     }

@@ -1,6 +1,10 @@
 //! Format 1, which the Python package `permafrost-framework` writes. See `docs/format-1.md`.
 
 mod chunk;
+#[cfg(any(test, fuzzing))]
+pub(super) mod draft;
+#[cfg(any(test, fuzzing))]
+pub(super) mod fuzzing;
 mod header;
 mod index;
 mod json_text;
@@ -8,6 +12,8 @@ mod keys;
 mod manifest;
 mod profile;
 mod salvage;
+#[cfg(test)]
+pub(super) mod seeds;
 mod streams;
 mod writer;
 

@@ -1,17 +1,22 @@
 //! Finding chunks again without the index: a length, a blob, and the blob's digest.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use super::chunk::{Streams, ZSTD_MAGIC};
 use super::{Manifest, NO_CODEC};
 use crate::error::Result;
-use crate::format::salvage::{Rescued, search, to_batch, unless_damaged};
+use crate::format::salvage::{Patience, Rescued, search, to_batch, unless_damaged};
 use crate::format::{Access, ChunkColumns, Fetch, Header, sha256};
 use crate::limits::MAX_STORED_CHUNK_BYTES;
 
 const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
 /// A frame is at least a length, a column count and a digest.
 const LEAST_FRAME: usize = 4 + 2 + 32;
+/// The bytes of a column's name that are compared. The least frame has room for them.
+const NAME_PREFIX: usize = 16;
+/// In bytes hashed.
+const COST_OF_A_FETCH: u64 = 16 << 10;
 
 pub(in crate::format) fn scavenge(
     header: &Header,
@@ -23,10 +28,14 @@ pub(in crate::format) fn scavenge(
 ) -> Result<Option<u64>> {
     // An encrypted blob has no magic, so only a likely length can spare hashing at every offset.
     let usual = (8 * size / manifest.chunks.max(1) as u64).max(64 << 10);
+    let names =
+        manifest.columns.iter().map(|spec| name_start(spec.name.len(), spec.name.as_bytes()));
+    let names: HashSet<_> = names.collect();
     let looks_like_a_frame = |bytes: &[u8]| {
         let Some((length, blob)) = bytes.split_first_chunk() else { return false };
         let length = u64::from(u32::from_be_bytes(*length));
-        let is_plain = || manifest.codec == NO_CODEC && starts_with_a_column(manifest, blob);
+        let is_plain =
+            || manifest.codec == NO_CODEC && starts_with_a_column(manifest, &names, blob);
         match access.key {
             Some(_) => (30..=usual).contains(&length),
             None => {
@@ -36,15 +45,23 @@ pub(in crate::format) fn scavenge(
         }
     };
     let find = |window: &[u8]| (0..window.len()).find(|&skip| looks_like_a_frame(&window[skip..]));
+    let mut patience = Patience::new(size);
     search(header.length..size, LEAST_FRAME, fetch, find, |offset, bytes| {
         let length = bytes.first_chunk().map_or(0, |length| u32::from_be_bytes(*length) as usize);
         let end = offset + (4 + length + 32) as u64;
         if length > MAX_STORED_CHUNK_BYTES || end > size {
             return Ok(ControlFlow::Continue(offset + 1));
         }
+        // After many false starts, as ciphertext gives, what follows must look right too.
+        if patience.is_wearing_thin() && end + LEAST_FRAME as u64 <= size {
+            let next = fetch(end..end + LEAST_FRAME as u64)?;
+            if !next.starts_with(b"[{") && !looks_like_a_frame(&next) {
+                return Ok(patience.waste(COST_OF_A_FETCH, offset));
+            }
+        }
         let mut blob = fetch(offset + 4..end)?;
         if blob.split_off(length) != sha256(&[&blob])[..] {
-            return Ok(ControlFlow::Continue(offset + 1));
+            return Ok(patience.waste(length as u64, offset));
         }
         let decoded = Streams::open(manifest, blob, access).and_then(|mut streams| {
             streams.rows = streams.count_rows(header.version == (1, 2))?;
@@ -58,11 +75,12 @@ pub(in crate::format) fn scavenge(
     Ok(Some(manifest.rows))
 }
 
-fn starts_with_a_column(manifest: &Manifest, blob: &[u8]) -> bool {
+fn name_start(length: usize, bytes: &[u8]) -> (usize, &[u8]) {
+    (length, &bytes[..bytes.len().min(length).min(NAME_PREFIX)])
+}
+
+fn starts_with_a_column(manifest: &Manifest, names: &HashSet<(usize, &[u8])>, blob: &[u8]) -> bool {
     let [high, low, name_length, name @ ..] = blob else { return false };
-    let name = &name[..name.len().min((*name_length).into())];
     (1..=manifest.columns.len()).contains(&u16::from_be_bytes([*high, *low]).into())
-        && manifest.columns.iter().any(|spec| {
-            spec.name.len() == usize::from(*name_length) && spec.name.as_bytes().starts_with(name)
-        })
+        && names.contains(&name_start((*name_length).into(), name))
 }

@@ -13,7 +13,6 @@ use super::json_text;
 use super::manifest::ColumnSpec;
 use crate::encoding::wire::unzigzag;
 use crate::error::{Error, Result, ensure_intact};
-use crate::limits::MAX_STORED_CHUNK_BYTES;
 use crate::options::Predictor;
 
 /// The rows in a stream, where its predictor alone tells.
@@ -44,7 +43,13 @@ fn running_sums<const N: usize>(stream: &[u8], rows: usize) -> Result<impl Itera
     }))
 }
 
-pub(super) fn decode(spec: &ColumnSpec, stream: &[u8], rows: usize) -> Result<ArrayRef> {
+/// `room` is the most that the bytes of text may take.
+pub(super) fn decode(
+    spec: &ColumnSpec,
+    stream: &[u8],
+    rows: usize,
+    room: usize,
+) -> Result<ArrayRef> {
     let floats = |values: Vec<f64>| Arc::new(Float64Array::from(values));
     Ok(match spec.predictor {
         _ if rows == 0 => new_null_array(&spec.data_type(), 0),
@@ -70,25 +75,23 @@ pub(super) fn decode(spec: &ColumnSpec, stream: &[u8], rows: usize) -> Result<Ar
                 .map(|&word| half::f16::from_le_bytes(word).into())
                 .collect(),
         ),
-        Predictor::CategoryU8 => categories(spec, words::<1>(stream, rows)?.as_flattened())?,
-        _ => text(spec, stream, rows)?,
+        Predictor::CategoryU8 => categories(spec, words::<1>(stream, rows)?.as_flattened(), room)?,
+        _ => text(spec, stream, rows, room)?,
     })
 }
 
-fn too_much_text() -> Error {
-    Error::limit("the decoded size of a chunk", "512 MiB")
+pub(super) fn too_large() -> Error {
+    Error::limit("the decoded size of a chunk", "768 MiB")
 }
 
-fn categories(spec: &ColumnSpec, codes: &[u8]) -> Result<ArrayRef> {
+fn categories(spec: &ColumnSpec, codes: &[u8], room: usize) -> Result<ArrayRef> {
     let categories = &spec.categories()[..spec.categories().len().min(256)];
     let Some(last) = categories.len().checked_sub(1) else {
         return Ok(new_null_array(&spec.data_type(), codes.len()));
     };
     let codes: Vec<u8> = codes.iter().map(|&code| code.min(last as u8)).collect();
-    if codes.iter().map(|&code| categories[usize::from(code)].len()).sum::<usize>()
-        > MAX_STORED_CHUNK_BYTES
-    {
-        return Err(too_much_text());
+    if codes.iter().map(|&code| categories[usize::from(code)].len()).sum::<usize>() > room {
+        return Err(too_large());
     }
     let entries: ArrayRef = match spec.data_type() {
         DataType::Boolean => Arc::new(BooleanArray::from(
@@ -99,7 +102,12 @@ fn categories(spec: &ColumnSpec, codes: &[u8]) -> Result<ArrayRef> {
     Ok(take(&entries, &UInt8Array::from(codes), None)?)
 }
 
-fn text(spec: &ColumnSpec, stream: &[u8], rows: usize) -> Result<ArrayRef> {
+fn text(spec: &ColumnSpec, stream: &[u8], rows: usize, room: usize) -> Result<ArrayRef> {
+    // Restored JSON is held twice, each time in a buffer that grows by doubling.
+    let room = if spec.predictor == Predictor::RawText { room } else { room / 4 };
+    if stream.len() > room {
+        return Err(too_large());
+    }
     let count = memchr::memchr_iter(0, stream).count() + 1;
     ensure_intact!(
         count == rows,
@@ -114,11 +122,11 @@ fn text(spec: &ColumnSpec, stream: &[u8], rows: usize) -> Result<ArrayRef> {
             builder.append_value(piece);
             continue;
         }
-        let room = (MAX_STORED_CHUNK_BYTES / 2).saturating_sub(builder.values_slice().len());
+        let room = room.saturating_sub(builder.values_slice().len());
         restored.clear();
         json_text::restore(piece, &spec.key_dict, room, &mut restored);
         if restored.len() > room {
-            return Err(too_much_text());
+            return Err(too_large());
         }
         builder.append_value(&restored);
     }

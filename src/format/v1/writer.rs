@@ -65,9 +65,6 @@ impl Framer {
         let Dialect::V1(manifest) = header.dialect.clone() else {
             return Err(Error::internal("the header does not read back"));
         };
-        if bytes.len() > crate::limits::MAX_HEADER_BYTES {
-            return Err(Error::limit("the size of the header", "32 MiB"));
-        }
         let partition_by = options.partition_by.clone();
         let framer =
             Self { offset: header.length, header, partition_by, entries: Vec::new(), rows: 0 };
@@ -187,6 +184,14 @@ fn values_of(array: &ArrayRef) -> Result<Values> {
     Values::of(array)?.map_err(|_| Error::internal("a value changed between the passes"))
 }
 
+fn decoded_bytes(values: &Values) -> usize {
+    match values {
+        Values::Integers(numbers) | Values::Seconds(numbers) => 8 * numbers.len(),
+        Values::Floats(floats) => 8 * floats.len(),
+        Values::Text(texts) => texts.iter().map(|text| 4 + text.len()).sum(),
+    }
+}
+
 impl ChunkEncoder {
     pub(crate) fn encode(&self, batch: &RecordBatch) -> Result<EncodedChunk> {
         let mut body = (batch.num_columns() as u16).to_be_bytes().to_vec();
@@ -207,6 +212,10 @@ impl ChunkEncoder {
         }
         if body.len() > MAX_STORED_CHUNK_BYTES / 2 {
             return Err(Error::limit("the size of a row", "256 MiB"));
+        }
+        // Categories are small in the body, but a reader spells them out.
+        if columns.iter().map(decoded_bytes).sum::<usize>() > MAX_STORED_CHUNK_BYTES / 2 {
+            return Err(Error::limit("the decoded size of a chunk", "256 MiB; lower chunk_rows"));
         }
         let blob = match self.options.codec() {
             Codec::Zstd => zstd_compress(&body, self.options.level() as i32)?,

@@ -9,14 +9,17 @@ use rayon::prelude::*;
 
 use super::FileId;
 use super::frame::{CHUNK, FrameHead, HEAD_BYTES};
+use super::shape::{RowLimit, check_blocks};
 use crate::encoding::wire::Reader;
-use crate::encoding::{Block, BlockHead, ChunkDecoder, Column, Compression, Plan, encode_block};
+use crate::encoding::{
+    Block, BlockHead, ChunkDecoder, Column, Compression, Plan, encode_block, trips_arrow,
+};
 use crate::error::{Error, Result, ensure_intact};
 use crate::format::bounds::Bounds;
 use crate::format::{
     ChunkColumns, ChunkInfo, Description, Digest, DigestCheck, Fetch, digest, sha256,
 };
-use crate::limits::MAX_CHUNK_BYTES;
+use crate::limits::MAX_CHUNK_ROWS;
 
 /// The bytes of a frame before its first block.
 pub(super) fn blocks_offset(columns: usize) -> u64 {
@@ -158,9 +161,14 @@ impl EncodedChunk {
         compression: Compression,
         read_back: bool,
     ) -> Result<Self> {
+        RowLimit::of(batch.schema_ref()).check(batch.num_rows())?;
         let encode = |index: usize| {
             let block = encode_block(columns, index, plan, compression)?;
-            if read_back {
+            // Whatever the option says: only decoding counts the items in lists, or shows that
+            // Arrow has mishandled a type.
+            let is_doubtful = block.head.decoded_bytes > 8 * MAX_CHUNK_ROWS
+                || trips_arrow(batch.column(index).data_type());
+            if read_back || is_doubtful {
                 block.read_back(columns, index)?;
             }
             Ok(EncodedBlock {
@@ -176,11 +184,7 @@ impl EncodedChunk {
         };
         let blocks: Vec<EncodedBlock> =
             (0..columns.len()).into_par_iter().with_max_len(1).map(named).collect::<Result<_>>()?;
-        if blocks.iter().map(|encoded| encoded.block.head.decoded_bytes).sum::<usize>()
-            > MAX_CHUNK_BYTES
-        {
-            return Err(Error::limit("the size of a row", "256 MiB"));
-        }
+        check_blocks(batch.num_rows(), blocks.iter().map(|encoded| &encoded.block.head))?;
         Ok(Self { rows: batch.num_rows(), blocks })
     }
 }

@@ -1,6 +1,6 @@
 //! The header: all that is known before the first row.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
@@ -11,9 +11,9 @@ use super::{Features, FileId};
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
 use crate::encoding::quant::ErrorBound;
 use crate::encoding::wire::{Reader, put_count};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure_intact};
 use crate::format::{Dialect, Header, Parsed, digest, parse_json, sha256};
-use crate::limits::{MAX_HEADER_BYTES, MAX_HEADER_COMMAS};
+use crate::limits::{MAX_HEADER_BYTES, MAX_HEADER_ENTRIES};
 use crate::options::WriteOptions;
 
 const MAGIC: &[u8; 4] = b"PRM2";
@@ -84,10 +84,16 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         return Err(Error::newer(format_args!("format {}.{}", version.0, version.1)));
     }
     let (file_id, settings) = (reader.array()?, reader.sized_bytes()?);
-    Features::check(settings, MAX_HEADER_COMMAS)?;
-    let settings: Settings = parse_json(settings, MAX_HEADER_COMMAS)?;
+    Features::check(settings, MAX_HEADER_ENTRIES)?;
+    let settings: Settings = parse_json(settings, MAX_HEADER_ENTRIES)?;
     let schema = zstd_decompress_bounded(reader.rest(), MAX_HEADER_BYTES)?;
-    let schema = parse_json::<SchemaJson>(&schema, MAX_HEADER_COMMAS)?.to_schema()?;
+    let schema = parse_json::<SchemaJson>(&schema, MAX_HEADER_ENTRIES)?.to_schema()?;
+    let mut unused: HashSet<&String> = schema.fields().iter().map(|field| field.name()).collect();
+    ensure_intact!(unused.len() == schema.fields().len(), "two columns have one name");
+    ensure_intact!(
+        settings.partition_by.iter().all(|name| unused.remove(name)),
+        "a partition column is missing or repeated"
+    );
     Ok(Parsed::Done(Header {
         version,
         writer: Some(settings.writer),

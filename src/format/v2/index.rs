@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chunk::{EncodedBlock, blocks_offset};
 use super::frame::{CHUNK, FrameHead, HEAD_BYTES, INDEX};
+use super::shape::{RowLimit, check_chunk};
 use super::{Features, FileId};
 use crate::encoding::BlockHead;
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
@@ -14,10 +15,7 @@ use crate::format::bounds::{self, End, HAS_NAN};
 use crate::format::{
     BlockInfo, ChunkInfo, ColumnInfo, Description, Digest, Header, OtherFrame, parse_json,
 };
-use crate::limits::{
-    MAX_BLOCKS, MAX_CHUNK_BYTES, MAX_CHUNK_ROWS, MAX_INDEX_BYTES, MAX_INDEX_COMMAS, MAX_REFERENCES,
-    MAX_STORED_CHUNK_BYTES,
-};
+use crate::limits::{MAX_HEADER_ENTRIES, MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
 use crate::options::Predictor;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -27,7 +25,7 @@ pub(super) struct Index {
     pub frame_kinds: Vec<u8>,
     pub frame_lengths: Vec<u32>,
     pub chunk_rows: Vec<u32>,
-    pub chunk_keys: Vec<String>,
+    pub chunk_keys: Vec<Box<str>>,
     pub columns: Vec<ColumnIndex>,
     /// The header's, and then each frame's.
     #[serde(skip)]
@@ -107,13 +105,19 @@ impl Index {
         Ok(payload)
     }
 
-    fn from_payload(payload: &[u8]) -> Result<Self> {
+    fn from_payload(payload: &[u8], start: u64) -> Result<Self> {
         let mut reader = Reader::new(payload);
         let json = zstd_decompress_bounded(reader.sized_bytes()?, MAX_INDEX_BYTES)?;
-        let mut index = match parse_json::<Self>(&json, MAX_INDEX_COMMAS) {
-            Ok(index) if index.features.required.is_empty() => index,
-            other => Features::check(&json, MAX_INDEX_COMMAS).and(other)?,
-        };
+        // Each block and frame takes more bytes of the file than it has entries here, so a small
+        // file cannot make its reader parse much.
+        let most_entries =
+            (MAX_INDEX_ENTRIES as u64).min(MAX_HEADER_ENTRIES as u64 + start) as usize;
+        let parsed = parse_json::<Self>(&json, most_entries).and_then(|index| {
+            ensure_intact!(index.features.required.is_empty(), "it needs a feature");
+            Ok(index)
+        });
+        let mut index =
+            parsed.or_else(|error| Features::check(&json, most_entries).and(Err(error)))?;
         let (digests, rest) = reader.rest().as_chunks();
         let (frames, chunks) = (index.frame_kinds.len(), index.chunk_rows.len());
         ensure_intact!(
@@ -124,9 +128,6 @@ impl Index {
                 && index.columns.iter().all(|column| column.has_length(chunks)),
             "its arrays differ in length"
         );
-        if chunks * index.columns.len() > MAX_BLOCKS {
-            return Err(Error::limit("the number of blocks", MAX_BLOCKS));
-        }
         index.digests = digests.to_vec();
         Ok(index)
     }
@@ -144,7 +145,7 @@ impl Index {
         let chunk = ChunkInfo {
             first_row,
             rows: self.chunk_rows[ordinal] as usize,
-            key: self.chunk_keys[ordinal].clone(),
+            key: self.chunk_keys[ordinal].to_string(),
             body: frame.range.clone(),
             digest: frame.digest,
             blocks: self.columns.iter().map(block).collect(),
@@ -154,50 +155,8 @@ impl Index {
         let null_counts_fit =
             self.columns.iter().all(|column| column.nulls[ordinal] as usize <= chunk.rows);
         ensure_intact!(null_counts_fit, "chunk {ordinal} has more nulls than rows");
-        check_chunk(&chunk)?;
         Ok(chunk)
     }
-}
-
-/// Checks what a chunk claims against the limits, before anything is made room for.
-pub(super) fn check_chunk(chunk: &ChunkInfo) -> Result<()> {
-    ensure_intact!(chunk.rows > 0, "a chunk has no rows");
-    if chunk.rows > MAX_CHUNK_ROWS {
-        return Err(Error::limit("the number of rows in a chunk", MAX_CHUNK_ROWS));
-    }
-    if chunk.blocks.iter().map(|block| block.head.decoded_bytes as u64).sum::<u64>()
-        > MAX_CHUNK_BYTES as u64
-    {
-        return Err(Error::limit("the decoded size of a chunk", "256 MiB"));
-    }
-    if chunk.frame.end - chunk.frame.start > MAX_STORED_CHUNK_BYTES as u64 {
-        return Err(Error::limit("the stored size of a chunk", "512 MiB"));
-    }
-    for column in (0..chunk.blocks.len()).filter(|&column| !chunk.references(column).is_empty()) {
-        let (mut needed, mut next) = (vec![column], 0);
-        while let Some(&current) = needed.get(next) {
-            ensure_intact!(
-                chunk.references(current).len() <= MAX_REFERENCES,
-                "a column refers to too many others"
-            );
-            for &other in chunk.references(current) {
-                ensure_intact!(
-                    other < chunk.blocks.len(),
-                    "a column refers to one that does not exist"
-                );
-                ensure_intact!(other != column, "column references are circular");
-                if !needed.contains(&other) {
-                    needed.push(other);
-                }
-            }
-            ensure_intact!(
-                needed.len() <= MAX_REFERENCES + 1,
-                "a column refers to too many others"
-            );
-            next += 1;
-        }
-    }
-    Ok(())
 }
 
 pub(in crate::format) fn parse_index(
@@ -212,13 +171,14 @@ pub(in crate::format) fn parse_index(
         head.kind == INDEX && head.length as usize == frame.len(),
         "the last frame is not an index"
     );
-    let index = Index::from_payload(payload)?;
+    let index = Index::from_payload(payload, start)?;
     ensure_intact!(index.digests[0] == header.digest, "it belongs to another header");
     ensure_intact!(
         index.columns.len() == header.schema.fields().len(),
         "it has the wrong number of columns"
     );
     let (mut chunks, mut other_frames) = (Vec::<ChunkInfo>::new(), Vec::new());
+    let row_limit = RowLimit::of(&header.schema);
     // Frames follow each other without gaps, so their ranges can neither overlap nor stray.
     let mut offset = header.length;
     for ((&kind, &length), &digest) in
@@ -228,7 +188,9 @@ pub(in crate::format) fn parse_index(
         offset = frame.range.end;
         if kind == CHUNK {
             let first_row = chunks.last().map_or(0, |chunk| chunk.row_range().end);
-            chunks.push(index.chunk(chunks.len(), first_row, frame)?);
+            let chunk = index.chunk(chunks.len(), first_row, frame)?;
+            check_chunk(&chunk, row_limit)?;
+            chunks.push(chunk);
         } else {
             ensure_intact!(
                 (HEAD_BYTES..=MAX_INDEX_BYTES).contains(&(length as usize)),

@@ -1,11 +1,16 @@
 //! Format 2, as `docs/format-2.md` specifies it.
 
 mod chunk;
+#[cfg(any(test, fuzzing))]
+pub(super) mod draft;
 mod frame;
+#[cfg(any(test, fuzzing))]
+pub(super) mod fuzzing;
 mod header;
 mod index;
 mod salvage;
 mod schema;
+mod shape;
 mod writer;
 
 use serde::{Deserialize, Serialize};
@@ -25,19 +30,21 @@ pub(crate) type FileId = [u8; 16];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Features {
-    required: Vec<String>,
-    optional: Vec<String>,
+    required: Vec<Box<str>>,
+    optional: Vec<Box<str>>,
 }
 
 impl Features {
     /// Looks at the features alone, because one of them may change what the rest means.
-    fn check(json: &[u8], most_commas: usize) -> Result<()> {
+    fn check(json: &[u8], most_entries: usize) -> Result<()> {
         #[derive(Deserialize)]
         struct Envelope {
             features: Features,
         }
-        match super::parse_json::<Envelope>(json, most_commas)?.features.required.first() {
-            Some(feature) => Err(Error::newer(format_args!("it needs the feature {feature:?}"))),
+        match super::parse_json::<Envelope>(json, most_entries)?.features.required.first() {
+            Some(feature) => {
+                Err(Error::newer(format_args!("it needs the feature {:?}", super::brief(feature))))
+            }
             None => Ok(()),
         }
     }

@@ -7,11 +7,11 @@ use bytes::Bytes;
 use super::FileId;
 use super::chunk::Directory;
 use super::frame::{CHUNK, FrameHead, HEAD_BYTES, MARKER, SPARE_HEADER};
-use super::index::check_chunk;
+use super::shape::{RowLimit, check_chunk};
 use crate::encoding::wire::Reader;
 use crate::encoding::{BlockHead, ChunkDecoder};
 use crate::error::{Result, ensure_intact};
-use crate::format::salvage::{Rescued, search, slice_at, to_batch, unless_damaged};
+use crate::format::salvage::{Patience, Rescued, search, slice_at, to_batch, unless_damaged};
 use crate::format::{BlockInfo, ChunkInfo, Dialect, Fetch, Header, Parsed, digest, sha256};
 use crate::limits::{MAX_INDEX_BYTES, MAX_STORED_CHUNK_BYTES};
 
@@ -25,20 +25,18 @@ fn for_each_frame(
     mut visit: impl FnMut(&FrameHead, &[u8]) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     let find = |window: &[u8]| memchr::memmem::find(window, MARKER);
+    let mut patience = Patience::new(size);
     search(0..size, HEAD_BYTES, fetch, find, |offset, bytes| {
         let is_plausible =
             |head: &FrameHead| head.end() <= size && head.sealed as usize <= MAX_INDEX_BYTES;
-        if let Some(head) = FrameHead::parse(bytes, offset).ok().filter(is_plausible)
-            && let Ok((_, sealed)) = FrameHead::open(
-                &fetch(offset..head.sealed_end())?,
-                offset,
-                &head.file_id,
-                &head.digest,
-            )
-        {
-            return Ok(visit(&head, sealed)?.map_continue(|()| head.end()));
-        }
-        Ok(ControlFlow::Continue(offset + 1))
+        let Some(head) = FrameHead::parse(bytes, offset).ok().filter(is_plausible) else {
+            return Ok(ControlFlow::Continue(offset + 1));
+        };
+        let frame = fetch(offset..head.sealed_end())?;
+        Ok(match FrameHead::open(&frame, offset, &head.file_id, &head.digest) {
+            Ok((_, sealed)) => visit(&head, sealed)?.map_continue(|()| head.end()),
+            Err(_) => patience.waste(head.sealed.into(), offset),
+        })
     })
 }
 
@@ -58,14 +56,16 @@ fn parse_spare<'a>(head: &FrameHead, payload: &'a [u8]) -> Option<Spare<'a>> {
 pub(in crate::format) fn find_header(size: u64, fetch: Fetch) -> Result<Option<Header>> {
     let mut found = None;
     for_each_frame(size, fetch, |head, payload| {
-        if let Some(spare) = parse_spare(head, payload)
-            && let Some(Parsed::Done(header)) = unless_damaged(super::parse_header(spare.header))?
+        let Some(spare) = parse_spare(head, payload) else {
+            return Ok(ControlFlow::Continue(()));
+        };
+        if let Some(Parsed::Done(header)) = unless_damaged(super::parse_header(spare.header))?
             && matches!(header.dialect, Dialect::V2 { file_id } if file_id == head.file_id)
         {
             found = Some(header);
-            return Ok(ControlFlow::Break(()));
         }
-        Ok(ControlFlow::Continue(()))
+        // Every intact spare holds the same bytes, so another would be no better.
+        Ok(ControlFlow::Break(()))
     })?;
     Ok(found)
 }
@@ -77,7 +77,7 @@ pub(in crate::format) fn scavenge(
     fetch: Fetch,
     keep: &mut dyn FnMut(Rescued) -> Result<()>,
 ) -> Result<Option<u64>> {
-    let mut total_rows = None;
+    let (mut total_rows, row_limit) = (None, RowLimit::of(&header.schema));
     for_each_frame(size, fetch, |head, payload| {
         if head.file_id != *file_id {
             return Ok(ControlFlow::Continue(()));
@@ -89,6 +89,7 @@ pub(in crate::format) fn scavenge(
             && head.length as usize <= MAX_STORED_CHUNK_BYTES
             && let Some(rescued) = unless_damaged(decode(
                 header,
+                row_limit,
                 head,
                 payload,
                 &fetch(head.sealed_end()..head.end())?,
@@ -101,7 +102,13 @@ pub(in crate::format) fn scavenge(
     Ok(total_rows)
 }
 
-fn decode(header: &Header, head: &FrameHead, directory: &[u8], body: &Bytes) -> Result<Rescued> {
+fn decode(
+    header: &Header,
+    row_limit: RowLimit,
+    head: &FrameHead,
+    directory: &[u8],
+    body: &Bytes,
+) -> Result<Rescued> {
     let directory = Directory::parse(directory)?;
     ensure_intact!(
         directory.blocks.len() == header.schema.fields().len(),
@@ -131,7 +138,7 @@ fn decode(header: &Header, head: &FrameHead, directory: &[u8], body: &Bytes) -> 
         digest: head.digest,
         blocks,
     };
-    check_chunk(&chunk)?;
+    check_chunk(&chunk, row_limit)?;
     let referenced = chunk.blocks.iter().flat_map(|block| block.head.references.iter().copied());
     let block_of = |column: usize| Ok(slice_at(body, 0, chunk.blocks[column].range()));
     let mut decoder = ChunkDecoder::new(header.schema.fields(), rows, referenced, block_of);

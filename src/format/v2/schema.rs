@@ -10,6 +10,7 @@ use arrow::datatypes::{
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, ensure_intact};
+use crate::format::brief;
 use crate::limits::{MAX_COLUMNS, MAX_NESTING};
 
 /// The types that a name describes in full.
@@ -180,8 +181,9 @@ impl FieldJson {
         let children: Vec<FieldRef> =
             self.children.iter().map(|child| child.to_field(depth + 1)).collect::<Result<_>>()?;
         let data_type = self.data_type(&children);
-        let data_type = data_type
-            .ok_or_else(|| Error::damaged(format!("the type {:?} is malformed", self.type_name)))?;
+        let data_type = data_type.ok_or_else(|| {
+            Error::damaged(format!("the type {:?} is malformed", brief(&self.type_name)))
+        })?;
         ensure_intact!(
             self.zone.is_none() || matches!(data_type, DataType::Timestamp(..)),
             "a zone is out of place"

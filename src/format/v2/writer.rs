@@ -9,7 +9,7 @@ use super::header::{parse_header, write_header};
 use super::index::{ColumnIndex, Index};
 use crate::error::{Error, Result};
 use crate::format::{Description, Header, Origin, Parsed, check_written_index, put_trailer};
-use crate::limits::MAX_INDEX_COMMAS;
+use crate::limits::{MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
 use crate::options::WriteOptions;
 
 const SPARE_HEADER_EVERY: u64 = 64 << 20;
@@ -24,6 +24,32 @@ pub(crate) struct Framer {
     offset: u64,
     last_header_offset: u64,
     rows: u64,
+    index_size: IndexSize,
+}
+
+/// About what the chunks so far add to the index's JSON.
+#[derive(Debug, Default)]
+struct IndexSize {
+    entries: usize,
+    bytes: usize,
+}
+
+impl IndexSize {
+    fn add(&mut self, chunk: &EncodedChunk, key: &str) {
+        const BYTES_OF_NUMBERS_AND_NAMES: usize = 50;
+        let escaped = |text: &str| {
+            let width = |byte: u8| if byte < b' ' || byte == b'"' || byte == b'\\' { 6 } else { 1 };
+            text.bytes().map(width).sum::<usize>()
+        };
+        self.entries += 4;
+        self.bytes += BYTES_OF_NUMBERS_AND_NAMES + escaped(key);
+        for encoded in &chunk.blocks {
+            let bounds = encoded.bounds.min.iter().chain(&encoded.bounds.max);
+            self.entries += 8 + encoded.block.head.references.len().max(1);
+            self.bytes +=
+                BYTES_OF_NUMBERS_AND_NAMES + bounds.map(|text| escaped(text)).sum::<usize>();
+        }
+    }
 }
 
 impl Framer {
@@ -57,6 +83,7 @@ impl Framer {
             index,
             last_header_offset: 0,
             rows: 0,
+            index_size: IndexSize::default(),
         };
         let first_bytes = framer.header_bytes.clone();
         Ok((framer, first_bytes))
@@ -64,11 +91,8 @@ impl Framer {
 
     /// Whether the index is half as large as it may get.
     pub(crate) fn is_half_full(&self) -> bool {
-        self.index_entries() > MAX_INDEX_COMMAS / 2
-    }
-
-    fn index_entries(&self) -> usize {
-        self.index.chunk_rows.len() * (4 + 8 * self.index.columns.len())
+        self.index_size.entries > MAX_INDEX_ENTRIES / 2
+            || self.index_size.bytes > MAX_INDEX_BYTES / 2
     }
 
     pub(crate) fn chunk(
@@ -77,7 +101,9 @@ impl Framer {
         key: Option<String>,
         original_bytes: u64,
     ) -> Result<Vec<u8>> {
-        if self.index_entries() > MAX_INDEX_COMMAS {
+        let key = key.unwrap_or_default();
+        self.index_size.add(chunk, &key);
+        if self.index_size.entries > MAX_INDEX_ENTRIES {
             return Err(Error::limit(
                 "the index",
                 "12 million entries; raise chunk_rows or write to a folder",
@@ -100,7 +126,7 @@ impl Framer {
         blocks.for_each(|block| bytes.extend_from_slice(block));
         self.rows += chunk.rows as u64;
         self.index.chunk_rows.push(directory.rows);
-        self.index.chunk_keys.push(key.unwrap_or_default());
+        self.index.chunk_keys.push(key.into());
         self.index.original_bytes += original_bytes;
         self.index
             .columns

@@ -1,0 +1,155 @@
+//! Valid inputs for each target, made with the real encoders.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray,
+    TimestampSecondArray,
+};
+use arrow::datatypes::{Fields, Schema};
+use bytes::Bytes;
+use rand::prelude::*;
+
+use super::types::{self, KINDS};
+use super::{FORMAT_2, Input, RAW, VERIFY, arrays, reading};
+use crate::encoding::codec::zstd_decompress_bounded;
+use crate::encoding::wire::Reader;
+use crate::encoding::{Column, Compression, Plan, encode_block};
+use crate::format::{Origin, TRAILER_BYTES, v1, v2};
+use crate::options::{Codec, FormatVersion, WriteOptions};
+
+/// The name of a target, and an input for it.
+pub(in crate::format) type Seed = (&'static str, Vec<u8>);
+
+const TEXTS: [&[u8]; 9] = [
+    b"id,price,day,ok\n1,2.50,2024-01-31,true\n2,,2024-02-29,false\n-3,1e9,NA,\n",
+    b"Title\n\na;b;c\r\n1.234,5;\"x;\"\"y\"\"\n\";31/12/2020 23:59\r\n007;caf\xe9;01/02/2021 00:00\r\nTotal\r\n",
+    b"\xef\xbb\xbfsep=|\nat|time\n2020-01-01T00:00:00.123456789+03:00|12:30:01\n2020-01-01 10:00:00Z|1:02\n",
+    b"\xff\xfea\0\t\0b\0\n\x001\0\t\x002\0\n\0",
+    b"a\tb\ta\n99999999999999999999999\t$1,000.00\tNaN\n1\t(5%)\t-inf\n",
+    b"{\"a\":1,\"b\":{\"c\":[1,2.5,null]},\"d\":\"2020-01-01\"}\n{\"a\":\"x\\u00e9\",\"e\":[{\"f\":true}]}\n",
+    b"[{\"a\":[[1],[]],\"b\":{}},\n {\"a\":null,\"b\":{\"c\":1e400}}]",
+    b"{\"data\":[{\"a\":18446744073709551616},{\"a\":-0.0}]}",
+    b"[[1,2],[3,4]]",
+];
+
+fn origin() -> Origin {
+    Origin { created: 0, quant: 0, lossy: Default::default() }
+}
+
+/// `rounds` tables of each kind of type, and a few others.
+pub(in crate::format) fn all(rounds: u8) -> Vec<Seed> {
+    let rng = &mut StdRng::seed_from_u64(1);
+    let mut seeds: Vec<Seed> = TEXTS.iter().map(|text| ("text", text.to_vec())).collect();
+    for round in 0..rounds {
+        for kind in 0..KINDS {
+            // As a choice, each of these asks for a small size; as a type, they nest often.
+            let small = [0, 1, 2, 3, 8, 9, 12, 25, 27, 29, 33, 34, 35, 36, 40, 42, 43, 44];
+            let mut codes = vec![kind];
+            codes.extend((0..4).map(|_| *small.choose(rng).unwrap()));
+            let fields = types::fields(&mut codes.as_slice(), 1);
+            if types::has_empty_values(fields[0].data_type()) {
+                continue;
+            }
+            let rows = if round % 4 == 3 && kind < 35 { 600 } else { rng.random_range(1..40) };
+            let array = arrays::random(&fields[0], rows, rng);
+            seeds.extend(of_format_2(&codes, fields, vec![array], round));
+        }
+        seeds.extend(related(round, rng));
+    }
+    // Values of no bytes: alone, in a struct, and in a fixed-size list.
+    for codes in [&[34, 0][..], &[40, 1, 34, 0], &[35, 1, 34, 0]] {
+        let fields = types::fields(&mut &codes[..], 1);
+        let array = arrays::random(&fields[0], 1, rng);
+        seeds.extend(of_format_2(codes, fields, vec![array], 0));
+    }
+    for codec in [Codec::Zstd, Codec::Lzma2] {
+        seeds.extend(v1::seeds::of_file(&format_1_file(codec)));
+    }
+    seeds
+}
+
+/// A table whose last column the first two predict.
+fn related(round: u8, rng: &mut StdRng) -> Vec<Seed> {
+    let mut draw = |most: i64| (0..400).map(|_| rng.random_range(1..most)).collect::<Vec<_>>();
+    let (a, b, noise) = (draw(if round % 6 < 3 { 900 } else { 12 }), draw(50), draw(3));
+    let scattered = |key: i64| key.wrapping_mul(0x9e37_79b9_7f4a_7c15_u64 as i64) >> 40;
+    let c = (0..a.len()).map(|row| match round % 6 {
+        0 => 3 * a[row] + b[row],
+        1 => a[row] * b[row],
+        2 => a[row] * scattered(b[row]),
+        3 => scattered(a[row]),
+        4 => scattered(a[row]) + row as i64 * a[row] / 50,
+        _ => scattered(a[row] * 3 + noise[row]),
+    });
+    let columns = [a.clone(), b.clone(), c.collect()];
+    let columns = columns.map(|values| Arc::new(Int64Array::from(values)) as ArrayRef);
+    let codes = [4; 3];
+    of_format_2(&codes, types::fields(&mut codes.as_slice(), 3), columns.into(), round)
+}
+
+fn of_format_2(codes: &[u8], fields: Fields, arrays: Vec<ArrayRef>, round: u8) -> Vec<Seed> {
+    let batch = RecordBatch::try_new(Schema::new(fields).into(), arrays).unwrap();
+    let prepare = |array: &ArrayRef| Column::new(array.clone(), None).unwrap();
+    let columns: Vec<Column> = batch.columns().iter().map(prepare).collect();
+    let compression =
+        if round % 8 == 3 { Compression::new(Codec::Lzma2, 1) } else { Compression::QUICKEST };
+    let plan = Plan::new(&columns, &[], compression);
+    let encode = |column| encode_block(&columns, column, &plan, compression).unwrap().bytes;
+    let shape = [&(batch.num_rows() as u16).to_le_bytes()[..], &[0b0110_1101], codes].concat();
+    let table: Vec<Vec<u8>> = [shape].into_iter().chain((0..columns.len()).map(encode)).collect();
+    let table: Vec<&[u8]> = table.iter().map(Vec::as_slice).collect();
+    let flags = FORMAT_2 | if round.is_multiple_of(2) { VERIFY } else { 0 };
+    let mut seeds = vec![
+        ("block", Input::join(flags, &table)),
+        ("chunk", Input::join(flags, &[&[&b""[..], b""], table.as_slice()].concat())),
+    ];
+    if round < 2 {
+        let chunk = v2::EncodedChunk::new(&batch, &columns, &plan, compression, false).unwrap();
+        let (schema, index) = (v2::draft::schema_json(&batch.schema()), index_of(&batch, &chunk));
+        let settings = v2::draft::settings().to_string();
+        let (flags, schema) =
+            if round == 0 { (flags, schema) } else { (flags | RAW, v2::draft::compress(schema)) };
+        let codes = [&[columns.len() as u8], codes].concat();
+        seeds.push(("header", Input::join(flags, &[&[2, 0], settings.as_bytes(), &schema])));
+        seeds.push(("index", Input::join(FORMAT_2, &[&codes, &index])));
+    }
+    seeds
+}
+
+/// The JSON of the index of a file that holds `chunk` twice.
+fn index_of(batch: &RecordBatch, chunk: &v2::EncodedChunk) -> Vec<u8> {
+    let (mut framer, _) =
+        v2::Framer::new(&batch.schema(), &WriteOptions::new(), &origin()).unwrap();
+    for key in ["a", "b"] {
+        framer.chunk(chunk, Some(key.to_owned()), 0).unwrap();
+    }
+    let (tail, description) = framer.finish(0).unwrap();
+    let spare = &description.other_frames[0].range;
+    let frame = &tail[(spare.end - spare.start) as usize..tail.len() - TRAILER_BYTES];
+    let json = Reader::new(&frame[v2::draft::FRAME_HEAD_BYTES..]).sized_bytes().unwrap();
+    zstd_decompress_bounded(json, 1 << 20).unwrap()
+}
+
+fn format_1_file(codec: Codec) -> Bytes {
+    let columns: [(&str, ArrayRef); 5] = [
+        ("year", Arc::new(Int64Array::from(vec![2020, 2020, 2021]))),
+        ("price", Arc::new(Float64Array::from(vec![1.25, -3.5, 0.0]))),
+        ("at", Arc::new(TimestampSecondArray::from(vec![0, 60, 1_700_000_000]))),
+        ("state", Arc::new(StringArray::from(vec!["SP", "RJ", "SP"]))),
+        ("ok", Arc::new(BooleanArray::from(vec![true, false, true]))),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let options = WriteOptions::new()
+        .with_format_version(FormatVersion::V1)
+        .with_codec(codec)
+        .with_level(1)
+        .with_partition_by(["year", "state"]);
+    let mut profile = v1::Profile::new(&batch.schema(), &options).unwrap();
+    profile.add_chunk(&batch).unwrap();
+    let (mut framer, encoder, header) = v1::Framer::new(profile, &options, &origin(), 0).unwrap();
+    let chunk = framer.chunk(encoder.encode(&batch).unwrap());
+    let file = Bytes::from([header, chunk, framer.finish().unwrap().0].concat());
+    assert_eq!(reading::scan(&file, true).unwrap()[0].columns(), batch.columns());
+    file
+}

@@ -1,0 +1,75 @@
+//! The limits on a chunk, checked by reader and writer before anything is made room for.
+
+use arrow::datatypes::Schema;
+
+use crate::encoding::{BlockHead, reserved_row_bytes};
+use crate::error::{Error, Result, ensure_intact};
+use crate::format::ChunkInfo;
+use crate::limits::{
+    MAX_CHUNK_BYTES, MAX_CHUNK_ROWS, MAX_REFERENCES, MAX_REFERRING_ROWS, MAX_STORED_CHUNK_BYTES,
+};
+
+/// The most rows in a chunk of one schema.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RowLimit(usize);
+
+impl RowLimit {
+    pub(super) fn of(schema: &Schema) -> Self {
+        let widths = schema.fields().iter().map(|field| reserved_row_bytes(field.data_type()));
+        Self(widths.map(|width| MAX_CHUNK_BYTES / width).fold(MAX_CHUNK_ROWS, usize::min))
+    }
+
+    pub(super) fn check(self, rows: usize) -> Result<()> {
+        if rows > self.0 {
+            return Err(Error::limit("the number of rows in a chunk of these types", self.0));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn check_blocks<'a>(
+    rows: usize,
+    mut heads: impl Iterator<Item = &'a BlockHead> + Clone,
+) -> Result<()> {
+    if heads.clone().map(|head| head.decoded_bytes as u64).sum::<u64>() > MAX_CHUNK_BYTES as u64 {
+        return Err(Error::limit("the decoded size of a chunk", "256 MiB"));
+    }
+    if rows > MAX_REFERRING_ROWS && heads.any(|head| !head.references.is_empty()) {
+        let what = "the number of rows in a chunk whose columns refer to each other";
+        return Err(Error::limit(what, MAX_REFERRING_ROWS));
+    }
+    Ok(())
+}
+
+pub(super) fn check_chunk(chunk: &ChunkInfo, row_limit: RowLimit) -> Result<()> {
+    ensure_intact!(chunk.rows > 0, "a chunk has no rows");
+    row_limit.check(chunk.rows)?;
+    check_blocks(chunk.rows, chunk.blocks.iter().map(|block| &block.head))?;
+    if chunk.frame.end - chunk.frame.start > MAX_STORED_CHUNK_BYTES as u64 {
+        return Err(Error::limit("the stored size of a chunk", "512 MiB"));
+    }
+    (0..chunk.blocks.len())
+        .filter(|&column| !chunk.references(column).is_empty())
+        .try_for_each(|column| check_references(chunk, column))
+}
+
+fn check_references(chunk: &ChunkInfo, column: usize) -> Result<()> {
+    const TOO_MANY: &str = "a column refers to too many others";
+    let (mut needed, mut next) = (vec![column], 0);
+    while let Some(&current) = needed.get(next) {
+        ensure_intact!(chunk.references(current).len() <= MAX_REFERENCES, "{TOO_MANY}");
+        for &other in chunk.references(current) {
+            ensure_intact!(
+                other < chunk.blocks.len(),
+                "a column refers to one that does not exist"
+            );
+            ensure_intact!(other != column, "column references are circular");
+            if !needed.contains(&other) {
+                needed.push(other);
+            }
+        }
+        ensure_intact!(needed.len() <= MAX_REFERENCES + 1, "{TOO_MANY}");
+        next += 1;
+    }
+    Ok(())
+}
