@@ -1,0 +1,1 @@
+"""The parts of the reference reader, one module for each layer of docs/format-2.md."""

@@ -1,0 +1,131 @@
+"""Write the golden files of format 2 that are missing.
+
+Usage: python make_golden.py BINARY [FOLDER]
+
+Each case is an archive, NAME.permafrost, and the rows that it must give, NAME.arrow. Those come
+from the source table, never from the archive. An existing file is never replaced: it stands for
+what an earlier release wrote. To cover something new, add a case under a new name.
+"""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+import golden_assembled
+import golden_tables as tables
+
+FOLDER = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "format-2"
+
+
+def unchanged(table: pa.Table) -> pa.Table:
+    return table
+
+
+@dataclass
+class Case:
+    source: Callable[[], pa.Table]
+    options: str = ""
+    #: What freezing with these options does to the source.
+    effect: Callable[[pa.Table], pa.Table] = unchanged
+    #: Makes the archive in place of the program.
+    assemble: Callable[[], bytes] | None = None
+
+
+def sorted_by(*columns: str) -> Callable[[pa.Table], pa.Table]:
+    """A stable sort with NULL last."""
+    return lambda table: table.sort_by([(column, "ascending") for column in columns])
+
+
+def rounded(digits: int) -> Callable[[pa.Table], pa.Table]:
+    """Keep so many significant digits of the column `reading`."""
+
+    def effect(table: pa.Table) -> pa.Table:
+        readings = table["reading"].to_pylist()
+        kept = [None if value is None else float(f"{value:.{digits}g}") for value in readings]
+        return table.set_column(table.column_names.index("reading"), "reading", [kept])
+
+    return effect
+
+
+FORCED_PREDICTORS = " ".join(
+    f"--predictor {name}={name}" for name in tables.forced_predictors().column_names
+)
+NO_RANKS = " ".join(f"--predictor {name}=offset" for name in tables.repeats().column_names)
+CASES = {
+    "flat_types": Case(tables.flat_types, "--chunk-rows 40"),
+    "nested_types": Case(tables.nested_types, "--chunk-rows 40"),
+    "encoded_types": Case(tables.encoded_types, "--chunk-rows 40"),
+    "unions": Case(tables.unions, "--chunk-rows 40"),
+    "empty": Case(lambda: tables.metadata().slice(0, 0)),
+    "one_row": Case(lambda: tables.flat_types().slice(0, 1)),
+    "metadata": Case(tables.metadata, "--comment coração --retention-days 3650"),
+    "floats": Case(tables.floats),
+    "text": Case(tables.text),
+    "text_lzma2": Case(tables.text, "-c lzma2"),
+    "bounds": Case(tables.bounds, "--chunk-rows 2"),
+    "packers": Case(tables.packers),
+    "repeats": Case(tables.repeats, NO_RANKS),
+    "repeats_lzma2": Case(tables.repeats, f"{NO_RANKS} -c lzma2"),
+    "skewed": Case(tables.skewed),
+    "linear": Case(tables.linear),
+    "ranked": Case(tables.ranked),
+    "products": Case(tables.products),
+    "lookups": Case(tables.lookups),
+    "chains": Case(tables.chains),
+    "forced_predictors": Case(tables.forced_predictors, FORCED_PREDICTORS),
+    "wide_dictionary": Case(tables.wide_values, "--predictor amount=dictionary"),
+    "partitioned": Case(tables.sales, "-p year --chunk-rows 100", sorted_by("year")),
+    "partitioned_twice": Case(tables.sales, "-p region,year", sorted_by("region", "year")),
+    "quant_high": Case(tables.readings, "-q high", rounded(7)),
+    "quant_medium": Case(tables.readings, "-q medium", rounded(5)),
+    "quant_low": Case(tables.readings, "-q low", rounded(3)),
+    "assembled": Case(golden_assembled.table, assemble=golden_assembled.archive),
+}
+
+
+def write_arrow(table: pa.Table, path: Path, compression: pa.Codec | None = None) -> None:
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with pa.ipc.new_file(path, table.schema, options=options) as writer:
+        writer.write_table(table)
+
+
+def freeze(binary: Path, table: pa.Table, options: str, archive: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder) / "source.arrow"
+        write_arrow(table, source)
+        command = [str(binary), "freeze", str(source), str(archive), *options.split()]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def make(binary: Path, case: Case, archive: Path, expected: Path) -> None:
+    table = case.source()
+    if case.assemble:
+        archive.write_bytes(case.assemble())
+    else:
+        freeze(binary, table, case.options, archive)
+    write_arrow(case.effect(table), expected, pa.Codec("zstd", 19))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Write the golden files that are missing.")
+    parser.add_argument("binary", type=Path, help="the permafrost program")
+    parser.add_argument("folder", type=Path, nargs="?", default=FOLDER)
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    for name, case in CASES.items():
+        archive = arguments.folder / f"{name}.permafrost"
+        expected = archive.with_suffix(".arrow")
+        if not archive.exists() and not expected.exists():
+            make(arguments.binary, case, archive, expected)
+            print(f"wrote {name}")
+
+
+if __name__ == "__main__":
+    main()

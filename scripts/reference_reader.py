@@ -1,0 +1,201 @@
+"""An independent reader of format 2, written from docs/format-2.md alone.
+
+Usage: python reference_reader.py ARCHIVE [OUTPUT.arrows]
+
+It shows that the document is enough, so it puts clarity before speed. It checks every digest,
+but sets no limits on memory: do not give it files from strangers.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from format2.nodes import Block
+from format2.schema import Json, build_schema
+from format2.streams import Cursor, FormatError, require, unzstd
+
+MAGIC = b"PRM2"
+END_MAGIC = b"SMRP"
+FRAME_MARKER = b"\xf5PFR"
+CHUNK, SPARE_HEADER, INDEX = 1, 2, 3
+DIGEST_LENGTH = 32
+FRAME_FIELDS_LENGTH = 37
+TRAILER_LENGTH = 40
+MAX_NEEDED_BLOCKS = 3
+
+
+@dataclass
+class Header:
+    stored: bytes
+    file_id: bytes
+    settings: Json
+    schema: Json
+
+
+@dataclass
+class Frame:
+    kind: int
+    digest: bytes
+    sealed: Cursor
+    blocks: Cursor
+
+
+@dataclass
+class Archive:
+    header: Header
+    index: Json
+    #: For each chunk, the decoded block of each column.
+    chunks: list[list[Block]] = field(default_factory=list)
+
+    def table(self) -> pa.Table:
+        schema = build_schema(self.header.schema)
+        batches = [
+            pa.record_batch([block.values for block in chunk], schema=schema)
+            for chunk in self.chunks
+        ]
+        return pa.Table.from_batches(batches, schema)
+
+
+def read_table(path: Path) -> pa.Table:
+    """The rows of an archive, in file order."""
+    return read_archive(path.read_bytes()).table()
+
+
+def read_archive(data: bytes) -> Archive:
+    """Check and decode a whole file."""
+    header = _read_header(Cursor(data))
+    schema = build_schema(header.schema)
+    index_offset, index, digests = _read_index(data, header)
+    require(digests.take(DIGEST_LENGTH) == header.stored[-DIGEST_LENGTH:], "another header")
+
+    archive = Archive(header, index)
+    offset, rows_before = len(header.stored), 0
+    chunk_rows: list[int] = []
+    for kind, length in zip(index["frame_kinds"], index["frame_lengths"], strict=True):
+        frame = _read_frame(data[offset : offset + length], offset, header)
+        require(frame.kind == kind, "a frame's kind differs from the index")
+        require(frame.digest == digests.take(DIGEST_LENGTH), "a frame differs from the index")
+        if kind == CHUNK:
+            require(frame.sealed.unsigned(4) == len(chunk_rows), "wrong chunk ordinal")
+            require(frame.sealed.unsigned(8) == rows_before, "wrong first row")
+            rows = frame.sealed.unsigned(4)
+            archive.chunks.append(_read_blocks(frame, schema, rows))
+            chunk_rows.append(rows)
+            rows_before += rows
+        elif kind == SPARE_HEADER:
+            require(frame.sealed.unsigned(8) == rows_before, "wrong rows in a spare header")
+            is_last = len(chunk_rows) == len(index["chunk_rows"])
+            require(frame.sealed.u8() == is_last, "wrong end flag in a spare header")
+            require(frame.sealed.rest() == header.stored, "a spare header is no copy")
+        offset += length
+    digests.finish()
+    require(offset == index_offset, "the frames do not end at the index")
+    require(chunk_rows == index["chunk_rows"], "the chunks' rows differ from the index")
+    return archive
+
+
+def _check_digest(content: bytes, digest: bytes, what: str) -> None:
+    require(hashlib.sha256(content).digest() == digest, f"{what} does not match its digest")
+
+
+def _check_features(owner: Json) -> None:
+    required = owner["features"]["required"]
+    require(not required, f"written by a newer version: needs {', '.join(required)}")
+
+
+def _read_header(file: Cursor) -> Header:
+    require(file.take(4) == MAGIC, "not a format 2 archive")
+    body = Cursor(file.take(file.unsigned(4)))
+    _check_digest(file.data[: file.position], file.take(DIGEST_LENGTH), "the header")
+    major, _minor = body.take(2)
+    require(major == 2, f"unknown version {major}")
+    file_id = body.take(16)
+    settings = json.loads(body.sized())
+    _check_features(settings)
+    return Header(file.data[: file.position], file_id, settings, json.loads(unzstd(body.rest())))
+
+
+def _read_index(data: bytes, header: Header) -> tuple[int, Json, Cursor]:
+    """The index frame's offset, its JSON, and the digests that follow."""
+    trailer = Cursor(data[-TRAILER_LENGTH:])
+    length, digest = trailer.unsigned(4), trailer.take(DIGEST_LENGTH)
+    require(trailer.rest() == END_MAGIC, "the trailer is missing")
+    offset = len(data) - TRAILER_LENGTH - length
+    frame = _read_frame(data[offset:-TRAILER_LENGTH], offset, header)
+    require(frame.digest == digest, "the index differs from the trailer")
+    require(frame.kind == INDEX, "the last frame is no index")
+    index = json.loads(unzstd(frame.sealed.sized()))
+    _check_features(index)
+    return offset, index, frame.sealed
+
+
+def _read_frame(stored: bytes, offset: int, header: Header) -> Frame:
+    cursor = Cursor(stored)
+    require(cursor.take(4) == FRAME_MARKER, "a frame lacks its marker")
+    kind = cursor.u8()
+    require(cursor.take(16) == header.file_id, "a frame is from another file")
+    require(cursor.unsigned(8) == offset, "a frame is in the wrong place")
+    require(cursor.unsigned(4) == len(stored), "a frame has the wrong length")
+    sealed_length = cursor.unsigned(4)
+    digest = cursor.take(DIGEST_LENGTH)
+    sealed = cursor.take(sealed_length)
+    _check_digest(stored[:FRAME_FIELDS_LENGTH] + sealed, digest, "a frame")
+    if kind != CHUNK:
+        cursor.finish()
+    return Frame(kind, digest, Cursor(sealed), cursor)
+
+
+def _read_blocks(frame: Frame, schema: pa.Schema, rows: int) -> list[Block]:
+    blocks: list[Block] = []
+    for name in schema.names:
+        stored = frame.blocks.take(frame.sealed.unsigned(4))
+        _check_digest(stored, frame.sealed.take(DIGEST_LENGTH), f"a block of {name}")
+        blocks.append(Block(stored))
+    frame.sealed.finish()
+    frame.blocks.finish()
+
+    def decode(column: int, waiting: frozenset[int]) -> set[int]:
+        """Decode a block after those that it needs, and return their column numbers."""
+        require(column < len(blocks) and column not in waiting, "an impossible reference")
+        block = blocks[column]
+        needed = set(block.references)
+        lanes = []
+        for reference in block.references:
+            needed |= decode(reference, waiting | {column})
+            lane = blocks[reference].lane
+            if lane is None:
+                raise FormatError("a referenced column has no lane")
+            lanes.append(lane)
+        require(len(needed) <= MAX_NEEDED_BLOCKS, "a block needs too many others")
+        if block.values is None:
+            block.decode(schema.field(column).type, rows, lanes)
+        return needed
+
+    for column in range(len(blocks)):
+        decode(column, frozenset())
+    return blocks
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Check and read a format 2 archive.")
+    parser.add_argument("archive", type=Path)
+    parser.add_argument("output", type=Path, nargs="?", help="an Arrow IPC stream to write")
+    arguments = parser.parse_args()
+    try:
+        table = read_table(arguments.archive)
+    except (FormatError, OSError) as error:
+        raise SystemExit(f"{arguments.archive}: {error}") from error
+    print(f"{table.num_rows:,} rows\n{table.schema}")
+    if arguments.output:
+        with pa.ipc.new_stream(arguments.output, table.schema) as writer:
+            writer.write_table(table)
+
+
+if __name__ == "__main__":
+    main()
