@@ -1,2 +1,18 @@
-#[test]
-fn a() {}
+//! All the integration tests, in one binary because each one links DataFusion.
+
+mod api;
+#[cfg(feature = "ballista")]
+mod cluster;
+mod command_line;
+mod compression;
+mod damage;
+mod datasets;
+mod faults;
+mod format1;
+mod golden;
+mod object_stores;
+mod pruning;
+mod round_trip;
+mod sql_logic;
+mod support;
+mod writing;

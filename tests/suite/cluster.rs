@@ -1,0 +1,146 @@
+//! A scheduler and two executors, as processes.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Stdio};
+
+use crate::support::s3::Server;
+use crate::support::{Lab, Run, files_in, fixture, sales, wait_until};
+
+struct Cluster {
+    lab: Lab,
+    server: Server,
+    address: String,
+    processes: Vec<Child>,
+}
+
+impl Cluster {
+    fn start() -> Self {
+        let mut cluster = Self {
+            lab: Lab::new(),
+            server: Server::start(),
+            address: String::new(),
+            processes: Vec::new(),
+        };
+        cluster.address = cluster.spawn(&["scheduler"]);
+        for _ in 0..2 {
+            cluster.spawn(&["executor", "--tasks", "1", "--scheduler", &cluster.address.clone()]);
+        }
+        cluster
+    }
+
+    fn spawn(&mut self, arguments: &[&str]) -> String {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let mut command = self.lab.command(&[arguments, &["--bind", &address]].concat());
+        // Another folder than the client's, as on a real cluster.
+        std::fs::create_dir_all(self.lab.path("elsewhere")).unwrap();
+        command
+            .current_dir(self.lab.path("elsewhere"))
+            .env("TMPDIR", self.lab.path("elsewhere"))
+            .stderr(Stdio::null());
+        self.processes.push(self.server.configure(&mut command).spawn().unwrap());
+        wait_until("it listens", || TcpStream::connect(&address).is_ok());
+        address
+    }
+
+    fn client(&self, on_cluster: bool, sql: &str) -> std::process::Command {
+        let cluster = ["--cluster", &self.address];
+        let mut command = self.lab.command(
+            &[&cluster[..2 * usize::from(on_cluster)], &["--format", "csv", "-c", sql]].concat(),
+        );
+        self.server
+            .configure(&mut command)
+            .env("DATAFUSION_OPTIMIZER_REPARTITION_FILE_MIN_SIZE", "0");
+        command
+            .env("DATAFUSION_EXECUTION_TARGET_PARTITIONS", "4")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    fn sql(&self, on_cluster: bool, sql: &str) -> Run {
+        self.client(on_cluster, sql).output().unwrap().into()
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        for process in &mut self.processes {
+            let _ = process.kill().and_then(|()| process.wait());
+        }
+    }
+}
+
+#[test]
+fn answers_and_writes_match_a_local_run_on_disk_and_in_a_bucket() {
+    let cluster = Cluster::start();
+    cluster
+        .sql(
+            false,
+            &format!("COPY ({}) TO 'source.pf' OPTIONS (chunk_rows 1000, level 1)", sales(20_000)),
+        )
+        .ok();
+    for root in ["", "s3://bucket/"] {
+        let writes = format!(
+            "COPY (SELECT * FROM 'source.pf') TO '{root}t.pf' OPTIONS (partition_by 'ano', codec 'lzma2', level 1, chunk_rows 1500, comment 'c');
+             COPY (SELECT * FROM 'source.pf') TO '{root}all/' STORED AS PERMAFROST PARTITIONED BY (regiao) OPTIONS (level 1);
+             CREATE EXTERNAL TABLE t STORED AS PERMAFROST LOCATION '{root}all/' OPTIONS (level 1);
+             INSERT INTO t SELECT * FROM 'source.pf' WHERE id < 10"
+        );
+        assert_eq!(cluster.sql(true, &writes).ok(), "count\n20000\ncount\n20000\ncount\n10\n");
+        let facts = format!(
+            "SELECT codec, n_chunks, comment FROM permafrost_audit('{root}t.pf'); SELECT count(*) > 5 AS spread, sum(orig_rows) AS n FROM permafrost_audit('{root}all/')"
+        );
+        assert_eq!(
+            cluster.sql(true, &facts).ok(),
+            "codec,n_chunks,comment\nlzma2,15,c\nspread,n\ntrue,20010\n"
+        );
+        let queries = format!(
+            "SELECT regiao, count(*), sum(id) FROM '{root}t.pf' WHERE ano = 2021 GROUP BY 1 ORDER BY 1;
+             SELECT id FROM read_permafrost('{root}t.pf', 1499, 1502) ORDER BY 1;
+             SELECT id, file_row_index() FROM '{root}t.pf' WHERE file_row_index() BETWEEN 7998 AND 8001 ORDER BY 1;
+             SELECT count(*), sum(a.id) FROM '{root}all/' a JOIN '{root}t.pf' b USING (id) WHERE a.regiao <> 'N';
+             SELECT count(id) FROM '{}' WHERE year = 2022",
+            fixture("format-1/basic_xz.permafrost")
+        );
+        assert_eq!(cluster.sql(true, &queries).ok(), cluster.sql(false, &queries).ok());
+    }
+    let staged =
+        [files_in(cluster.lab.path("all").as_ref()), files_in(&cluster.server.bucket())].concat();
+    assert!(staged.iter().all(|path| !path.to_string_lossy().contains("staging")));
+
+    // Executors that ignored the filter or the projection would stumble over this.
+    let mut bytes = cluster.lab.read("t.pf");
+    let middle = bytes.len() / 2;
+    bytes[middle..middle + 400].fill(0);
+    cluster.lab.write("t.pf", bytes);
+    assert_eq!(
+        cluster
+            .sql(true, "SELECT count(DISTINCT total) > 0 AS any FROM 't.pf' WHERE ano = 2020")
+            .ok(),
+        "any\ntrue\n"
+    );
+    cluster.sql(true, "SELECT * FROM 't.pf'").fails(1, "SHA-256 mismatch");
+}
+
+#[test]
+fn losing_an_executor_gives_the_right_rows_or_an_error() {
+    let mut cluster = Cluster::start();
+    cluster
+        .sql(
+            false,
+            &format!("COPY ({}) TO 'source.pf' OPTIONS (chunk_rows 5000, level 1)", sales(400_000)),
+        )
+        .ok();
+    let client = cluster.client(true, "COPY (SELECT *, md5(id::TEXT) FROM 'source.pf') TO 'all/' STORED AS PERMAFROST OPTIONS (level 1)").spawn().unwrap();
+    wait_until("tasks are writing", || std::path::Path::new(&cluster.lab.path("all")).exists());
+    cluster.processes[1].kill().unwrap();
+    let outcome = Run::from(client.wait_with_output().unwrap());
+    let found =
+        cluster.sql(false, "SELECT count(*) AS n, sum(id) AS total FROM 'all/*.permafrost'");
+    if outcome.code == 0 {
+        assert_eq!(found.ok(), "n,total\n400000,79999800000\n");
+    } else {
+        outcome.fails(1, "error: ");
+        found.fails(1, "no .permafrost");
+    }
+}

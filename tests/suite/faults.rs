@@ -1,0 +1,312 @@
+//! Whatever fails, the target is one complete file, old or new.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicIsize, Ordering};
+
+use async_trait::async_trait;
+use datafusion_permafrost::*;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use object_store::memory::InMemory;
+use object_store::path::Path;
+use object_store::*;
+
+use crate::support::{Lab, Run, sales, wait_until};
+
+/// Fails one call, once `countdown` reaches zero.
+#[derive(Clone, Debug, Default)]
+struct Failing {
+    inner: Arc<InMemory>,
+    countdown: Arc<AtomicIsize>,
+    open_uploads: Arc<AtomicIsize>,
+}
+
+impl Failing {
+    fn tick(&self) -> object_store::Result<()> {
+        match self.countdown.fetch_sub(1, Ordering::SeqCst) {
+            1 => Err(object_store::Error::Generic { store: "test", source: "injected".into() }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs `attempt` with the first call failing, then the second, until none is left to fail.
+    async fn fail_each_call(&self, attempt: impl AsyncFn()) {
+        for call in 1.. {
+            self.countdown.store(call, Ordering::SeqCst);
+            attempt().await;
+            if self.countdown.load(Ordering::SeqCst) > 0 {
+                return assert!(call > 2);
+            }
+        }
+    }
+
+    async fn without_failures<T>(&self, work: impl Future<Output = T>) -> T {
+        let left = self.countdown.swap(0, Ordering::SeqCst);
+        let result = work.await;
+        self.countdown.store(left, Ordering::SeqCst);
+        result
+    }
+}
+
+impl std::fmt::Display for Failing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Failing")
+    }
+}
+
+#[derive(Debug)]
+struct FailingUpload(Failing, Box<dyn MultipartUpload>);
+
+#[async_trait]
+impl MultipartUpload for FailingUpload {
+    fn put_part(&mut self, data: PutPayload) -> UploadPart {
+        self.0.tick().map_or_else(
+            |error| Box::pin(async { Err(error) }) as UploadPart,
+            |()| self.1.put_part(data),
+        )
+    }
+
+    async fn complete(&mut self) -> object_store::Result<PutResult> {
+        self.0.tick()?;
+        self.0.open_uploads.fetch_sub(1, Ordering::SeqCst);
+        self.1.complete().await
+    }
+
+    async fn abort(&mut self) -> object_store::Result<()> {
+        self.0.open_uploads.fetch_sub(1, Ordering::SeqCst);
+        self.1.abort().await
+    }
+}
+
+#[async_trait]
+impl ObjectStore for Failing {
+    async fn put_opts(
+        &self,
+        path: &Path,
+        payload: PutPayload,
+        options: PutOptions,
+    ) -> object_store::Result<PutResult> {
+        self.tick()?;
+        self.inner.put_opts(path, payload, options).await
+    }
+
+    async fn put_multipart_opts(
+        &self,
+        path: &Path,
+        options: PutMultipartOptions,
+    ) -> object_store::Result<Box<dyn MultipartUpload>> {
+        self.tick()?;
+        self.open_uploads.fetch_add(1, Ordering::SeqCst);
+        Ok(Box::new(FailingUpload(
+            self.clone(),
+            self.inner.put_multipart_opts(path, options).await?,
+        )))
+    }
+
+    async fn get_opts(&self, path: &Path, options: GetOptions) -> object_store::Result<GetResult> {
+        self.tick()?;
+        self.inner.get_opts(path, options).await
+    }
+
+    fn delete_stream(
+        &self,
+        paths: BoxStream<'static, object_store::Result<Path>>,
+    ) -> BoxStream<'static, object_store::Result<Path>> {
+        self.inner.delete_stream(paths)
+    }
+
+    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, object_store::Result<ObjectMeta>> {
+        self.tick().map_or_else(
+            |error| futures::stream::iter([Err(error)]).boxed(),
+            |()| self.inner.list(prefix),
+        )
+    }
+
+    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> object_store::Result<ListResult> {
+        self.tick()?;
+        self.inner.list_with_delimiter(prefix).await
+    }
+
+    async fn copy_opts(
+        &self,
+        from: &Path,
+        to: &Path,
+        options: CopyOptions,
+    ) -> object_store::Result<()> {
+        self.tick()?;
+        self.inner.copy_opts(from, to, options).await
+    }
+}
+
+fn failing_lab() -> (Lab, Failing) {
+    let (lab, store) = (Lab::new(), Failing::default());
+    lab.ctx.register_object_store(&"test://".parse().unwrap(), Arc::new(store.clone()));
+    (lab, store)
+}
+
+#[tokio::test]
+async fn each_store_call_of_a_multipart_write_may_fail() {
+    let (lab, store) = failing_lab();
+    let large = "COPY (SELECT random() AS a, random() AS b, random() AS c FROM range(500000)) TO 'test:///t.pf' OPTIONS (level 1, read_back false, predictors 'a=float_bits,b=float_bits,c=float_bits')";
+    let attempt = async || {
+        store.without_failures(lab.rows("COPY (SELECT 1 AS a) TO 'test:///t.pf'")).await;
+        let expected = if lab.try_batches(large).await.is_ok() { "500000 true" } else { "1 true" };
+        let state = "SELECT orig_rows, ok FROM permafrost_audit('test:///t.pf'), permafrost_verify('test:///t.pf')";
+        assert_eq!(store.without_failures(lab.rows(state)).await, [expected]);
+        assert_eq!(store.open_uploads.load(Ordering::SeqCst), 0);
+    };
+    store.fail_each_call(attempt).await;
+}
+
+#[tokio::test]
+async fn each_store_call_of_a_folder_write_or_a_read_may_fail() {
+    let (lab, store) = failing_lab();
+    let archives = async || {
+        store
+            .inner
+            .list(None)
+            .try_collect::<Vec<_>>()
+            .await
+            .unwrap()
+            .iter()
+            .filter(|meta| meta.location.extension() == Some("permafrost"))
+            .count()
+    };
+    let write = async || {
+        let before = archives().await;
+        let outcome = lab
+            .try_batches(&format!(
+                "COPY ({}) TO 'test:///all/' STORED AS PERMAFROST PARTITIONED BY (ano)",
+                sales(50)
+            ))
+            .await;
+        assert_eq!(archives().await, before + if outcome.is_ok() { 5 } else { 0 });
+    };
+    store.fail_each_call(write).await;
+    for version in [1, 2] {
+        let copy = format!(
+            "COPY ({}) TO 'test:///t{version}.pf' OPTIONS (chunk_rows 2000, level 1, format_version {version})",
+            sales(10_000)
+        );
+        store.without_failures(lab.rows(&copy)).await;
+        let read = async || match lab
+            .try_batches(&format!("SELECT sum(id) FROM 'test:///t{version}*.pf'"))
+            .await
+        {
+            Ok(batches) => assert_eq!(crate::support::lines(&batches), ["49995000"]),
+            Err(error) => {
+                assert!(error.kind() == ErrorKind::Io && error.path().is_some(), "{error}")
+            }
+        };
+        store.fail_each_call(read).await;
+    }
+}
+
+#[tokio::test]
+async fn a_file_replaced_during_a_query_is_an_error() {
+    let (lab, _) = failing_lab();
+    for path in ["test:///t.pf".to_owned(), lab.path("t.pf")] {
+        let copy = format!("COPY ({}) TO '{path}' OPTIONS (chunk_rows 100, level 1)", sales(2000));
+        lab.rows(&copy).await;
+        let plan = lab
+            .ctx
+            .sql(&format!("SELECT * FROM '{path}'"))
+            .await
+            .unwrap()
+            .create_physical_plan()
+            .await
+            .unwrap();
+        let mut first = plan.execute(0, lab.ctx.task_ctx()).unwrap();
+        first.next().await.unwrap().unwrap();
+        lab.rows(&copy).await;
+        let error =
+            plan.execute(1, lab.ctx.task_ctx()).unwrap().try_collect::<Vec<_>>().await.unwrap_err();
+        assert_eq!(datafusion_permafrost::Error::from(error).kind(), ErrorKind::Changed);
+    }
+}
+
+#[tokio::test]
+async fn an_input_that_fails_halfway_leaves_the_old_file_and_nothing_else() {
+    let lab = Lab::new();
+    lab.rows("COPY (SELECT 1 AS x) TO '@/t.pf'").await;
+    let (old, failing) =
+        (lab.read("t.pf"), "SELECT value % 3 AS k, 1 / (value - 20000) AS x FROM range(30000)");
+    for target in [
+        "'@/t.pf' OPTIONS (chunk_rows 1000)",
+        "'@/t.pf' OPTIONS (partition_by 'k')",
+        "'@/t.pf' OPTIONS (format_version 1)",
+        "'@/new/deep/t.pf'",
+        "'@/folder/' STORED AS PERMAFROST OPTIONS (chunk_rows 1000)",
+    ] {
+        assert!(
+            lab.error(&format!("COPY ({failing}) TO {target}"))
+                .await
+                .to_string()
+                .contains("Divide by zero")
+        );
+        assert!(lab.files() == ["t.pf"] && lab.read("t.pf") == old, "{target}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_full_disk_an_interrupt_or_a_kill_leaves_the_old_file() {
+    let lab = Lab::new();
+    lab.run(&["-c", "COPY (SELECT 1 AS x) TO 't.pf'"]).ok();
+    let (old, endless) = (
+        lab.read("t.pf"),
+        "COPY (SELECT random() FROM range(100000000000)) TO 't.pf' OPTIONS (level 1)",
+    );
+    // A limit on file size fails a write just as a full disk does.
+    let mut shell = std::process::Command::new("sh");
+    shell.args([
+        "-c",
+        "trap '' XFSZ; ulimit -f 200 && exec \"$@\"",
+        "sh",
+        env!("CARGO_BIN_EXE_permafrost"),
+        "-c",
+        endless,
+    ]);
+    Run::from(shell.current_dir(lab.path("")).output().unwrap()).fails(1, "t.pf: File too large");
+    assert!(lab.files() == ["t.pf"] && lab.read("t.pf") == old);
+    for signal in ["-INT", "-TERM", "-KILL"] {
+        let mut child = lab.command(&["-c", endless]).spawn().unwrap();
+        wait_until("bytes are staged", || {
+            lab.files().iter().any(|name| name != "t.pf" && !lab.read(name).is_empty())
+        });
+        std::process::Command::new("sh")
+            .args(["-c", "kill \"$@\"", "sh", signal, &child.id().to_string()])
+            .status()
+            .unwrap();
+        assert!(!child.wait().unwrap().success());
+        assert!(
+            lab.read("t.pf") == old && (signal == "-KILL" || lab.files() == ["t.pf"]),
+            "{signal}"
+        );
+    }
+    assert_eq!(lab.run(&["--format", "csv", "-c", "SELECT x FROM './'"]).ok(), "x\n1\n");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn of_two_racing_writers_one_whole_file_wins() {
+    let lab = Lab::new();
+    let write = async |writer: i64, path: &str, overwrite: bool| {
+        let table = lab
+            .ctx
+            .sql(&format!("SELECT {writer} AS writer, value FROM range(5000)"))
+            .await
+            .unwrap();
+        freeze(table, path, &WriteOptions::new().with_chunk_rows(500).with_overwrite(overwrite))
+            .await
+    };
+    for round in 0..10 {
+        let (path, overwrite) = (lab.path(&format!("{round}.pf")), round % 2 == 0);
+        let (a, b) = tokio::join!(write(1, &path, overwrite), write(2, &path, overwrite));
+        assert_eq!(usize::from(a.is_ok()) + usize::from(b.is_ok()), 1 + usize::from(overwrite));
+        assert_eq!(
+            lab.rows(&format!("SELECT count(DISTINCT writer), sum(value) FROM '{path}'")).await,
+            ["1 12497500"]
+        );
+    }
+    assert_eq!(lab.files().len(), 10);
+}

@@ -1,0 +1,70 @@
+//! Files that earlier releases wrote, which every later one must read, and crafted ones that it must refuse.
+
+use arrow::ipc::reader::FileReader;
+use datafusion_permafrost::*;
+use futures::TryStreamExt;
+
+use crate::support::{Lab, files_in, fixture};
+
+fn archives(folder: &str) -> Vec<std::path::PathBuf> {
+    let mut paths = files_in(fixture(folder).as_ref());
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "permafrost"));
+    assert!(!paths.is_empty());
+    paths
+}
+
+#[tokio::test]
+async fn golden_files_give_their_rows() {
+    let lab = Lab::new();
+    for path in archives("format-2") {
+        let name = path.to_str().unwrap();
+        let reader =
+            FileReader::try_new(std::fs::File::open(path.with_extension("arrow")).unwrap(), None)
+                .unwrap();
+        let stream = unfreeze(&lab.ctx, name, &UnfreezeOptions::new()).await.unwrap();
+        assert_eq!(stream.schema(), reader.schema(), "{name}");
+        let rows = |batches: Vec<arrow::array::RecordBatch>| {
+            batches
+                .iter()
+                .flat_map(|batch| (0..batch.num_rows()).map(|row| batch.slice(row, 1)))
+                .collect::<Vec<_>>()
+        };
+        assert!(
+            rows(stream.try_collect().await.unwrap()) == rows(reader.map(Result::unwrap).collect()),
+            "{name}"
+        );
+        assert!(
+            verify(&lab.ctx, name, &VerifyOptions::new().with_deep(true)).await.unwrap()[0].ok,
+            "{name}"
+        );
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn crafted_files_with_valid_digests_are_refused_within_a_gigabyte() {
+    for path in archives("hostile") {
+        let (name, path) = (path.file_name().unwrap().to_str().unwrap(), path.to_str().unwrap());
+        let capped = |arguments: &[&str]| {
+            let mut shell = std::process::Command::new("sh");
+            shell
+                .args([
+                    "-c",
+                    "ulimit -d 1000000 && exec \"$@\"",
+                    "sh",
+                    env!("CARGO_BIN_EXE_permafrost"),
+                ])
+                .args(arguments);
+            crate::support::Run::from(shell.output().unwrap())
+        };
+        for flags in [&[][..], &["--no-verify"]] {
+            let run = capped(&[&["unfreeze", path, "-o", "-"], flags].concat());
+            if name.starts_with("refused_") { run.fails(1, name) } else { drop(run.ok()) }
+        }
+        assert_eq!(
+            capped(&["verify", "--deep", path]).code,
+            i32::from(!name.starts_with("readable_")),
+            "{name}"
+        );
+    }
+}
