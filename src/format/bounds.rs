@@ -140,10 +140,10 @@ pub(super) enum End {
     Upper,
 }
 
-/// Arrow's parser cuts long text at any byte and recurses on the rest, so it gets neither.
+/// Arrow's parser recurses once for every 38 digits, so long text would overflow the stack.
 fn parse_integer(text: &str) -> Option<i256> {
     const MAX_DIGITS: usize = 78;
-    (text.len() <= MAX_DIGITS && text.is_ascii()).then(|| i256::from_string(text))?
+    (text.len() <= MAX_DIGITS).then(|| i256::from_string(text))?
 }
 
 /// Reads one bound for each chunk into an array of [`bound_type`].

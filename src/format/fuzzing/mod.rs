@@ -19,7 +19,7 @@ const SEPARATOR: &[u8] = b"\xfe|~\xfe";
 
 pub(super) const FORMAT_2: u8 = 1;
 pub(super) const VERIFY: u8 = 2;
-/// Leaves out the compression that the harness would add, so that the codec gets the input.
+/// Passes the input on as it is, without compressing it or raising its declared length.
 pub(super) const RAW: u8 = 4;
 
 pub(crate) fn run(target: &str, bytes: &[u8]) {

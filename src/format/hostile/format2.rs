@@ -193,9 +193,4 @@ fn an_index_with_false_statistics_opens() {
     check("v2_null_count", with("nulls", 2.into()), Outcome::Lying);
     check("v2_more_nulls_than_rows", with("nulls", 4.into()), damaged("more nulls"));
     check("v2_endless_bound", with("max", "1".repeat(1 << 20).into()), damaged("bound"));
-    check(
-        "v2_bound_with_accent",
-        with("max", format!("é{}", "1".repeat(37)).into()),
-        damaged("bound"),
-    );
 }

@@ -7,14 +7,14 @@ use serde::Deserialize;
 
 use super::draft::{self, Draft};
 use super::shape::{RowLimit, check_chunk};
-use crate::encoding::wire::Reader;
+use crate::encoding::wire::{Reader, put_varint};
 use crate::encoding::{BlockHead, ChunkDecoder, encode_plain};
 use crate::format::fuzzing::{Input, RAW, VERIFY, damage, reading, take, types};
 use crate::format::{BlockInfo, ChunkInfo};
 
 const MAX_COLUMNS: usize = 6;
-/// Larger blocks are not encoded again, which is slow.
-const MAX_ROUND_TRIP_BYTES: usize = 16 << 10;
+/// Blocks declare at least this length, or no mutation could add rows or items on its own.
+const ROOMY_BYTES: u64 = 32 << 10;
 
 fn stored(input: &mut Input) -> Vec<u8> {
     let section = input.section();
@@ -51,12 +51,18 @@ pub(in crate::format) fn index(mut input: Input) {
     reading::index(&header, &tail, start);
 }
 
+fn roomy(block: &[u8]) -> Vec<u8> {
+    let (mut reader, mut declared) = (Reader::new(block), Vec::new());
+    put_varint(&mut declared, reader.varint().unwrap_or(0).max(ROOMY_BYTES));
+    [&declared, reader.rest()].concat()
+}
+
 /// A section with the rows, one free byte and the types, and then one for each block.
-fn table<'a>(input: &mut Input<'a>) -> (Schema, u16, u8, Vec<&'a [u8]>) {
+fn table(input: &mut Input) -> (Schema, u16, u8, Vec<Vec<u8>>) {
     let mut codes = input.section();
     let (rows, [free]) = (u16::from_le_bytes(take(&mut codes)), take(&mut codes));
-    let mut blocks = input.remaining_sections();
-    blocks.truncate(MAX_COLUMNS);
+    let blocks = input.remaining_sections().into_iter().take(MAX_COLUMNS);
+    let blocks: Vec<_> = blocks.map(if input.has(RAW) { <[u8]>::to_vec } else { roomy }).collect();
     (Schema::new(types::fields(&mut codes, blocks.len())), rows, free, blocks)
 }
 
@@ -65,6 +71,7 @@ pub(in crate::format) fn chunk(mut input: Input) {
     let (before, after) = (input.section(), input.section());
     let (schema, rows, cut, blocks) = table(&mut input);
     let mut draft = Draft::of(&schema);
+    let blocks: Vec<&[u8]> = blocks.iter().map(Vec::as_slice).collect();
     draft.chunk(rows.into(), &blocks, |directory| damage(directory, before));
     draft.spare_header();
     let mut file = draft.finish();
@@ -75,7 +82,7 @@ pub(in crate::format) fn chunk(mut input: Input) {
 /// Sections: a table.
 pub(in crate::format) fn block(mut input: Input) {
     let (schema, rows, pattern, blocks) = table(&mut input);
-    let describe = |block: &&[u8]| {
+    let describe = |block: &Vec<u8>| {
         let head = BlockHead::read(&mut Reader::new(block)).ok()?;
         Some(BlockInfo { offset: 0, length: block.len() as u32, head })
     };
@@ -93,11 +100,12 @@ pub(in crate::format) fn block(mut input: Input) {
         return;
     }
     let referenced = chunk.blocks.iter().flat_map(|block| block.head.references.iter().copied());
-    let block_of = |column: usize| Ok(Bytes::copy_from_slice(blocks[column]));
+    let block_of = |column: usize| Ok(Bytes::copy_from_slice(&blocks[column]));
     let mut decoder = ChunkDecoder::new(schema.fields(), chunk.rows, referenced, block_of);
     for (column, field) in schema.fields().iter().enumerate() {
         let array = reading::column(&mut decoder, column, field.data_type(), chunk.rows, pattern);
-        if input.has(VERIFY) && chunk.blocks[column].head.decoded_bytes <= MAX_ROUND_TRIP_BYTES {
+        // Encoding a larger block again would be slow.
+        if input.has(VERIFY) && chunk.blocks[column].head.decoded_bytes as u64 <= ROOMY_BYTES {
             array.inspect(round_trip);
         }
     }

@@ -12,6 +12,9 @@ use crate::ingest::text::error_at;
 use crate::ingest::values::{ColumnBuilder, ColumnType, Conventions, Notes, Profile};
 use crate::limits::{MAX_COLUMNS, MAX_NESTING};
 
+/// Of an object's path, which is copied for each of its keys but only ever shown in notes.
+const MAX_PREFIX_BYTES: usize = 256;
+
 /// What the first pass carries from value to value.
 pub(super) struct Visit<'a> {
     pub(super) options: &'a InputOptions,
@@ -89,6 +92,7 @@ impl Shape {
                 Builder::Json(plain(DataType::Utf8))
             }
             Self::Object(object) => {
+                let path = &path[..path.floor_char_boundary(MAX_PREFIX_BYTES)];
                 Builder::structure(object.into_builder(&format!("{path}."), conventions, notes))
             }
             Self::Json(reason) => {
