@@ -117,9 +117,10 @@ pub async fn freeze(table: DataFrame, path: &str, options: &WriteOptions) -> Res
     )?
     .build()?;
     let plan = state.create_physical_plan(&copy).await?;
-    let sink = plan
-        .downcast_ref::<DataSinkExec>()
-        .and_then(|exec| exec.sink().downcast_ref::<ArchiveSink>());
+    // Subqueries put a node of their own above the sink.
+    let mut spine = std::iter::successors(Some(&plan), |plan| plan.children().first().copied());
+    let sink = spine
+        .find_map(|plan| plan.downcast_ref::<DataSinkExec>()?.sink().downcast_ref::<ArchiveSink>());
     let sink =
         sink.ok_or_else(|| Error::option("freeze runs in this process; on a cluster, use COPY"))?;
     datafusion::physical_plan::collect(plan.clone(), state.task_ctx()).await?;

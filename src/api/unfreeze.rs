@@ -3,13 +3,17 @@
 use std::ops::{Range, RangeBounds};
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::{Expr, ident, lit};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext, execute_stream};
 use datafusion::prelude::SessionContext;
+use futures::TryStreamExt;
 
+use crate::archive::write::with_schema;
 use crate::error::{Error, Result};
 use crate::options::{ReadOptions, column_index};
 use crate::sql::PermafrostTable;
@@ -136,6 +140,8 @@ pub async fn unfreeze(
 pub(super) struct Selection {
     plan: Arc<dyn ExecutionPlan>,
     context: Arc<TaskContext>,
+    /// The table's own fields. A plan forgets whether a dictionary is ordered.
+    schema: SchemaRef,
     /// Known unless there is a filter.
     pub rows: Option<u64>,
 }
@@ -153,7 +159,7 @@ impl Selection {
             options.rows.clone(),
         )
         .await?;
-        let schema = table.schema.clone();
+        let mut schema = table.schema.clone();
         // One partition keeps the order. Chunks are still decoded ahead on other threads.
         let config = ctx.copied_config().with_target_partitions(1);
         let ctx = SessionContext::new_with_state(
@@ -184,20 +190,24 @@ impl Selection {
             frame = frame.filter(predicate)?;
         }
         if let Some(columns) = &options.columns {
-            columns
-                .iter()
-                .try_for_each(|column| column_index(&schema, column, "columns").map(drop))?;
+            let indices = columns.iter().map(|column| column_index(&schema, column, "columns"));
+            schema = Arc::new(schema.project(&indices.collect::<Result<Vec<_>>>()?)?);
             frame = frame.select(columns.iter().map(ident))?;
         }
         let plan = frame.create_physical_plan().await?;
         let rows =
             StatisticsContext::new().compute(plan.as_ref(), &StatisticsArgs::new())?.num_rows;
         let rows = rows.get_value().filter(|_| options.filters.is_empty()).map(|&rows| rows as u64);
-        Ok(Self { plan, context: ctx.task_ctx(), rows })
+        Ok(Self { plan, context: ctx.task_ctx(), schema, rows })
     }
 
     pub(super) fn execute(&self) -> Result<SendableRecordBatchStream> {
-        Ok(execute_stream(self.plan.clone(), self.context.clone())?)
+        let schema = self.schema.clone();
+        let relabel = move |batch: RecordBatch| {
+            futures::future::ready(with_schema(batch, &schema).map_err(Into::into))
+        };
+        let batches = execute_stream(self.plan.clone(), self.context.clone())?.and_then(relabel);
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches)))
     }
 }
 

@@ -158,22 +158,27 @@ impl Location {
     /// The archives here, in order of their paths. A missing file is an error; an empty folder is not.
     pub(crate) async fn list(&self, store: &Arc<dyn ObjectStore>) -> Result<Vec<Listed>> {
         let listing = async {
-            if !self.is_folder && !self.has_globs() {
-                match store.head(&self.path).await {
-                    Ok(meta) => return Ok(vec![meta]),
-                    // In a bucket, only a listing tells a folder from nothing.
-                    Err(object_store::Error::NotFound { .. })
-                        if self.names_a_folder() && !self.is_http() => {}
-                    Err(error) => return Err(error.into()),
-                }
-            }
-            if self.is_http() {
+            let is_many = self.is_folder || self.has_globs();
+            if is_many && self.is_http() {
                 return Err(Error::new(
                     ErrorKind::Unsupported,
                     "a web server cannot list a folder; name one file",
                 ));
             }
-            self.walk(store.as_ref()).await
+            // In a bucket, only a listing tells a folder without its slash from a file.
+            let is_bucket = !self.is_http() && self.store_url.scheme() != "file";
+            if is_many || is_bucket && self.names_a_folder() {
+                let found = self.walk(store.as_ref()).await?;
+                if is_many || !found.is_empty() {
+                    return Ok(found);
+                }
+            }
+            match store.head(&self.path).await {
+                Err(object_store::Error::NotFound { .. }) if self.names_a_folder() => {
+                    Ok(Vec::new())
+                }
+                meta => Ok(vec![meta?]),
+            }
         };
         let mut metas = listing.await.map_err(|error| error.in_file(self))?;
         metas.sort_by(|a, b| a.location.cmp(&b.location));

@@ -45,52 +45,53 @@ pub struct SalvageReport {
 }
 
 /// Works out which rows are missing from the chunks that were found.
+#[derive(Default)]
 pub(super) struct Ledger {
     gaps: Vec<RowRange>,
     /// The row after the last chunk whose place is known.
     next_row: u64,
-    /// Where a chunk must start to follow that one directly.
+    /// Where a chunk must start to follow the previous one directly.
     next_offset: u64,
-    has_unplaced: bool,
+    /// The gaps after which chunks no longer know their rows, as in format 1 without its index.
+    blind_gaps: usize,
+    has_last: bool,
     rows: u64,
     chunks: usize,
 }
 
 impl Ledger {
     pub(super) fn new(header: &Header) -> Self {
-        Self {
-            gaps: Vec::new(),
-            next_row: 0,
-            next_offset: header.length,
-            has_unplaced: false,
-            rows: 0,
-            chunks: 0,
-        }
+        Self { next_offset: header.length, ..Self::default() }
     }
 
     pub(super) fn add(&mut self, rescued: &Rescued) {
         let rows = rescued.batch.num_rows() as u64;
-        (self.rows, self.chunks) = (self.rows + rows, self.chunks + 1);
-        let Some(first_row) = rescued
-            .first_row
-            .or((rescued.frame.start == self.next_offset).then_some(self.next_row))
-        else {
-            self.has_unplaced = true;
-            return;
-        };
-        if first_row > self.next_row {
-            self.gaps.push(RowRange { row_start: self.next_row, row_end: Some(first_row - 1) });
+        let follows_gap =
+            std::mem::replace(&mut self.next_offset, rescued.frame.end) != rescued.frame.start;
+        (self.rows, self.chunks, self.has_last) =
+            (self.rows + rows, self.chunks + 1, rescued.is_last);
+        self.blind_gaps += usize::from(follows_gap && rescued.first_row.is_none());
+        if self.blind_gaps == 0 {
+            let first_row = rescued.first_row.unwrap_or(self.next_row);
+            if first_row > self.next_row {
+                self.gaps.push(RowRange { row_start: self.next_row, row_end: Some(first_row - 1) });
+            }
+            self.next_row = first_row + rows;
         }
-        (self.next_row, self.next_offset) = (first_row + rows, rescued.frame.end);
     }
 
     /// The lost rows of a file that had `total`, and whether that list is exact.
     pub(super) fn lost(&self, total: Option<u64>) -> (Vec<RowRange>, bool) {
+        // One gap between the first chunk and the last holds all that the count lacks.
+        let is_one_gap = self.blind_gaps == 1 && self.has_last;
+        let end = total.map(|total| {
+            if is_one_gap { self.next_row + total.saturating_sub(self.rows) } else { total }
+        });
         let mut lost = self.gaps.clone();
-        if total.is_none_or(|total| total > self.next_row) {
-            lost.push(RowRange { row_start: self.next_row, row_end: total.map(|total| total - 1) });
+        if end.is_none_or(|end| end > self.next_row) {
+            lost.push(RowRange { row_start: self.next_row, row_end: end.map(|end| end - 1) });
         }
-        (lost, total.is_some() && !self.has_unplaced)
+        (lost, total.is_some() && (self.blind_gaps == 0 || is_one_gap))
     }
 }
 

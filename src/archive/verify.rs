@@ -59,7 +59,8 @@ pub struct Damage {
 
 impl From<&Error> for Damage {
     fn from(error: &Error) -> Self {
-        Self { layer: error.layer(), message: error.message().to_owned(), ..Self::default() }
+        let layer = error.layer().filter(|_| error.is_fault_of_file());
+        Self { layer, message: error.message().to_owned(), ..Self::default() }
     }
 }
 

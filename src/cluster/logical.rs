@@ -6,15 +6,10 @@ use arrow::datatypes::SchemaRef;
 use ballista_core::serde::BallistaLogicalExtensionCodec;
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
-use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::datasource::file_format::{
-    FileFormatFactory, file_type_to_format, format_as_file_type,
-};
+use datafusion::datasource::file_format::FileFormatFactory;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{Extension, LogicalPlan};
-use datafusion::optimizer::AnalyzerRule;
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
 use serde::{Deserialize, Serialize};
 
@@ -119,34 +114,5 @@ impl LogicalExtensionCodec for PermafrostLogicalCodec {
             Some(factory) => wire::encode(factory, out),
             None => self.0.try_encode_file_format(out, factory),
         }
-    }
-}
-
-/// DataFusion drops the options of a `COPY` when it serialises one, so they move into the format.
-/// A relative path becomes the client's absolute one.
-#[derive(Debug)]
-pub(super) struct CarryCopyOptions;
-
-impl AnalyzerRule for CarryCopyOptions {
-    fn name(&self) -> &str {
-        "permafrost_carry_copy_options"
-    }
-
-    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let carry = |plan: LogicalPlan| {
-            let LogicalPlan::Copy(mut copy) = plan else {
-                return Ok(Transformed::no(plan));
-            };
-            if let Some(factory) =
-                file_type_to_format(&copy.file_type)?.downcast_ref::<FormatFactory>()
-            {
-                copy.file_type = format_as_file_type(Arc::new(
-                    factory.with_options(&std::mem::take(&mut copy.options))?,
-                ));
-            }
-            copy.output_url = Location::parse_literal(&copy.output_url)?.url().into();
-            Ok(Transformed::yes(LogicalPlan::Copy(copy)))
-        };
-        Ok(plan.transform(carry)?.data)
     }
 }

@@ -8,6 +8,7 @@
 
 mod logical;
 mod physical;
+mod planner;
 mod wire;
 
 use std::net::{SocketAddr, TcpListener};
@@ -64,10 +65,12 @@ pub async fn connect(ctx: &SessionContext, scheduler: &str) -> Result<SessionCon
         ));
     }
     register_permafrost(ctx)?;
-    let state = SessionStateBuilder::new_from_existing(ctx.state())
-        .with_config(with_codecs(ctx.copied_config().with_create_default_catalog_and_schema(false)))
-        .with_analyzer_rule(Arc::new(logical::CarryCopyOptions));
-    Ok(SessionContext::remote_with_state(&format!("df://{address}"), state.build()).await?)
+    let config = with_codecs(ctx.copied_config().with_create_default_catalog_and_schema(false));
+    let state = SessionStateBuilder::new_from_existing(ctx.state()).with_config(config).build();
+    let remote =
+        SessionContext::remote_with_state(&format!("df://{address}"), state).await?.state();
+    let planner = Arc::new(planner::PortablePlanner(remote.query_planner().clone()));
+    Ok(SessionStateBuilder::new_from_existing(remote).with_query_planner(planner).build().into())
 }
 
 /// A scheduler's configuration with Permafrost's codecs, settings and stores.

@@ -1,5 +1,8 @@
 //! Blocks: one column of one chunk, with the list of the columns that it needs.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::FilterPredicate;
@@ -8,7 +11,7 @@ use bytes::Bytes;
 
 use super::decode::{Decoded, Decoder};
 use super::encode::Encoder;
-use super::lane::{Fit, Lane};
+use super::lane::{Fit, Lane, SlotCache};
 use super::weight::Allowance;
 use super::wire::{Reader, put_count};
 use super::{Column, Compression, Plan};
@@ -64,11 +67,12 @@ impl Block {
             |other: usize| columns.get(other).and_then(Column::lane).map(|lane| lane.full.clone());
         let (data_type, rows) = (column.array.data_type(), column.array.len());
         let matches =
-            decode(&self.bytes, data_type, rows, |other| Ok(lane_of(other))).and_then(|decoded| {
-                let same_lane = decoded.lane() == column.lane().map(|lane| &lane.full);
-                Ok(same_lane
-                    && decoded.to_array(data_type, None)?.to_data() == column.array.to_data())
-            });
+            decode(&self.bytes, data_type, rows, &RefCell::default(), |other| Ok(lane_of(other)))
+                .and_then(|decoded| {
+                    let same_lane = decoded.lane() == column.lane().map(|lane| &lane.full);
+                    Ok(same_lane
+                        && decoded.to_array(data_type, None)?.to_data() == column.array.to_data())
+                });
         let cause = match matches {
             Ok(true) => return Ok(()),
             Ok(false) => "a value differs".to_owned(),
@@ -110,6 +114,7 @@ fn decode(
     bytes: &[u8],
     data_type: &DataType,
     rows: usize,
+    slots: &RefCell<SlotCache>,
     mut lane_of: impl FnMut(usize) -> Result<Option<ScalarBuffer<i64>>>,
 ) -> Result<Decoded> {
     let mut reader = Reader::new(bytes);
@@ -118,7 +123,8 @@ fn decode(
         lane_of(other)?.ok_or_else(|| Error::damaged("it refers to a column without a lane"))
     };
     let references: Vec<_> = head.references.iter().map(lane).collect::<Result<_>>()?;
-    let mut decoder = Decoder { reader, allowance: Allowance::new(head.decoded_bytes) };
+    let (allowance, slots) = (Allowance::new(head.decoded_bytes), &mut slots.borrow_mut());
+    let mut decoder = Decoder { reader, allowance, referenced: &head.references, slots };
     let decoded = decoder.node(data_type, rows, &references)?;
     decoder.reader.finish()?;
     Ok(decoded)
@@ -131,6 +137,7 @@ pub(crate) struct ChunkDecoder<'a, F> {
     block_of: F,
     /// The columns that others refer to, once decoded. The rest are dropped, to spare the cache.
     shared: Vec<(usize, Option<Decoded>)>,
+    slots: Rc<RefCell<SlotCache>>,
 }
 
 impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
@@ -143,7 +150,7 @@ impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
         let mut shared: Vec<_> = referenced.into_iter().map(|column| (column, None)).collect();
         shared.sort_unstable_by_key(|&(column, _)| column);
         shared.dedup_by_key(|&mut (column, _)| column);
-        Self { fields, rows, block_of, shared }
+        Self { fields, rows, block_of, shared, slots: Rc::default() }
     }
 
     pub(crate) fn column(
@@ -168,7 +175,7 @@ impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
             .ok_or_else(|| Error::damaged("it refers to a missing column"))?;
         let decoded = (self.block_of)(column)
             .and_then(|bytes| {
-                decode(&bytes, field.data_type(), self.rows, |other| {
+                decode(&bytes, field.data_type(), self.rows, &self.slots.clone(), |other| {
                     Ok(self.decoded(other, depth + 1)?.lane().cloned())
                 })
             })

@@ -1,7 +1,5 @@
 //! Reading a column and its children.
 
-use std::borrow::Cow;
-
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow::compute::FilterPredicate;
@@ -10,6 +8,7 @@ use arrow::datatypes::{DataType, Int64Type};
 use super::column::{BYTES, DICTIONARY, INTEGERS, NESTED, SCALED, WIDE};
 use super::fixed::{from_buffers, from_integers};
 use super::floats::Scaling;
+use super::lane::{References, SlotCache};
 use super::nulls::{compact, expand, valid_count};
 use super::stream::unpack;
 use super::weight::{Allowance, row_weight};
@@ -77,6 +76,9 @@ impl Decoded {
 pub(super) struct Decoder<'a> {
     pub reader: Reader<'a>,
     pub allowance: Allowance,
+    /// The columns that the top node refers to.
+    pub referenced: &'a [usize],
+    pub slots: &'a mut SlotCache,
 }
 
 impl Decoder<'_> {
@@ -96,15 +98,21 @@ impl Decoder<'_> {
         }
         let nulls = nulls::read(&mut self.reader, rows)?;
         let count = valid_count(rows, nulls.as_ref());
-        let references: Vec<Cow<[i64]>> =
-            references.iter().map(|lane| compact(lane, nulls.as_ref())).collect();
+        let read_lane = |decoder: &mut Self| {
+            let lanes = references.iter().map(|lane| compact(lane, nulls.as_ref())).collect();
+            lane::read(
+                &mut decoder.reader,
+                count,
+                References { columns: decoder.referenced, lanes, slots: decoder.slots },
+            )
+        };
         let (values, meaning) = match (self.reader.byte()?, Class::of(data_type)) {
             (INTEGERS, Class::Boolean | Class::Integer { .. } | Class::Float { .. }) => {
-                (lane::read(&mut self.reader, count, &references)?, Meaning::Values)
+                (read_lane(self)?, Meaning::Values)
             }
             (SCALED, Class::Float { width }) => {
                 let scaling = Scaling::read(&mut self.reader, width, count)?;
-                let integers = lane::read(&mut self.reader, count, &references)?;
+                let integers = read_lane(self)?;
                 if scaling.is_uniform() {
                     (integers, Meaning::Decimals(scaling.into()))
                 } else {
@@ -114,7 +122,7 @@ impl Decoder<'_> {
             }
             (DICTIONARY, Class::Bytes | Class::Dictionary | Class::Integer { .. }) => {
                 let entries = self.entries(data_type, count)?;
-                let codes = lane::read(&mut self.reader, count, &references)?;
+                let codes = read_lane(self)?;
                 dictionary::check_codes(data_type, &entries, &codes)?;
                 self.allowance.spend(dictionary::expanded_bytes(data_type, &entries, &codes), 1)?;
                 (codes, Meaning::Codes(entries))

@@ -77,6 +77,42 @@ pub(super) fn write(
     Ok(bytes.len())
 }
 
+/// Lists where the zero bytes are, and stops soon after `most`. Values are short, so 64 bytes are
+/// searched at once rather than each value on its own.
+fn find_zeros(bytes: &[u8], most: usize, positions: &mut Vec<u32>) {
+    const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
+    let zero_bits = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        let top_bits = !(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS);
+        (top_bits >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    };
+    let (lines, rest) = bytes.as_chunks::<64>();
+    let mut last = [1; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    for (index, line) in lines.iter().chain([&last]).enumerate() {
+        let mut mask =
+            line.as_chunks().0.iter().rev().fold(0, |mask, word| mask << 8 | zero_bits(word));
+        while mask != 0 {
+            positions.push(index as u32 * 64 + mask.trailing_zeros());
+            mask &= mask - 1;
+        }
+        if positions.len() > most {
+            return;
+        }
+    }
+}
+
+/// Arrow's `make_view` for buffer 0, without its branch on every length.
+fn view_of(bytes: &[u8], start: u32, end: u32) -> u128 {
+    let Some(head) = bytes[start as usize..].first_chunk() else {
+        return make_view(&bytes[start as usize..end as usize], 0, start);
+    };
+    let (head, length) = (u128::from_le_bytes(*head), end - start);
+    let inline = head & ((1 << (8 * length.min(12))) - 1);
+    let pointing = u128::from(head as u32) | u128::from(start) << 64;
+    std::hint::select_unpredictable(length <= 12, inline, pointing) << 32 | u128::from(length)
+}
+
 /// Values in one buffer. For text, each is valid UTF-8.
 struct Pieces {
     bytes: Vec<u8>,
@@ -105,7 +141,7 @@ impl Pieces {
         let mut ends = Vec::with_capacity(count);
         let gap = u32::from(lengths.is_none());
         match lengths {
-            None => ends.extend(memchr::memchr_iter(0, &bytes).take(count).map(|end| end as u32)),
+            None => find_zeros(&bytes, count, &mut ends),
             Some(lengths) => {
                 let mut end = 0;
                 for length in lengths {
@@ -125,7 +161,7 @@ impl Pieces {
     fn into_views<T: ByteViewType>(self, nulls: Option<NullBuffer>) -> ArrayRef {
         let mut start = 0;
         let view = |&end: &u32| {
-            let view = make_view(&self.bytes[start as usize..end as usize], 0, start);
+            let view = view_of(&self.bytes, start, end);
             start = end + self.gap;
             view
         };

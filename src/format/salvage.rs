@@ -17,6 +17,8 @@ pub(crate) struct Rescued {
     pub first_row: Option<u64>,
     pub batch: RecordBatch,
     pub frame: Range<u64>,
+    /// Set if it has no `first_row`, but is known to be the last chunk.
+    pub is_last: bool,
 }
 
 /// A file that may be damaged, opened with its header or a spare one.
@@ -89,6 +91,7 @@ impl Wreck {
                     first_row: Some(chunk.first_row),
                     batch,
                     frame: chunk.frame.clone(),
+                    is_last: false,
                 })?;
             }
         }

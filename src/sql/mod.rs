@@ -36,7 +36,8 @@ use crate::error::Result;
 /// let ctx = SessionContext::new();
 /// datafusion_permafrost::register_permafrost(&ctx)?;
 /// ctx.sql("COPY (SELECT 2021 AS ano) TO 'years.permafrost'").await?.collect().await?;
-/// assert_eq!(ctx.sql("FROM 'years.permafrost' WHERE ano = 2021").await?.count().await?, 1);
+/// let year = ctx.sql("SELECT * FROM 'years.permafrost' WHERE ano = 2021").await?;
+/// assert_eq!(year.count().await?, 1);
 /// # Ok(()) }
 /// ```
 pub fn register_permafrost(ctx: &SessionContext) -> Result<()> {

@@ -41,6 +41,12 @@ async fn unfreeze_selects_rows_and_columns_in_file_order() {
             ErrorKind::InvalidOption
         );
     }
+    let halves = lab
+        .ctx
+        .sql(&format!("SELECT * FROM '{path}' WHERE id < (SELECT avg(id) FROM '{path}')"))
+        .await
+        .unwrap();
+    assert_eq!(freeze(halves, &lab.path("half.pf"), &options).await.unwrap().rows, 50);
     let again = freeze(lab.ctx.sql("SELECT 1").await.unwrap(), &path, &options).await;
     assert_eq!(again.unwrap_err().kind(), ErrorKind::AlreadyExists);
 }

@@ -47,7 +47,7 @@ fn scripts_stop_at_the_first_error_and_take_backslash_commands() {
         "\\pset format nd-json\n\\i inner.sql\nSELECT s FROM 't.pf';\n\\q\nSELECT 1 / 0;",
     )
     .ok();
-    assert_eq!(output, "{\"count\":1}\n{\"s\":\"a;\\n\\\\q\"}\n");
+    assert_eq!(output, "Output format is NdJson.\n{\"count\":1}\n{\"s\":\"a;\\n\\\\q\"}\n");
     assert_eq!(
         lab.run(&["--format", "json", "-c", "SELECT * FROM range(20000)"])
             .json()
@@ -103,7 +103,7 @@ fn csv_goes_in_and_comes_out_the_same() {
 fn an_arrow_file_gets_one_dictionary_for_all_chunks() {
     let lab = Lab::new();
     let source =
-        "SELECT arrow_cast('v' || value / 3, 'Dictionary(Int16, Utf8)') AS d FROM range(20)";
+        "SELECT arrow_cast('v' || (value / 3), 'Dictionary(Int16, Utf8)') AS d FROM range(20)";
     lab.run(&["-c", &format!("COPY (SELECT d, named_struct('inner', d) AS s FROM ({source})) TO 't.pf' OPTIONS (chunk_rows 4)")]).ok();
     lab.run(&["unfreeze", "t.pf", "t.arrow"]).ok();
     lab.run(&["freeze", "t.arrow"]).ok();

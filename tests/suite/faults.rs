@@ -205,6 +205,7 @@ async fn each_store_call_of_a_folder_write_or_a_read_may_fail() {
 #[tokio::test]
 async fn a_file_replaced_during_a_query_is_an_error() {
     let (lab, _) = failing_lab();
+    lab.rows("SET datafusion.execution.batch_size = 100").await;
     for path in ["test:///t.pf".to_owned(), lab.path("t.pf")] {
         let copy = format!("COPY ({}) TO '{path}' OPTIONS (chunk_rows 100, level 1)", sales(2000));
         lab.rows(&copy).await;

@@ -59,6 +59,7 @@ async fn ids(table: DataFrame, filter: &Expr) -> Vec<String> {
 #[tokio::test]
 async fn any_filter_gives_the_same_rows_three_ways() {
     let lab = Lab::new();
+    lab.rows("SET datafusion.execution.batch_size = 16").await;
     let dictionary = |values| DataType::Dictionary(Box::new(DataType::Int32), Box::new(values));
     let mut types = arbitrary::flat_types();
     types.retain(|data_type| {

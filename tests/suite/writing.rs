@@ -59,6 +59,7 @@ async fn partition_by_groups_stably_in_memory_and_through_many_spills() {
     for (lab, keys) in
         [(Lab::new(), 7), (Lab::new(), 100_003), (limited(3 << 20), 7), (limited(3 << 20), 100_003)]
     {
+        lab.rows("SET datafusion.execution.batch_size = 500").await;
         let source = format!(
             "SELECT nullif(value * 7919 % {keys}, 3) AS k, value AS id, repeat('x', 400) AS filler FROM range(70000)"
         );
@@ -130,7 +131,7 @@ async fn too_little_memory_is_a_clear_error() {
 async fn the_index_of_sixteen_chunks_fits_eight_kibibytes() {
     let lab = Lab::new();
     let source = format!(
-        "SELECT *, id * 3 AS a, total * 2 AS b, regiao || id % 50 AS c, id % 12 AS d, now() AS e FROM ({})",
+        "SELECT *, id * 3 AS a, total * 2 AS b, regiao || (id % 50) AS c, id % 12 AS d, now() AS e FROM ({})",
         sales(80_000)
     );
     lab.rows(&format!("COPY ({source}) TO '@/t.pf' OPTIONS (chunk_rows 5000, level 1)")).await;

@@ -20,6 +20,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
+pub(crate) use batches::with_schema;
 pub(crate) use file::Written;
 pub(crate) use folder::{Folder, StagedFile};
 

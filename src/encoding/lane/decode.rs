@@ -7,17 +7,24 @@ use super::{
     FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, NO_PREDICTION, PREDICTION_MASK,
     PRODUCT, RANKED,
 };
-use super::{Linear, Product, Ranks, Table};
+use super::{Linear, Product, SlotCache, Table};
 use crate::encoding::estimate::ExactDivisor;
 use crate::encoding::stream::{take_constant, unpack};
 use crate::encoding::wire::Reader;
 use crate::error::{Error, Result, ensure_intact};
 
-/// Reads `count` values. `references` are the referenced lanes in the same rows.
+/// The columns that a lane refers to.
+pub(in crate::encoding) struct References<'a> {
+    pub columns: &'a [usize],
+    /// Their lanes, in the rows where this one is valid.
+    pub lanes: Vec<Cow<'a, [i64]>>,
+    pub slots: &'a mut SlotCache,
+}
+
 pub(in crate::encoding) fn read(
     reader: &mut Reader,
     count: usize,
-    references: &[Cow<[i64]>],
+    references: References,
 ) -> Result<Vec<i64>> {
     let flags = reader.byte()?;
     let malformed = || Error::damaged(format!("a lane of kind {flags} has the wrong references"));
@@ -25,12 +32,13 @@ pub(in crate::encoding) fn read(
         flags & !(PREDICTION_MASK | RANKED | FACTORED) == 0,
         "unknown lane kind {flags}"
     );
-    let mut operands = references;
+    let mut operands = references.lanes.as_slice();
     let factor = match flags & FACTORED {
         0 => None,
         _ => Some((operands.split_off_last().ok_or_else(malformed)?, reader.varint()?)),
     };
     let ranked = flags & RANKED != 0;
+    let mut slots = || references.slots.slots(references.columns, operands);
     let mut values = match (flags & PREDICTION_MASK, operands, ranked) {
         (NO_PREDICTION, [], _) => read_residuals(reader, count, ranked, None)?,
         (LINEAR, [_, ..], _) => {
@@ -41,9 +49,9 @@ pub(in crate::encoding) fn read(
             let predicted = Product::read(reader)?.predict(a, b);
             read_residuals(reader, count, ranked, Some(predicted))?
         }
-        (LOOKUP_FIXED, [_, ..], false) => Table::Mean.read(reader, &Ranks::of_keys(operands))?,
-        (LOOKUP_LATEST, [_, ..], false) => Table::Latest.read(reader, &Ranks::of_keys(operands))?,
-        (LOOKUP_CHOICE, [_, ..], false) => Table::Choice.read(reader, &Ranks::of_keys(operands))?,
+        (LOOKUP_FIXED, [_, ..], false) => Table::Mean.read(reader, &slots())?,
+        (LOOKUP_LATEST, [_, ..], false) => Table::Latest.read(reader, &slots())?,
+        (LOOKUP_CHOICE, [_, ..], false) => Table::Choice.read(reader, &slots())?,
         _ => return Err(malformed()),
     };
     if let Some((factors, unit)) = factor {

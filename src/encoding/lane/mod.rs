@@ -5,16 +5,18 @@ mod encode;
 mod lookup;
 mod ranks;
 mod relation;
+mod slots;
 
 use std::sync::OnceLock;
 
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 
-pub(super) use decode::read;
+pub(super) use decode::{References, read};
 pub(super) use encode::{Fit, Style, Written};
 pub(super) use lookup::Table;
 pub(super) use ranks::Ranks;
 pub(super) use relation::{Linear, Product, Relation, Shape};
+pub(super) use slots::SlotCache;
 
 use super::estimate::{Cost, Sample};
 use super::nulls::{compact, expand};

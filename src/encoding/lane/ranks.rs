@@ -16,7 +16,7 @@ pub(in crate::encoding) struct Ranks {
 
 /// Whether a table with a slot for every value in a span is cheaper than searching.
 fn fits_table(span: u64, rows: usize) -> bool {
-    span < (8 * rows as u64 + 256).min(1 << 22)
+    span < (64 * rows as u64 + 256).min(1 << 24)
 }
 
 impl Ranks {
@@ -40,19 +40,39 @@ impl Ranks {
         }
     }
 
+    /// Marks the values in a bitmap, in which a value's rank is the number of bits before it.
     fn by_table(values: &[i64], min: i64, max: i64) -> Self {
         let slot = |value: i64| value.wrapping_sub(min) as usize;
-        let mut table = vec![0u32; slot(max) + 1];
-        values.iter().for_each(|&value| table[slot(value)] = 1);
-        // Every slot writes an entry and only a used one keeps it, which avoids a branch.
-        let mut entries = vec![0; table.len().min(values.len()) + 1];
-        let mut count = 0;
-        for (offset, rank) in table.iter_mut().enumerate() {
-            entries[count as usize] = min + offset as i64;
-            (*rank, count) = (count, count + *rank);
+        let mut bitmap = vec![0u64; slot(max) / 64 + 1];
+        if slot(max) < values.len() {
+            // Storing a byte does not wait for the store before it, as setting a bit does.
+            let mut seen = vec![0u8; bitmap.len() * 64];
+            values.iter().for_each(|&value| seen[slot(value)] = 1);
+            for (word, seen) in bitmap.iter_mut().zip(seen.as_chunks::<64>().0) {
+                *word = seen.iter().rev().fold(0, |word, &bit| word << 1 | u64::from(bit));
+            }
+        } else {
+            values.iter().for_each(|&value| bitmap[slot(value) / 64] |= 1 << (slot(value) % 64));
         }
-        entries.truncate(count as usize);
-        Self { entries, codes: values.iter().map(|&value| table[slot(value)]).collect() }
+        let (mut entries, mut before) = (Vec::new(), Vec::with_capacity(bitmap.len()));
+        for (index, mut word) in bitmap.iter().copied().enumerate() {
+            before.push(entries.len() as u32);
+            while word != 0 {
+                entries.push(min + (index as i64 * 64 + i64::from(word.trailing_zeros())));
+                word &= word - 1;
+            }
+        }
+        let codes = if slot(max) < 2 * values.len() {
+            let mut table = vec![0; slot(max) + 1];
+            entries.iter().zip(0..).for_each(|(&entry, rank)| table[slot(entry)] = rank);
+            values.iter().map(|&value| table[slot(value)]).collect()
+        } else {
+            let rank = |slot: usize| {
+                before[slot / 64] + (bitmap[slot / 64] & ((1 << (slot % 64)) - 1)).count_ones()
+            };
+            values.iter().map(|&value| rank(slot(value))).collect()
+        };
+        Self { entries, codes }
     }
 
     fn by_hashing(values: &[i64], may_give_up: bool) -> Option<Self> {
@@ -80,13 +100,15 @@ impl Ranks {
     pub(super) fn of_keys(keys: &[impl AsRef<[i64]>]) -> Self {
         let mut each = keys.iter().map(|key| Self::of(key.as_ref()));
         let first = each.next().unwrap_or_default();
-        each.fold(first, |major, minor| {
-            let radix = minor.entries.len() as i64;
-            let pairs = major.codes.iter().zip(&minor.codes);
-            let joined: Vec<i64> =
-                pairs.map(|(&a, &b)| i64::from(a) * radix + i64::from(b)).collect();
-            Self::of(&joined)
-        })
+        each.fold(first, |major, minor| major.refined_by(&minor))
+    }
+
+    /// The ranks of the same rows by this key and then by `minor`.
+    pub(super) fn refined_by(&self, minor: &Self) -> Self {
+        let radix = minor.entries.len() as i64;
+        let pairs = self.codes.iter().zip(&minor.codes);
+        let joined: Vec<i64> = pairs.map(|(&a, &b)| i64::from(a) * radix + i64::from(b)).collect();
+        Self::of(&joined)
     }
 
     /// Whether the codes are much denser than the values, and these too wide for one byte.
@@ -105,16 +127,18 @@ pub(super) fn count_below(entries: &[i64], values: &mut [i64]) {
     let (Some(&min), Some(&max)) = (entries.first(), entries.last()) else {
         return values.fill(0);
     };
-    if !fits_table(max.abs_diff(min), values.len()) || max == i64::MAX {
+    let span = max.abs_diff(min);
+    if span > (32 * values.len() as u64).min(1 << 23) || entries.len() > usize::from(u16::MAX) {
         let search = |value: i64| entries.partition_point(|&entry| entry < value) as i64;
         return values.iter_mut().for_each(|value| *value = search(*value));
     }
-    let mut table: Vec<u32> = Vec::with_capacity(max.abs_diff(min) as usize + 2);
+    let mut table: Vec<u16> = Vec::with_capacity(span as usize + 2);
     for (rank, entry) in entries.iter().enumerate() {
-        table.resize(entry.abs_diff(min) as usize + 1, rank as u32);
+        table.resize(entry.abs_diff(min) as usize + 1, rank as u16);
     }
-    table.push(entries.len() as u32);
+    table.push(entries.len() as u16);
     for value in values {
-        *value = table[((*value).clamp(min, max + 1) - min) as usize].into();
+        let offset = ((*value).max(min).wrapping_sub(min) as u64).min(span + 1);
+        *value = table[offset as usize].into();
     }
 }

@@ -151,7 +151,15 @@ fn pco_file<T: Number>(words: &[T], compression: Compression) -> Result<Vec<u8>>
 }
 
 pub(in crate::encoding) fn min_max(values: &[i64]) -> (i64, i64) {
-    values.iter().fold((i64::MAX, i64::MIN), |(min, max), &value| (min.min(value), max.max(value)))
+    let widen = |(min, max): (i64, i64), value: i64| (min.min(value), max.max(value));
+    // Four running pairs, so that no comparison waits for the one before it.
+    let mut ranges = [(i64::MAX, i64::MIN); 4];
+    let (groups, rest) = values.as_chunks::<4>();
+    for group in groups {
+        ranges = std::array::from_fn(|index| widen(ranges[index], group[index]));
+    }
+    let joined = ranges.into_iter().fold(ranges[0], |a, b| (a.0.min(b.0), a.1.max(b.1)));
+    rest.iter().copied().fold(joined, widen)
 }
 
 /// What the quickest compression of a byte plane reveals.

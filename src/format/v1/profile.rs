@@ -154,6 +154,13 @@ impl Profile {
     pub(crate) fn new(schema: &Schema, options: &WriteOptions) -> Result<Self> {
         let mut columns: Vec<_> =
             schema.fields().iter().map(|field| ColumnProfile::new(field)).collect::<Result<_>>()?;
+        // The Python package cannot filter categories by range, so a partition column is plain text.
+        for name in &options.partition_by {
+            let column = &mut columns[column_index(schema, name, "partition_by")?];
+            if column.dtype == "object" {
+                column.choices.reverse();
+            }
+        }
         for (name, predictor) in &options.predictors {
             let column = &mut columns[column_index(schema, name, "predictors")?];
             column.choices.retain(|(choice, _)| choice == predictor);

@@ -11,6 +11,7 @@ use crate::format::{Access, ChunkColumns, Fetch, Header, sha256};
 use crate::limits::MAX_STORED_CHUNK_BYTES;
 
 const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
+const INDEX_START: &[u8] = b"[{\"";
 /// A frame is at least a length, a column count and a digest.
 const LEAST_FRAME: usize = 4 + 2 + 32;
 /// The bytes of a column's name that are compared. The least frame has room for them.
@@ -68,7 +69,8 @@ pub(in crate::format) fn scavenge(
             to_batch(header, streams.rows, |column| streams.column(column, None))
         });
         if let Some(batch) = unless_damaged(decoded)? {
-            keep(Rescued { first_row: None, batch, frame: offset..end })?;
+            let is_last = fetch(end..size.min(end + INDEX_START.len() as u64))? == INDEX_START;
+            keep(Rescued { first_row: None, batch, frame: offset..end, is_last })?;
         }
         Ok(ControlFlow::Continue(end))
     })?;

@@ -143,5 +143,5 @@ fn decode(
     let block_of = |column: usize| Ok(slice_at(body, 0, chunk.blocks[column].range()));
     let mut decoder = ChunkDecoder::new(header.schema.fields(), rows, referenced, block_of);
     let batch = to_batch(header, rows, |column| decoder.column(column, None))?;
-    Ok(Rescued { first_row: Some(first_row), batch, frame: chunk.frame.clone() })
+    Ok(Rescued { first_row: Some(first_row), batch, frame: chunk.frame.clone(), is_last: false })
 }

@@ -138,7 +138,7 @@ impl FileFormat for FormatFactory {
     }
 
     fn file_source(&self, schema: TableSchema) -> Arc<dyn FileSource> {
-        let settings = ScanSettings { read: ReadOptions::new(), rows: None };
+        let settings = ScanSettings { read: ReadOptions::new(), rows: None, threads: 1 };
         Arc::new(ArchiveSource::new(
             schema.table_schema().clone(),
             settings,

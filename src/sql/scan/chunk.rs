@@ -1,6 +1,6 @@
 //! One chunk to one batch: the filter's columns first, then the others for the rows that pass.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,10 +15,11 @@ use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
 use datafusion::physical_expr_adapter::rewrite::rewrite_input_file_name_in_projection;
 
 use super::source::ArchiveSource;
+use super::teams;
 use super::view::{FileView, Origin, convert};
 use crate::archive::Loaded;
 use crate::error::{Error, Layer, Result};
-use crate::format::{Access, ChunkColumns};
+use crate::format::{Access, ChunkColumns, Fetch};
 
 pub(super) struct ChunkReader {
     pub view: FileView,
@@ -120,56 +121,117 @@ impl ChunkReader {
     }
 
     /// `None` if no row passes.
-    pub(super) fn decode(&self, chunk: usize, loaded: &Loaded) -> Result<Option<RecordBatch>> {
+    pub(super) fn decode(
+        &self,
+        chunk: usize,
+        loaded: &Loaded,
+        threads: usize,
+    ) -> Result<Option<RecordBatch>> {
         let fetch = |range: Range<u64>| loaded.get(range);
-        let open = || self.view.description().open_chunk(chunk, &self.stored, &self.access, &fetch);
-        let stored = (!self.stored.is_empty())
-            .then(open)
-            .transpose()
-            .map_err(|error| error.in_layer(Layer::Chunk(chunk)))?;
-        let mut columns = Columns { view: &self.view, chunk, stored };
-        let (rows, in_range) = (self.view.description().chunks[chunk].rows, self.rows_in(chunk));
-        let mut passing = (in_range.len() < rows)
-            .then(|| BooleanBuffer::collect_bool(rows, |row| in_range.contains(&row)));
-        let mut tested = None;
-        if let Some((inputs, filter)) = &self.filter {
-            // Rows outside the range are not the table's, so the filter must not fail on them.
-            let batch = inputs.batch(rows, |column| columns.get(column, None))?;
-            let verdicts = filter
-                .evaluate(&batch.slice(in_range.start, in_range.len()))?
-                .into_array(in_range.len())?;
-            let verdicts = as_boolean_array(&verdicts)?;
-            let verdicts = verdicts.nulls().map_or_else(
-                || verdicts.values().clone(),
-                |known| verdicts.values() & known.inner(),
-            );
-            passing = Some(match passing {
-                None => verdicts,
-                Some(_) => BooleanBuffer::collect_bool(rows, |row| {
-                    in_range.contains(&row) && verdicts.value(row - in_range.start)
-                }),
-            });
-            tested = Some((inputs, batch));
-        }
+        let mut columns = self.open(chunk, &fetch)?;
+        let rows = self.view.description().chunks[chunk].rows;
+        let mut ready: BTreeMap<usize, ArrayRef> = BTreeMap::new();
+        let passing = self.passing_rows(chunk, &mut columns, &mut ready)?;
         let count = passing.as_ref().map_or(rows, BooleanBuffer::count_set_bits);
         if count == 0 {
             return Ok(None);
         }
-        let selection = passing.filter(|_| count < rows).map(|passing| {
-            FilterBuilder::new(&BooleanArray::new(passing, None)).optimize().build()
-        });
+        let select =
+            |passing| FilterBuilder::new(&BooleanArray::new(passing, None)).optimize().build();
+        let selection = passing.filter(|_| count < rows).map(select);
         let (inputs, projector) = &self.output;
-        let batch = inputs.batch(count, |column| {
-            let decoded = tested.as_ref().and_then(|(inputs, batch)| {
-                Some(batch.column(inputs.columns.binary_search(&column).ok()?))
-            });
-            match (decoded, &selection) {
-                (Some(array), Some(selection)) => Ok(selection.filter(array)?),
-                (Some(array), None) => Ok(array.clone()),
-                (None, selection) => columns.get(column, selection.as_ref()),
-            }
-        })?;
-        Ok(Some(projector.project_batch(&batch)?))
+        ready.retain(|column, _| inputs.columns.contains(column));
+        if let Some(selection) = &selection {
+            ready
+                .values_mut()
+                .try_for_each(|array| selection.filter(array).map(|kept| *array = kept))?;
+        }
+        if threads > 1 {
+            let pending =
+                inputs.columns.iter().copied().filter(|column| !ready.contains_key(column));
+            let decoded = self.decode_together(
+                chunk,
+                pending.collect(),
+                selection.as_ref(),
+                loaded,
+                threads,
+            )?;
+            ready.extend(decoded);
+        }
+        let column = |column| {
+            ready.remove(&column).map_or_else(|| columns.get(column, selection.as_ref()), Ok)
+        };
+        Ok(Some(projector.project_batch(&inputs.batch(count, column)?)?))
+    }
+
+    fn open<'a>(&'a self, chunk: usize, fetch: Fetch<'a>) -> Result<Columns<'a>> {
+        let open = || self.view.description().open_chunk(chunk, &self.stored, &self.access, fetch);
+        let stored = (!self.stored.is_empty()).then(open).transpose();
+        Ok(Columns {
+            view: &self.view,
+            chunk,
+            stored: stored.map_err(|error| error.in_layer(Layer::Chunk(chunk)))?,
+        })
+    }
+
+    /// The rows in the range that pass the filter, or `None` for all. The columns that the filter
+    /// has decoded go to `decoded`.
+    fn passing_rows(
+        &self,
+        chunk: usize,
+        columns: &mut Columns,
+        decoded: &mut BTreeMap<usize, ArrayRef>,
+    ) -> Result<Option<BooleanBuffer>> {
+        let (rows, in_range) = (self.view.description().chunks[chunk].rows, self.rows_in(chunk));
+        let Some((inputs, filter)) = &self.filter else {
+            return Ok((in_range.len() < rows)
+                .then(|| BooleanBuffer::collect_bool(rows, |row| in_range.contains(&row))));
+        };
+        let batch = inputs.batch(rows, |column| columns.get(column, None))?;
+        decoded.extend(inputs.columns.iter().copied().zip(batch.columns().iter().cloned()));
+        // Rows outside the range are not the table's, so the filter must not fail on them.
+        let verdicts = filter
+            .evaluate(&batch.slice(in_range.start, in_range.len()))?
+            .into_array(in_range.len())?;
+        let verdicts = as_boolean_array(&verdicts)?;
+        let passing = verdicts
+            .nulls()
+            .map_or_else(|| verdicts.values().clone(), |known| verdicts.values() & known.inner());
+        if in_range.len() == rows {
+            return Ok(Some(passing));
+        }
+        let passes = |row: usize| in_range.contains(&row) && passing.value(row - in_range.start);
+        Ok(Some(BooleanBuffer::collect_bool(rows, passes)))
+    }
+
+    /// Decodes those of `columns` that are worth sharing among threads, which may be none.
+    fn decode_together(
+        &self,
+        chunk: usize,
+        columns: Vec<usize>,
+        selection: Option<&FilterPredicate>,
+        loaded: &Loaded,
+        threads: usize,
+    ) -> Result<Vec<(usize, ArrayRef)>> {
+        let by_stored: BTreeMap<usize, usize> = columns
+            .into_iter()
+            .filter_map(|column| Some((*self.view.stored_columns([column]).first()?, column)))
+            .collect();
+        let teams = teams::form(
+            self.view.description(),
+            chunk,
+            &by_stored.keys().copied().collect::<Vec<_>>(),
+        );
+        if teams.is_empty() {
+            return Ok(Vec::new());
+        }
+        teams::share(teams, threads, |stored| {
+            let fetch = |range: Range<u64>| loaded.get(range);
+            let mut columns = self.open(chunk, &fetch)?;
+            stored
+                .map(|stored| Ok((by_stored[&stored], columns.get(by_stored[&stored], selection)?)))
+                .collect()
+        })
     }
 }
 

@@ -8,6 +8,7 @@ mod row_range;
 mod source;
 mod split;
 mod statistics;
+mod teams;
 mod view;
 
 pub(super) use planning::plan;

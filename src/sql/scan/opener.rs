@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileOpenFuture, FileOpener};
+use datafusion::datasource::physical_plan::{FileOpenFuture, FileOpener, FileScanConfig};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::physical_plan::metrics::{Count, MetricBuilder, MetricType};
 use futures::future::BoxFuture;
@@ -16,14 +16,16 @@ use object_store::ObjectStore;
 use super::chunk::ChunkReader;
 use super::source::{ArchiveSource, ScanFile};
 use super::split::wanted_chunks;
+use super::teams;
 use super::view::FileView;
 use crate::archive::{Object, Reader, blocking};
 use crate::error::{Error, Result};
 use crate::sql::budget::out_of_memory;
 
-/// The chunks in flight for one partition, on disk and across a network.
-const LOCAL_DEPTH: usize = 2;
+/// The chunks in flight for one partition across a network.
 const REMOTE_DEPTH: usize = 4;
+/// A file with no more chunks than this to read has each one decoded by several threads.
+const FEW_CHUNKS: usize = 2;
 /// Large chunks are not read ahead.
 const READ_AHEAD_BYTES: usize = 96 << 20;
 
@@ -33,6 +35,8 @@ struct Partition {
     source: ArchiveSource,
     store: Arc<dyn ObjectStore>,
     limit: Option<usize>,
+    /// The chunks in flight from a local file.
+    local_depth: usize,
     /// Room for one chunk. It is kept between chunks, or a sort above would take it for good.
     memory: MemoryReservation,
     chunks_read: Count,
@@ -44,7 +48,7 @@ impl Opener {
     pub(super) fn new(
         source: ArchiveSource,
         store: Arc<dyn ObjectStore>,
-        limit: Option<usize>,
+        config: &FileScanConfig,
         partition: usize,
     ) -> Self {
         let counter = |name: &'static str| {
@@ -52,7 +56,13 @@ impl Opener {
                 .with_type(MetricType::Summary)
                 .counter(name, partition)
         };
+        // With a partition for each core, decoding further ahead would only take memory.
+        let cores = *teams::CORES;
         Self(Arc::new(Partition {
+            local_depth: std::env::var("XDEPTH")
+                .ok()
+                .and_then(|d| d.parse().ok())
+                .unwrap_or(cores.div_ceil(config.file_groups.len().max(1)).min(REMOTE_DEPTH)),
             chunks_read: counter("chunks_read"),
             chunks_pruned: counter("chunks_pruned"),
             bytes_read: counter("bytes_read"),
@@ -60,7 +70,7 @@ impl Opener {
                 .register(&source.runtime.memory_pool),
             source,
             store,
-            limit,
+            limit: config.limit,
         }))
     }
 }
@@ -90,6 +100,9 @@ struct FileScan {
     /// The state of the dynamic filters when `waiting` was last pruned.
     generation: u64,
     depth: usize,
+    most_depth: usize,
+    /// How many threads share each chunk.
+    threads: usize,
     /// The rows that a `LIMIT` still wants, if every row counts towards it.
     wanted_rows: Option<usize>,
 }
@@ -118,11 +131,20 @@ impl FileScan {
             return Ok(None);
         }
         let reader = chunks.view.archive.object.reader().await?;
+        let most_depth = if reader.is_local() { partition.local_depth } else { REMOTE_DEPTH };
         let is_limited = partition.limit.is_some() || !source.dynamic_filters.is_empty();
         Ok(Some(Self {
             wanted_rows: partition.limit.filter(|_| source.filter.is_none()),
             // The first chunk may satisfy a limit or tighten a filter, so it is read alone.
-            depth: if is_limited { 1 } else { LOCAL_DEPTH },
+            depth: if is_limited { 1 } else { most_depth },
+            most_depth,
+            threads: if waiting.len()
+                <= std::env::var("XFEW").ok().and_then(|d| d.parse().ok()).unwrap_or(FEW_CHUNKS)
+            {
+                source.settings.threads
+            } else {
+                1
+            },
             waiting: waiting.into(),
             running: VecDeque::new(),
             partition,
@@ -139,11 +161,7 @@ impl FileScan {
             let Some((batch, _read_ahead)) = self.running.pop_front() else {
                 return Ok(None);
             };
-            self.depth = (self.depth + 1).min(if self.reader.is_local() {
-                LOCAL_DEPTH
-            } else {
-                REMOTE_DEPTH
-            });
+            self.depth = (self.depth + 1).min(self.most_depth);
             if let Some(batch) = batch.await? {
                 return Ok(Some(batch));
             }
@@ -187,10 +205,11 @@ impl FileScan {
         self.partition.chunks_read.add(1);
         let (reader, chunks, bytes_read) =
             (self.reader.clone(), self.chunks.clone(), self.partition.bytes_read.clone());
+        let threads = self.threads;
         let read = async move {
             let loaded = reader.load(&chunks.ranges(chunk)).await?;
             Ok::<_, Error>(blocking(move || {
-                let batch = chunks.decode(chunk, &loaded);
+                let batch = chunks.decode(chunk, &loaded, threads);
                 bytes_read.add(loaded.bytes_read() as usize);
                 batch
             }))

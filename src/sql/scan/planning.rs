@@ -34,6 +34,7 @@ pub(in crate::sql) async fn plan(
     let settings = ScanSettings {
         read: read_options(state.config_options(), &table.settings.read),
         rows: table.settings.rows.clone(),
+        threads: state.config().target_partitions(),
     };
     let source = ArchiveSource::new(table.schema.clone(), settings, runtime.clone());
     let schema = source.table_schema.table_schema().clone();

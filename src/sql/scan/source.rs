@@ -43,6 +43,8 @@ type Expression = Arc<dyn PhysicalExpr>;
 pub(crate) struct ScanSettings {
     pub read: ReadOptions,
     pub rows: Option<Range<u64>>,
+    /// How many threads may share a chunk.
+    pub threads: usize,
 }
 
 /// What a [`PartitionedFile`] carries for this scan.
@@ -118,7 +120,7 @@ impl FileSource for ArchiveSource {
         config: &FileScanConfig,
         partition: usize,
     ) -> Result<Arc<dyn FileOpener>> {
-        Ok(Arc::new(Opener::new(self.clone(), store, config.limit, partition)))
+        Ok(Arc::new(Opener::new(self.clone(), store, config, partition)))
     }
 
     fn table_schema(&self) -> &TableSchema {

@@ -1,0 +1,61 @@
+//! Making a client's plan fit for datafusion-proto before Ballista sends it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::Session;
+use datafusion::common::TableReference;
+use datafusion::common::tree_node::Transformed;
+use datafusion::datasource::file_format::{file_type_to_format, format_as_file_type};
+use datafusion::error::Result;
+use datafusion::execution::context::QueryPlanner;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
+
+use crate::archive::Location;
+use crate::sql::copy::FormatFactory;
+
+#[derive(Debug)]
+pub(super) struct PortablePlanner(pub Arc<dyn QueryPlanner + Send + Sync>);
+
+#[async_trait]
+impl QueryPlanner for PortablePlanner {
+    async fn create_physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        self.0
+            .create_physical_plan(
+                &plan.clone().transform_with_subqueries(make_portable)?.data,
+                session,
+            )
+            .await
+    }
+}
+
+fn make_portable(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    Ok(match plan {
+        // The options of a COPY are not serialised, so they move into its format. A relative
+        // path becomes the client's absolute one.
+        LogicalPlan::Copy(mut copy) => {
+            if let Some(factory) =
+                file_type_to_format(&copy.file_type)?.downcast_ref::<FormatFactory>()
+            {
+                copy.file_type = format_as_file_type(Arc::new(
+                    factory.with_options(&std::mem::take(&mut copy.options))?,
+                ));
+            }
+            copy.output_url = Location::parse_literal(&copy.output_url)?.url().into();
+            Transformed::yes(LogicalPlan::Copy(copy))
+        }
+        // A column's qualifier travels as text, so `x.permafrost` arrives as a schema and a
+        // table. The scan is given the name that its columns will have.
+        LogicalPlan::TableScan(mut scan) => {
+            scan.table_name =
+                TableReference::parse_str_normalized(&scan.table_name.to_string(), true);
+            Transformed::yes(LogicalPlan::TableScan(scan))
+        }
+        other => Transformed::no(other),
+    })
+}
