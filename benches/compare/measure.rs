@@ -9,7 +9,9 @@ use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::common::config::TableParquetOptions;
 use datafusion::dataframe::DataFrameWriteOptions;
 use datafusion::prelude::{DataFrame, ParquetReadOptions, SessionContext};
-use datafusion_permafrost::{PermafrostTable, ReadOptions, WriteOptions, freeze};
+use datafusion_permafrost::{
+    PermafrostTable, ReadOptions, WriteOptions, freeze, register_permafrost,
+};
 use futures::TryStreamExt;
 
 pub fn text(path: &Path) -> String {
@@ -25,6 +27,7 @@ pub async fn register(ctx: &SessionContext, name: &str, path: &Path) -> anyhow::
     if path.extension().is_some_and(|extension| extension == "parquet") {
         ctx.register_parquet(name, text(path), ParquetReadOptions::default()).await?;
     } else {
+        register_permafrost(ctx)?;
         ctx.register_table(
             name,
             std::sync::Arc::new(PermafrostTable::open(ctx, &text(path), ReadOptions::new()).await?),

@@ -10,7 +10,7 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{FolderKey, Object};
+use super::{FolderKey, Object, blocking, links};
 use crate::error::{Error, ErrorKind, Result};
 
 /// A location as a user wrote it, taken apart.
@@ -168,7 +168,7 @@ impl Location {
             // In a bucket, only a listing tells a folder without its slash from a file.
             let is_bucket = !self.is_http() && self.store_url.scheme() != "file";
             if is_many || is_bucket && self.names_a_folder() {
-                let found = self.walk(store.as_ref()).await?;
+                let found = self.walk(store).await?;
                 if is_many || !found.is_empty() {
                     return Ok(found);
                 }
@@ -191,7 +191,7 @@ impl Location {
     }
 
     /// Descends only into the folders that the globs can match.
-    async fn walk(&self, store: &dyn ObjectStore) -> Result<Vec<ObjectMeta>> {
+    async fn walk(&self, store: &Arc<dyn ObjectStore>) -> Result<Vec<ObjectMeta>> {
         let compile = |glob: &String| {
             Pattern::new(glob).map_err(|error| Error::option(format!("not a valid glob: {error}")))
         };
@@ -201,11 +201,13 @@ impl Location {
         while let Some((folder, depth)) = pending.pop() {
             let Some(pattern) = patterns.get(depth) else {
                 found.extend(store.list(Some(&folder)).try_collect::<Vec<_>>().await?);
+                self.check_links(store, folder, None).await?;
                 continue;
             };
             let (is_last, is_recursive) = (depth + 1 == patterns.len(), pattern.as_str() == "**");
             let matches = |path: &Path| path.filename().is_some_and(|name| pattern.matches(name));
             let listing = store.list_with_delimiter(Some(&folder)).await?;
+            self.check_links(store, folder.clone(), Some(pattern.clone())).await?;
             found.extend(
                 listing.objects.into_iter().filter(|meta| is_last && matches(&meta.location)),
             );
@@ -225,6 +227,18 @@ impl Location {
         let is_archive = |name: &str| Self::has_archive_extension(name) && !name.starts_with("._");
         found.retain(|meta| meta.location.filename().is_some_and(is_archive));
         Ok(found)
+    }
+
+    async fn check_links(
+        &self,
+        store: &Arc<dyn ObjectStore>,
+        path: Path,
+        pattern: Option<Pattern>,
+    ) -> Result<()> {
+        match (Self { path, ..self.clone() }).place(store.clone()).local_path {
+            Some(folder) => blocking(move || links::refuse_broken(&folder, pattern.as_ref())).await,
+            None => Ok(()),
+        }
     }
 
     fn listed(&self, store: &Arc<dyn ObjectStore>, meta: ObjectMeta) -> Listed {

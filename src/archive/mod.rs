@@ -3,6 +3,7 @@
 mod audit;
 mod budget;
 mod folder_keys;
+mod links;
 mod location;
 mod object;
 mod open;

@@ -9,6 +9,7 @@ use arrow::compute::take;
 use arrow::datatypes::DataType;
 
 use super::fixed::{from_buffers, from_integers, invalid_array, to_integers, words_of};
+use super::gather::gather_entries;
 use super::nulls::{compact, for_each_valid, valid_count};
 use super::{Class, for_each_value};
 use crate::error::{Error, Result, ensure_intact};
@@ -176,10 +177,20 @@ pub(super) fn to_array(
     if entries.is_empty() {
         return Ok(arrow::array::new_null_array(data_type, codes.len()));
     }
-    // Arrow's `take` would lose the length.
-    if *data_type == DataType::FixedSizeBinary(0) {
-        return from_buffers(data_type, codes.len(), vec![Default::default()], Vec::new(), nulls);
+    match data_type {
+        DataType::Utf8 => {
+            let valid = compact(codes, nulls.as_ref());
+            gather_entries(
+                entries.as_string::<i32>(),
+                valid.iter().map(|&code| code as usize),
+                nulls,
+            )
+        }
+        // Arrow's `take` would lose the length.
+        DataType::FixedSizeBinary(0) => {
+            from_buffers(data_type, codes.len(), vec![Default::default()], Vec::new(), nulls)
+        }
+        _ => take(entries, &UInt64Array::new(codes.inner().clone().into(), nulls), None)
+            .map_err(invalid_array),
     }
-    let codes = UInt64Array::new(codes.inner().clone().into(), nulls);
-    take(entries, &codes, None).map_err(invalid_array)
 }

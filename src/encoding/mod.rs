@@ -13,6 +13,7 @@ mod encode;
 mod estimate;
 mod fixed;
 mod floats;
+pub(crate) mod gather;
 mod lane;
 mod nested;
 mod nulls;

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, GenericByteArray, GenericByteViewArray, OffsetSizeTrait, make_view,
-};
-use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, make_view};
+use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::{
     ArrowNativeType, BinaryType, BinaryViewType, ByteArrayType, ByteViewType, DataType,
     LargeBinaryType, LargeUtf8Type, StringViewType, Utf8Type,
@@ -13,6 +11,7 @@ use arrow::datatypes::{
 
 use super::Compression;
 use super::fixed::from_buffers;
+use super::gather::gather;
 use super::nulls::{expand, for_each_valid, valid_count};
 use super::stream::{pack, pack_bytes, unpack, unpack_bytes};
 use super::weight::Allowance;
@@ -174,31 +173,12 @@ impl Pieces {
         Arc::new(unsafe { GenericByteViewArray::<T>::new_unchecked(views.into(), buffers, nulls) })
     }
 
-    fn into_offsets<T: ByteArrayType>(
-        mut self,
-        rows: usize,
-        nulls: Option<NullBuffer>,
-    ) -> Result<ArrayRef>
-    where
-        T::Offset: OffsetSizeTrait,
-    {
-        let mut offsets = Vec::with_capacity(rows + 1);
-        let (mut start, mut kept) = (0, 0);
-        let mut ends = self.ends.iter();
-        for_each_valid(rows, nulls.as_ref(), |row| {
-            offsets.resize(row + 1, T::Offset::usize_as(kept));
-            let end = ends.next().map_or(start, |&end| end as usize);
-            if start != kept {
-                self.bytes.copy_within(start..end, kept);
-            }
-            kept += end - start;
-            start = end + self.gap as usize;
-        });
-        offsets.resize(rows + 1, T::Offset::usize_as(kept));
-        self.bytes.truncate(kept);
-        let offsets = OffsetBuffer::new(offsets.into());
-        let array = GenericByteArray::<T>::try_new(offsets, Buffer::from_vec(self.bytes), nulls);
-        Ok(Arc::new(array.map_err(super::fixed::invalid_array)?))
+    fn into_offsets<T: ByteArrayType>(self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+        let mut start = 0;
+        let span =
+            |&end: &u32| std::mem::replace(&mut start, end + self.gap) as usize..end as usize;
+        let total = self.bytes.len() - self.ends.len() * self.gap as usize;
+        gather::<T>(&self.bytes, self.ends.iter().map(span), total, nulls)
     }
 
     fn into_fixed(self, width: usize, rows: usize, nulls: Option<&NullBuffer>) -> Result<Buffer> {
@@ -224,15 +204,15 @@ pub(super) fn read(
     nulls: Option<NullBuffer>,
     allowance: &mut Allowance,
 ) -> Result<ArrayRef> {
-    let is_text = matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View);
-    let pieces = Pieces::read(reader, valid_count(rows, nulls.as_ref()), is_text, allowance)?;
+    let pieces =
+        Pieces::read(reader, valid_count(rows, nulls.as_ref()), data_type.is_string(), allowance)?;
     match data_type {
         DataType::Utf8View => Ok(pieces.into_views::<StringViewType>(nulls)),
         DataType::BinaryView => Ok(pieces.into_views::<BinaryViewType>(nulls)),
-        DataType::Utf8 => pieces.into_offsets::<Utf8Type>(rows, nulls),
-        DataType::LargeUtf8 => pieces.into_offsets::<LargeUtf8Type>(rows, nulls),
-        DataType::Binary => pieces.into_offsets::<BinaryType>(rows, nulls),
-        DataType::LargeBinary => pieces.into_offsets::<LargeBinaryType>(rows, nulls),
+        DataType::Utf8 => pieces.into_offsets::<Utf8Type>(nulls),
+        DataType::LargeUtf8 => pieces.into_offsets::<LargeUtf8Type>(nulls),
+        DataType::Binary => pieces.into_offsets::<BinaryType>(nulls),
+        DataType::LargeBinary => pieces.into_offsets::<LargeBinaryType>(nulls),
         DataType::FixedSizeBinary(width) => {
             let bytes = pieces.into_fixed(width.as_usize(), rows, nulls.as_ref())?;
             from_buffers(data_type, rows, vec![bytes], Vec::new(), nulls)

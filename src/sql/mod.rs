@@ -12,6 +12,7 @@ pub(crate) mod table;
 
 use std::sync::Arc;
 
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
 pub(crate) use budget::environment;
@@ -27,6 +28,7 @@ use crate::error::Result;
 ///
 /// That is `FROM 'x.permafrost'`, `COPY … TO`, `STORED AS PERMAFROST`, the table functions and
 /// the `permafrost.*` settings. SQL can then read any archive that the process can reach.
+/// Call it before `PREPARE`, as it forgets prepared statements.
 ///
 /// ```
 /// use datafusion::prelude::SessionContext;
@@ -60,8 +62,29 @@ pub fn register_permafrost(ctx: &SessionContext) -> Result<()> {
         let catalogs =
             catalog::WithArchives::new(state.catalog_list().clone(), state.runtime_env().clone());
         state.register_catalog_list(Arc::new(catalogs));
+        *state = with_sound_filters(&state)?;
     }
     functions::register(ctx);
     ctx.add_optimizer_rule(Arc::new(scan::RowRangeRule));
     Ok(())
+}
+
+/// Only a builder can add a physical rule.
+fn with_sound_filters(old: &SessionState) -> Result<SessionState> {
+    let mut new = SessionStateBuilder::new_from_existing(old.clone())
+        .with_session_id(old.session_id().to_owned())
+        .with_physical_optimizer_rule(Arc::new(scan::SoundFiltersRule))
+        .build();
+    // It registers functions in any order, so a built-in's alias may displace the application's own.
+    for (name, function) in old.scalar_functions() {
+        if new.udf(name)?.name() != function.name() {
+            new.register_udf(function.clone())?;
+        }
+    }
+    for (name, function) in old.aggregate_functions() {
+        if new.udaf(name)?.name() != function.name() {
+            new.register_udaf(function.clone())?;
+        }
+    }
+    Ok(new)
 }

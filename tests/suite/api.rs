@@ -1,5 +1,9 @@
 //! The Rust functions.
 
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::logical_expr::{ColumnarValue, Volatility};
 use datafusion::prelude::*;
 use datafusion_permafrost::*;
 
@@ -92,5 +96,19 @@ async fn error_kinds_survive_datafusion() {
         let error =
             async { lab.ctx.sql(&lab.expand(sql)).await?.collect().await }.await.unwrap_err();
         assert_eq!(Error::find(&error).map(Error::kind), Some(kind), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn registering_keeps_the_applications_functions() {
+    // Functions are kept in a hash map, so one try could pass by luck.
+    for _ in 0..8 {
+        let ctx = SessionContext::new();
+        let answer = Arc::new(|_: &[ColumnarValue]| Ok(ColumnarValue::Scalar(42_i64.into())));
+        let takes = vec![DataType::Utf8];
+        ctx.register_udf(create_udf("length", takes, DataType::Int64, Volatility::Stable, answer));
+        register_permafrost(&ctx).unwrap();
+        let lengths = ctx.sql("SELECT length('a'), char_length('a')").await.unwrap();
+        assert_eq!(lines(&lengths.collect().await.unwrap()), ["42 1"]);
     }
 }

@@ -41,6 +41,22 @@ async fn whole_files_are_pruned_by_keys_and_by_bounds() {
 }
 
 #[cfg(unix)]
+#[tokio::test]
+async fn a_broken_link_to_an_archive_is_an_error() {
+    let lab = Lab::new();
+    lab.rows("COPY (SELECT 1 AS x) TO '@/all/k=1/a.pf'").await;
+    let link = |name: &str| std::os::unix::fs::symlink(lab.path("gone"), lab.path(name)).unwrap();
+    link("all/notes.txt");
+    assert_eq!(lab.rows("SELECT x FROM '@/all/'").await, ["1"]);
+    link("all/k=1/b.pf");
+    assert_eq!(lab.rows("SELECT x FROM '@/all/*/a*.pf'").await, ["1"]);
+    for table in ["all/", "all/*/*.pf"] {
+        let error = lab.error(&format!("SELECT x FROM '@/{table}'")).await;
+        assert!(error.to_string().contains("b.pf is a link to nothing"), "{error}");
+    }
+}
+
+#[cfg(unix)]
 #[test]
 fn many_partitions_need_few_file_handles() {
     let lab = Lab::new();

@@ -218,6 +218,36 @@ async fn limits_counts_and_dynamic_filters_spare_chunks() {
 }
 
 #[tokio::test]
+async fn dynamic_filters_never_prune_rows_that_count() {
+    let lab = Lab::new();
+    let source = "SELECT value AS id, CASE WHEN value > 99 THEN value END AS late FROM range(400)";
+    lab.rows(&format!("COPY ({source}) TO '@/t.pf' OPTIONS (chunk_rows 20)")).await;
+    let bare = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(4));
+    for ctx in [&lab.ctx, &bare] {
+        let table = PermafrostTable::open(ctx, &lab.path("t.pf"), ReadOptions::new()).await;
+        ctx.register_table("t", Arc::new(table.unwrap())).unwrap();
+        let mirrored = "t a JOIN t b ON a.id + b.id = 399 AND a.id = 399 - b.id";
+        for (sql, expected) in [
+            ("SELECT min(id), max(id + 1) FROM t".to_owned(), "0 400"),
+            ("SELECT min(id), max(late) FROM t".to_owned(), "0 399"),
+            ("SELECT min(id), max(id) FILTER (WHERE late > 0) FROM t".to_owned(), "0 399"),
+            (
+                format!(
+                    "SELECT count(*) FROM (VALUES (390), (395)) JOIN \
+                     (SELECT b.id, count(*) FROM {mirrored} GROUP BY a.id, b.id) ON column1 = id"
+                ),
+                "2",
+            ),
+            (format!("SELECT a.id, b.id FROM {mirrored} ORDER BY b.id LIMIT 1"), "399 0"),
+            (format!("SELECT a.id, b.id FROM {mirrored} ORDER BY a.id LIMIT 1"), "0 399"),
+        ] {
+            let batches = ctx.sql(&sql).await.unwrap().collect().await.unwrap();
+            assert_eq!(lines(&batches), [expected], "{sql}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn only_the_needed_columns_are_read() {
     let lab = Lab::new();
     ten_chunks(&lab).await;

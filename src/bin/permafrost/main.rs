@@ -66,11 +66,19 @@ async fn interrupted(ignores_ctrl_c: bool) {
         }
     };
     #[cfg(unix)]
-    if !ignores_ctrl_c
-        && let Ok(mut terminate) =
-            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
-    {
-        return tokio::select! { () = ctrl_c => {}, _ = terminate.recv() => {} };
+    if !ignores_ctrl_c {
+        use std::io::IsTerminal;
+        use tokio::signal::unix::{SignalKind, signal};
+        let received = async |kind: SignalKind| match signal(kind) {
+            Ok(mut signals) => drop(signals.recv().await),
+            Err(_) => std::future::pending().await,
+        };
+        return tokio::select! {
+            () = ctrl_c => {}
+            () = received(SignalKind::terminate()) => {}
+            // Listening would undo `nohup`, which leaves no terminal on standard error.
+            () = received(SignalKind::hangup()), if std::io::stderr().is_terminal() => {}
+        };
     }
     ctrl_c.await;
 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::{
     ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray, StringBuilder,
-    TimestampSecondArray, UInt8Array, new_null_array,
+    TimestampSecondArray, new_null_array,
 };
-use arrow::compute::take;
 use arrow::datatypes::DataType;
 
 use super::json_text;
 use super::manifest::ColumnSpec;
+use crate::encoding::gather::gather_entries;
 use crate::encoding::wire::unzigzag;
 use crate::error::{Error, Result, ensure_intact};
 use crate::options::Predictor;
@@ -93,13 +93,12 @@ fn categories(spec: &ColumnSpec, codes: &[u8], room: usize) -> Result<ArrayRef> 
     if codes.iter().map(|&code| categories[usize::from(code)].len()).sum::<usize>() > room {
         return Err(too_large());
     }
-    let entries: ArrayRef = match spec.data_type() {
-        DataType::Boolean => Arc::new(BooleanArray::from(
-            categories.iter().map(|category| category == "True").collect::<Vec<_>>(),
-        )),
-        _ => Arc::new(StringArray::from_iter_values(categories)),
-    };
-    Ok(take(&entries, &UInt8Array::from(codes), None)?)
+    if spec.data_type() == DataType::Boolean {
+        let is_true = |&code: &u8| categories[usize::from(code)] == "True";
+        return Ok(Arc::new(BooleanArray::from(codes.iter().map(is_true).collect::<Vec<_>>())));
+    }
+    let entries = StringArray::from_iter_values(categories);
+    gather_entries(&entries, codes.iter().map(|&code| code.into()), None)
 }
 
 fn text(spec: &ColumnSpec, stream: &[u8], rows: usize, room: usize) -> Result<ArrayRef> {

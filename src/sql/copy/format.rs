@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use super::{Destination, Write};
 use crate::archive::Location;
 use crate::error::{Error, ErrorKind};
-use crate::options::{ReadOptions, WriteOptions};
+use crate::options::{ReadOptions, WriteOptions, parse_bool};
 use crate::sql::config::own_options;
 use crate::sql::scan::{ArchiveSource, ScanSettings};
 
@@ -57,8 +57,11 @@ impl FormatFactory {
         options: &HashMap<String, String>,
     ) -> crate::error::Result<Self> {
         let mut options: BTreeMap<&str, &str> = own_options(options).into_iter().collect();
-        let is_one_file =
-            options.remove("single_file_output").map(|value| value == "true").or(self.is_one_file);
+        let is_one_file = options
+            .remove_entry("single_file_output")
+            .map(|(name, value)| parse_bool(name, value))
+            .transpose()?
+            .or(self.is_one_file);
         let options = options
             .into_iter()
             .try_fold(self.options.clone(), |options, (name, value)| options.set(name, value))?;

@@ -5,6 +5,7 @@ mod opener;
 mod planning;
 mod pruning;
 mod row_range;
+mod sound_filters;
 mod source;
 mod split;
 mod statistics;
@@ -13,6 +14,7 @@ mod view;
 
 pub(super) use planning::plan;
 pub(super) use row_range::RowRangeRule;
+pub(super) use sound_filters::SoundFiltersRule;
 #[cfg(feature = "ballista")]
 pub(crate) use source::ScanFile;
 pub(crate) use source::{ArchiveSource, ScanSettings};

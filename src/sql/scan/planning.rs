@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, UInt64Array};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::Session;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::datasource::listing::PartitionedFile;
@@ -17,6 +17,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::{MetricBuilder, MetricType};
 
 use super::pruning::{Bounds, Containers, Pruner};
+use super::sound_filters::SoundFiltersRule;
 use super::source::{ArchiveSource, ScanFile, ScanSettings};
 use super::statistics::statistics;
 use super::view::{FileView, key_value};
@@ -36,7 +37,8 @@ pub(in crate::sql) async fn plan(
         rows: table.settings.rows.clone(),
         threads: state.config().target_partitions(),
     };
-    let source = ArchiveSource::new(table.schema.clone(), settings, runtime.clone());
+    let mut source = ArchiveSource::new(table.schema.clone(), settings, runtime.clone());
+    source.takes_dynamic_filters = SoundFiltersRule::is_in(state);
     let schema = source.table_schema.table_schema().clone();
     let mut listed = Vec::new();
     for location in &table.locations {
@@ -124,12 +126,20 @@ impl Containers for Folders<'_> {
             known.iter().map(|value| value.clone().unwrap_or_else(|| unknown.clone())),
         )
         .ok();
-        // Text does not keep the sign of a NaN, and with it its place in the order.
-        let values = values.filter(|values| !values.data_type().is_floating());
+        let values = values.filter(|values| survives_as_text(values.data_type()));
         let null_counts = known
             .iter()
             .map(|value| value.as_ref().map(|value| u64::from(value.is_null())))
             .collect();
         Some(Bounds { min: values.clone(), max: values, null_counts: Some(null_counts) })
+    }
+}
+
+/// A folder's name loses the sign of a NaN and the seconds of a zone's offset, and spells bytes in hex.
+fn survives_as_text(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Dictionary(_, values) => survives_as_text(values),
+        DataType::Boolean | DataType::Date32 | DataType::Timestamp(_, None) => true,
+        other => other.is_integer() || other.is_decimal() || other.is_string(),
     }
 }

@@ -103,7 +103,6 @@ fn keeps_order(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
     let is_moment =
         |data_type: &DataType| matches!(data_type, Date32 | Date64 | Timestamp(_, None));
-    let is_text = |data_type: &DataType| matches!(data_type, Utf8 | LargeUtf8 | Utf8View);
     match (from, to) {
         (Dictionary(_, values), _) => keeps_order(values, to),
         (_, Dictionary(_, values)) => keeps_order(from, values),
@@ -112,7 +111,7 @@ fn keeps_order(from: &DataType, to: &DataType) -> bool {
             from == to
                 || from.is_numeric() && to.is_numeric()
                 || is_moment(from) && is_moment(to)
-                || is_text(from) && is_text(to)
+                || from.is_string() && to.is_string()
         }
     }
 }

@@ -34,9 +34,6 @@ use super::pruning::Pruner;
 use crate::archive::{Archive, FolderKey};
 use crate::options::ReadOptions;
 
-/// The column that stands in for `file_row_index()`, after the table's own.
-const ROW_INDEX: &str = "__permafrost_row_index";
-
 type Expression = Arc<dyn PhysicalExpr>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,6 +71,7 @@ pub(crate) struct ArchiveSource {
     pub filter: Option<Expression>,
     /// Filters that change as the query runs. They only prune.
     pub(super) dynamic_filters: Vec<Expression>,
+    pub(super) takes_dynamic_filters: bool,
     pub(super) pruner: Arc<Pruner>,
     pub(super) runtime: Arc<RuntimeEnv>,
     pub(super) metrics: ExecutionPlanMetricsSet,
@@ -83,7 +81,7 @@ impl ArchiveSource {
     pub(crate) fn new(schema: SchemaRef, settings: ScanSettings, runtime: Arc<RuntimeEnv>) -> Self {
         let projection =
             ProjectionExprs::from_indices(&(0..schema.fields().len()).collect::<Vec<_>>(), &schema);
-        let row_index = Arc::new(Field::new(ROW_INDEX, DataType::Int64, false));
+        let row_index = Arc::new(Field::new(row_index_name(&schema), DataType::Int64, false));
         let table_schema =
             TableSchema::builder(schema).with_virtual_columns(vec![row_index]).build();
         let pruner = Arc::new(Pruner::new(None, table_schema.table_schema().clone()));
@@ -94,6 +92,7 @@ impl ArchiveSource {
             projection,
             filter: None,
             dynamic_filters: Vec::new(),
+            takes_dynamic_filters: false,
             pruner,
             runtime,
             metrics,
@@ -111,6 +110,15 @@ impl ArchiveSource {
     fn predicate(&self) -> Option<Expression> {
         conjunction_opt(self.filter.iter().chain(&self.dynamic_filters).cloned())
     }
+}
+
+/// For the column that stands in for `file_row_index()`, after the table's own.
+fn row_index_name(schema: &SchemaRef) -> String {
+    let mut name = "__permafrost_row_index".to_owned();
+    while schema.fields().find(&name).is_some() {
+        name.push('_');
+    }
+    name
 }
 
 impl FileSource for ArchiveSource {
@@ -183,7 +191,7 @@ impl FileSource for ArchiveSource {
             } else {
                 PushedDown::Yes
             });
-            if !needs_rewriting {
+            if !needs_rewriting && (self.takes_dynamic_filters || !is_dynamic) {
                 if is_dynamic { &mut dynamic } else { &mut exact }.push(filter);
             }
         }
@@ -198,7 +206,8 @@ impl FileSource for ArchiveSource {
         &self,
         projection: &ProjectionExprs,
     ) -> Result<Option<Arc<dyn FileSource>>> {
-        let row_index = Column::new(ROW_INDEX, self.table_schema.file_schema().fields().len());
+        let own = self.table_schema.file_schema();
+        let row_index = Column::new(&row_index_name(own), own.fields().len());
         let projection =
             rewrite_file_row_index_projection(&self.projection, projection, &row_index)?;
         Ok(Some(Arc::new(Self { projection, ..self.clone() })))

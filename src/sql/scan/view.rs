@@ -90,7 +90,7 @@ pub(super) fn convert(array: ArrayRef, field: &Field) -> Result<ArrayRef> {
     }
     let misfit = |cause: &dyn std::fmt::Display| {
         Error::input(format!(
-            "the file's {from} does not fit the table's {to} ({cause}); create the table again"
+            "the file's {from} does not fit the table's {to} ({cause}); query the file on its own"
         ))
         .in_column(field.name())
     };
@@ -106,10 +106,7 @@ pub(super) fn convert(array: ArrayRef, field: &Field) -> Result<ArrayRef> {
 }
 
 fn is_widening(from: &DataType, to: &DataType) -> bool {
-    let is_text = |data_type: &DataType| {
-        matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
-    };
-    is_text(from) && is_text(to) || widen(from, to).as_ref() == Some(to)
+    from.is_string() && to.is_string() || widen(from, to).as_ref() == Some(to)
 }
 
 impl Containers for FileView {

@@ -1,17 +1,20 @@
 //! `CREATE EXTERNAL TABLE … STORED AS PERMAFROST`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use arrow::datatypes::Schema;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
+use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::CreateExternalTable;
 
 use super::{PermafrostTable, TableSettings};
-use crate::archive::Location;
+use crate::archive::{Listed, Location};
 use crate::error::{Error, Result};
 use crate::options::{ReadOptions, WriteOptions, column_index, unknown_option};
 use crate::sql::config::own_options;
-use crate::sql::{list, list_some};
+use crate::sql::{list, list_some, open_all};
 
 #[derive(Debug)]
 pub(in crate::sql) struct TableFactory;
@@ -46,6 +49,7 @@ async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<Pe
         });
     }
     let mut table = if lists_all_columns {
+        refuse_wrong_case(state.runtime_env(), declared, &listed).await?;
         let key_columns = listed.first().map(|file| file.keys.iter().map(|key| key.column.clone()));
         let key_columns = key_columns
             .into_iter()
@@ -63,7 +67,7 @@ async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<Pe
         let retyped = table.schema.fields().iter().map(|field| {
             declared.fields().find(field.name()).map_or(field, |(_, typed)| typed).clone()
         });
-        table.schema = Arc::new(arrow::datatypes::Schema::new_with_metadata(
+        table.schema = Arc::new(Schema::new_with_metadata(
             retyped.collect::<Vec<_>>(),
             table.schema.metadata().clone(),
         ));
@@ -78,6 +82,32 @@ async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<Pe
     crate::archive::write::check_options(&table.schema, &write)?;
     table.settings.write = write;
     Ok(table)
+}
+
+/// SQL lowers the case of unquoted names, and a column that no file has would be NULL throughout.
+async fn refuse_wrong_case(
+    runtime: &RuntimeEnv,
+    declared: &Schema,
+    listed: &[Listed],
+) -> Result<()> {
+    // A file that cannot be opened is reported by the first query that needs it.
+    let archives = open_all(runtime, listed).await.unwrap_or_default();
+    let schemas = archives.iter().map(|archive| &archive.description.header.schema);
+    let stored: BTreeSet<&String> =
+        schemas.flat_map(|schema| schema.fields()).map(|field| field.name()).collect();
+    for name in
+        declared.fields().iter().map(|field| field.name()).filter(|name| !stored.contains(name))
+    {
+        let is_meant = |other: &&&String| {
+            other.to_lowercase() == name.to_lowercase() && declared.fields().find(other).is_none()
+        };
+        if let Some(meant) = stored.iter().find(is_meant) {
+            return Err(Error::option(format!(
+                "no file has a column {name:?}; for {meant:?}, put the name in double quotes"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// A table takes the options for reading, and those for the files that `INSERT` adds.

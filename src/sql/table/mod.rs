@@ -29,6 +29,7 @@ use crate::options::{ReadOptions, WriteOptions};
 /// A [`TableProvider`] for an archive, or for all the archives in a folder or glob.
 ///
 /// Its columns are fixed when it is opened. Its files are listed anew for each query.
+/// Joins and top-k prune its chunks only after [`register_permafrost`](crate::register_permafrost).
 ///
 /// ```
 /// use std::sync::Arc;
