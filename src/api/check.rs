@@ -188,7 +188,7 @@ pub async fn salvage(
     options: &SalvageOptions,
 ) -> Result<SalvageReport> {
     let (file, output) = (only_file(ctx, input).await?, Location::parse_literal(output)?);
-    check_distinct(&file.object.name, &output)?;
+    check_distinct(ctx, &file.object.name, &output).await?;
     let mut environment = environment(&ctx.task_ctx())?;
     environment.on_rows = Arc::new(options.observer.counter(Stage::Writing, None));
     let read = read_options(ctx.copied_config().options(), &options.read);

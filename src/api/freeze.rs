@@ -191,7 +191,7 @@ pub async fn freeze_file(
 ) -> Result<FreezeReport> {
     let (started, location) = (Instant::now(), Location::parse_literal(output)?);
     options.write.validate()?;
-    check_distinct(input, &location)?;
+    check_distinct(ctx, input, &location).await?;
     let place = place(&ctx.runtime_env(), &location)?;
     // Find out now, not after a pass over the input, that the output cannot be written.
     Output::check(&place, options.write.overwrite).await?;

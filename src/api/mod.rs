@@ -12,24 +12,29 @@ pub use freeze::{FreezeFileOptions, FreezeReport, freeze, freeze_file, freeze_st
 pub use progress::{Progress, Stage};
 pub use unfreeze::{Filter, UnfreezeOptions, unfreeze};
 
+use datafusion::prelude::SessionContext;
+
 use crate::archive::Location;
 use crate::error::{Error, Result};
+use crate::sql::list;
 
 /// Stands for standard input or output where a path is expected.
 const STANDARD_STREAM: &str = "-";
 
-/// Refuses an output that is its own input, under any spelling and even with `overwrite`.
-fn check_distinct(input: &str, output: &Location) -> Result<()> {
+/// Refuses an output that is one of its own inputs, under any spelling and even with `overwrite`.
+async fn check_distinct(ctx: &SessionContext, input: &str, output: &Location) -> Result<()> {
     let identity = |location: &Location| {
         let url = location.url();
-        let real = url
-            .to_file_path()
-            .ok()
-            .filter(|_| url.scheme() == "file")
-            .and_then(|path| path.canonicalize().ok());
-        real.ok_or(url)
+        let path = url.to_file_path().ok().filter(|_| url.scheme() == "file");
+        path.and_then(|path| path.canonicalize().ok()).ok_or(url)
     };
-    if input != STANDARD_STREAM && identity(&Location::parse_literal(input)?) == identity(output) {
+    let mut inputs = vec![if input == STANDARD_STREAM { "/dev/stdin" } else { input }.to_owned()];
+    if let Some(many) = Location::parse(input).ok().filter(|it| it.has_globs() || it.is_folder()) {
+        let listed = list(&ctx.runtime_env(), &many).await?;
+        inputs.extend(listed.into_iter().map(|file| file.object.name));
+    }
+    let mut inputs = inputs.iter().filter_map(|input| Location::parse_literal(input).ok());
+    if inputs.any(|input| identity(&input) == identity(output)) {
         return Err(Error::option("the output would replace its own input; name another output")
             .in_file(output));
     }

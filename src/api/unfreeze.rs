@@ -4,7 +4,7 @@ use std::ops::{Range, RangeBounds};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
 use datafusion::common::ScalarValue;
 use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::{Expr, ident, lit};
@@ -190,6 +190,11 @@ impl Selection {
             frame = frame.filter(predicate)?;
         }
         if let Some(columns) = &options.columns {
+            if let Some(repeated) =
+                columns.iter().enumerate().find(|(at, name)| columns[..*at].contains(name))
+            {
+                return Err(Error::option(format!("columns: {:?} is named twice", repeated.1)));
+            }
             let indices = columns.iter().map(|column| column_index(&schema, column, "columns"));
             schema = Arc::new(schema.project(&indices.collect::<Result<Vec<_>>>()?)?);
             frame = frame.select(columns.iter().map(ident))?;
@@ -216,9 +221,21 @@ fn typed(schema: &Schema, column: &str, value: &ScalarValue) -> Result<Expr> {
     let Some(Some(text)) = value.try_as_str() else {
         return Ok(lit(value.clone()));
     };
-    let misfit = |_| {
+    let typed = value.cast_to(data_type).ok().filter(|typed| !is_rounded(value, typed));
+    typed.map(lit).ok_or_else(|| {
         Error::option(format!("filter: {text:?} is not a value of the type {data_type}"))
             .in_column(column)
+    })
+}
+
+/// Whether the cast of `text` has dropped digits, so that it would match other values.
+fn is_rounded(text: &ScalarValue, typed: &ScalarValue) -> bool {
+    let finer = match typed.data_type() {
+        DataType::Timestamp(_, zone) => DataType::Timestamp(TimeUnit::Nanosecond, zone),
+        DataType::Date32 | DataType::Date64 => DataType::Timestamp(TimeUnit::Nanosecond, None),
+        DataType::Time32(_) | DataType::Time64(_) => DataType::Time64(TimeUnit::Nanosecond),
+        other if other.is_decimal() => DataType::Decimal256(76, 38),
+        _ => return false,
     };
-    value.cast_to(data_type).map(lit).map_err(misfit)
+    matches!((text.cast_to(&finer), typed.cast_to(&finer)), (Ok(given), Ok(kept)) if given != kept)
 }

@@ -173,6 +173,12 @@ impl Location {
                     return Ok(found);
                 }
             }
+            let local = self.place(store.clone()).local_path.and_then(|path| path.metadata().ok());
+            if local.is_some_and(|found| !found.is_file() && !found.is_dir()) {
+                let message =
+                    "an archive cannot be read from a pipe or a device; save it to a file";
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
             match store.head(&self.path).await {
                 Err(object_store::Error::NotFound { .. }) if self.names_a_folder() => {
                     Ok(Vec::new())

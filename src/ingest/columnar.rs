@@ -1,15 +1,20 @@
 //! Parquet and Arrow IPC, which bring their own types.
 
-use std::io::BufReader;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow::array::{RecordBatch, RecordBatchOptions, RecordBatchReader};
 use arrow::datatypes::{Schema, SchemaRef};
+use arrow::error::ArrowError;
 use arrow::ipc::reader::{FileReader, StreamReader};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
 use super::batch::{BATCH_ROWS, rows_per_batch};
+use super::parquet_types::exact_schema;
 use super::source::Source;
 use super::{Batches, InputOptions, InputSummary, InputTable};
 use crate::error::{Error, Result};
@@ -18,8 +23,14 @@ type Reader = Box<dyn RecordBatchReader + Send>;
 
 pub(super) fn open_parquet(source: Source, options: &InputOptions) -> Result<InputTable> {
     let file = source.seekable()?;
+    let mut found = guarded("Parquet", || ArrowReaderMetadata::load(&file, Default::default()))?;
+    let exact = exact_schema(found.schema(), found.parquet_schema(), &file)?;
     let (reader, schema, rows) = guarded("Parquet", || {
-        let builder = ParquetRecordBatchReaderBuilder::try_new(file)?;
+        if exact != **found.schema() {
+            let options = ArrowReaderOptions::new().with_schema(exact.into());
+            found = ArrowReaderMetadata::try_new(found.metadata().clone(), options)?;
+        }
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, found);
         let metadata = builder.metadata();
         let rows = u64::try_from(metadata.file_metadata().num_rows()).ok();
         let batch_rows = metadata.row_groups().iter().map(batch_rows).min().unwrap_or(BATCH_ROWS);
@@ -46,15 +57,50 @@ pub(super) fn open_arrow(source: Source, options: &InputOptions) -> Result<Input
         if has_footer {
             FileReader::try_new(file, None).map(|reader| Box::new(reader) as Reader)
         } else {
-            StreamReader::try_new(file, None).map(|reader| Box::new(reader) as Reader)
+            StreamReader::try_new(file, None).map(|reader| Box::new(WholeStream(reader)) as Reader)
         }
     })?;
     let schema = reader.schema();
     Ok(Slices::new("Arrow", source, reader, schema).into_table(None, options))
 }
 
+/// Arrow's reader stops in silence at the first end marker, and where a message is cut after
+/// fewer than four bytes.
+struct WholeStream(StreamReader<BufReader<File>>);
+
+impl WholeStream {
+    fn check_end(&mut self) -> Result<(), ArrowError> {
+        let file = self.0.get_mut();
+        let fault = if !file.fill_buf()?.is_empty() {
+            "more follows the end of its stream; freeze each stream on its own"
+        } else if file.stream_position()? % 4 != 0 {
+            "it is cut short"
+        } else {
+            return Ok(());
+        };
+        Err(ArrowError::IpcError(fault.to_owned()))
+    }
+}
+
+impl Iterator for WholeStream {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.next().or_else(|| self.check_end().err().map(Err))
+    }
+}
+
+impl RecordBatchReader for WholeStream {
+    fn schema(&self) -> SchemaRef {
+        self.0.schema()
+    }
+}
+
 /// Runs a decoder that may panic on a damaged file.
-fn guarded<T, E: ToString>(format: &str, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+pub(super) fn guarded<T, E: ToString>(
+    format: &str,
+    decode: impl FnOnce() -> Result<T, E>,
+) -> Result<T> {
     let cause = match catch_unwind(AssertUnwindSafe(decode)) {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(error)) => error.to_string(),

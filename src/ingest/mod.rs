@@ -8,7 +8,9 @@ mod charset;
 mod columnar;
 mod csv;
 mod json;
+mod leaves;
 mod options;
+mod parquet_types;
 mod sniff;
 mod source;
 mod summary;
@@ -26,6 +28,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tempfile::{NamedTempFile, TempPath};
 
+pub(crate) use self::leaves::map_leaves;
 pub use self::options::InputOptions;
 use self::options::{Format, InputFormat};
 use self::source::Source;

@@ -38,8 +38,8 @@ pub(super) fn format(head: &[u8], name: &str, options: &InputOptions) -> Result<
         Some(InputFormat::Parquet) => Format::Parquet,
         Some(InputFormat::Arrow) => Format::Arrow,
         None => match head {
-            [b'P', b'R', b'M', b'S' | b'2', ..] => Format::Archive,
-            // A CSV header may start with PAR1 too, but holds no NUL.
+            // A CSV header may start with these letters too, but holds no NUL.
+            [b'P', b'R', b'M', b'S' | b'2', rest @ ..] if rest.contains(&0) => Format::Archive,
             [b'P', b'A', b'R', b'1', rest @ ..] if rest.contains(&0) => Format::Parquet,
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [255, 255, 255, 255, ..] => Format::Arrow,
             _ => match extension(name).as_str() {

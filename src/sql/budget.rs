@@ -32,7 +32,7 @@ pub(crate) fn environment(context: &TaskContext) -> Result<Environment> {
 pub(super) fn out_of_memory(bytes: usize, purpose: &str) -> Error {
     let message = format!(
         "the memory limit has no room for the {:.1} MB that {purpose} needs; raise it (-m)",
-        bytes as f64 / 1e6
+        (bytes as f64 / 1e6).max(0.1)
     );
     Error::new(ErrorKind::OutOfMemory, message)
 }

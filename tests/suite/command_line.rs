@@ -114,6 +114,25 @@ fn an_arrow_file_gets_one_dictionary_for_all_chunks() {
 }
 
 #[test]
+fn exports_spell_a_value_exactly_or_refuse_it() {
+    let lab = Lab::new();
+    let source = "SELECT arrow_cast(-2000000000, 'Timestamp(s, \"America/Sao_Paulo\")') AS old, \
+        [arrow_cast(2147483647::INT, 'Date32')] AS endless, arrow_cast(1, 'Date64') AS odd, \
+        1.25::DECIMAL(5, 2) AS price";
+    lab.run(&["-c", &format!("COPY ({source}) TO 't.pf'")]).ok();
+    let export = |column: &str, format: &str| {
+        lab.run(&["unfreeze", "t.pf", "-", "--columns", column, "--format", format])
+    };
+    for format in ["csv", "json"] {
+        assert!(export("old", format).ok().contains("1906-08-16T20:26:40Z"));
+        export("endless", format).fails(1, "too large to spell");
+    }
+    export("odd", "parquet").fails(1, "Parquet cannot hold");
+    lab.run(&["unfreeze", "t.pf", "-", "--filter-col", "price", "--filter-val", "1.254"])
+        .fails(1, "not a value of the type");
+}
+
+#[test]
 fn nothing_is_replaced_by_accident() {
     let lab = Lab::new();
     lab.write("v.csv", CSV);
@@ -122,6 +141,7 @@ fn nothing_is_replaced_by_accident() {
     lab.run(&["unfreeze", "v.permafrost"]).fails(1, "--force");
     lab.run(&["freeze", "v.permafrost", "--force"]).fails(1, "its own input");
     lab.run(&["freeze", "v.csv", "-o", "./x/../v.csv", "--force"]).fails(1, "its own input");
+    lab.run(&["freeze", "*.permafrost", "v.permafrost", "--force"]).fails(1, "its own input");
     lab.run(&["freeze", "v.csv", "-o", "w.pf", "-c", "brotli"]).fails(2, "choose from zstd, lzma2");
     lab.write("ragged.csv", "a,b\n1,2\n3\n4,5\n");
     lab.run(&["freeze", "ragged.csv"]).fails(1, "line 3");

@@ -119,18 +119,24 @@ async fn salvage_saves_every_intact_chunk_and_lists_the_rest() {
         let cut = |bytes: &mut Vec<u8>| bytes.truncate(chunks[3].byte_offset as usize + 50);
         let no_header = |bytes: &mut Vec<u8>| bytes[..200].fill(0);
         type Harm<'a> = &'a dyn Fn(&mut Vec<u8>);
+        let slip = |bytes: &mut Vec<u8>| _ = bytes.remove(chunks[1].byte_offset as usize + 400);
+        let twice = |bytes: &mut Vec<u8>| bytes.extend_from_within(..);
+        let prefix = |bytes: &mut Vec<u8>| bytes.insert(0, b'\n');
         let middle = (2000, Some(5999));
-        let cases: [(&[Harm], _, _); 7] = [
+        let cases: [(&[Harm], _, _); 10] = [
             (&[], 0..0, None),
             (&[&no_index], 0..0, None),
             (&[&hole], 2000..6000, Some(middle)),
             (&[&cut], 6000..10_000, Some((6000, (version == 1).then_some(9999)))),
             (&[&hole, &no_index], 2000..6000, Some(middle)),
+            (&[&slip], 2000..4000, Some((2000, Some(3999)))),
+            (&[&twice], 0..0, None),
+            (&[&prefix], 0..0, None),
             (&[&no_header], 0..0, None),
             (&[&no_header, &hole, &no_index], 2000..6000, Some(middle)),
         ];
         for (case, (harms, gone, lost)) in
-            cases.into_iter().enumerate().take(if version == 1 { 5 } else { 7 })
+            cases.into_iter().enumerate().take(if version == 1 { 7 } else { 10 })
         {
             let mut bytes = good.clone();
             harms.iter().for_each(|harm| harm(&mut bytes));

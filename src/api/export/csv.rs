@@ -3,8 +3,9 @@
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{DataType, Schema};
 use arrow::json::writer::make_encoder;
-use arrow::util::display::{ArrayFormatter, FormatOptions};
 
+use super::json::ExactValues;
+use super::spelling::{Speller, speller};
 use crate::error::Result;
 
 pub(super) struct Encoder {
@@ -12,8 +13,6 @@ pub(super) struct Encoder {
     spreadsheet_safe: bool,
     pending: Vec<u8>,
 }
-
-type WriteCell<'a> = Box<dyn FnMut(usize, &mut String) -> Result<()> + 'a>;
 
 impl Encoder {
     pub(super) fn new(schema: &Schema, delimiter: u8, spreadsheet_safe: bool) -> Self {
@@ -27,11 +26,11 @@ impl Encoder {
     }
 
     pub(super) fn write(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
-        let (format, json) =
-            (FormatOptions::new().with_display_error(false), super::json::encoder_options());
+        let exact = ExactValues::default();
+        let json = exact.options();
         let mut columns = Vec::new();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            let write: WriteCell = if field.data_type().is_nested() {
+            let write: Speller = if field.data_type().is_nested() {
                 let (mut encoder, mut bytes) = (make_encoder(field, array, &json)?, Vec::new());
                 Box::new(move |row, text| {
                     bytes.clear();
@@ -40,8 +39,7 @@ impl Encoder {
                     Ok(())
                 })
             } else {
-                let formatter = ArrayFormatter::try_new(array, &format)?;
-                Box::new(move |row, text| Ok(formatter.value(row).write(text)?))
+                speller(array)?
             };
             columns.push((write, array.logical_nulls(), is_text(field.data_type())));
         }
@@ -51,13 +49,14 @@ impl Encoder {
                 self.pending.extend((index > 0).then_some(self.delimiter));
                 if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
                     text.clear();
-                    write(row, &mut text)?;
+                    write(row, &mut text)
+                        .map_err(|error| error.in_column(batch.schema_ref().field(index).name()))?;
                     self.cell(&text, *is_text);
                 }
             }
             self.pending.push(b'\n');
         }
-        Ok(std::mem::take(&mut self.pending))
+        exact.check().map(|()| std::mem::take(&mut self.pending))
     }
 
     pub(super) fn finish(self) -> Vec<u8> {

@@ -3,21 +3,17 @@
 mod csv;
 mod dictionaries;
 mod json;
+mod parquet;
+mod spelling;
 
 use std::io::{IsTerminal, Write};
 use std::str::FromStr;
-use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef, TimeUnit};
-use arrow::error::ArrowError;
+use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::FileWriter;
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
 
 use super::progress::Observer;
 use super::unfreeze::Selection;
@@ -26,9 +22,6 @@ use crate::archive::{Location, Output, blocking};
 use crate::error::{Error, Result};
 use crate::sql::place;
 use dictionaries::Dictionaries;
-
-/// A Parquet row group is closed at this size, so that memory does not follow the row count.
-const ROW_GROUP_BYTES: usize = 64 << 20;
 
 /// A format that [`unfreeze_to`] writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,7 +123,7 @@ pub async fn unfreeze_to(
     let mut file = None;
     if output != STANDARD_STREAM {
         let location = Location::parse_literal(output)?;
-        check_distinct(input, &location)?;
+        check_distinct(ctx, input, &location).await?;
         file =
             Some(Output::create(&place(&ctx.runtime_env(), &location)?, options.overwrite).await?);
     }
@@ -196,7 +189,7 @@ fn print(bytes: &[u8]) -> std::io::Result<()> {
 enum Encoder {
     Csv(csv::Encoder),
     Json(json::Encoder),
-    Parquet(Box<ArrowWriter<Vec<u8>>>, SchemaRef),
+    Parquet(Box<parquet::Encoder>),
     Arrow(Box<FileWriter<Vec<u8>>>, Dictionaries),
 }
 
@@ -215,17 +208,7 @@ impl Encoder {
             ExportFormat::Arrow => {
                 Self::Arrow(Box::new(FileWriter::try_new(Vec::new(), &schema)?), dictionaries)
             }
-            ExportFormat::Parquet => {
-                let fields: Vec<_> =
-                    schema.fields().iter().map(parquet_field).collect::<Result<_>>()?;
-                let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
-                let properties = WriterProperties::builder()
-                    .set_compression(Compression::ZSTD(Default::default()))
-                    .build();
-                let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties))
-                    .map_err(ArrowError::from)?;
-                Self::Parquet(Box::new(writer), schema)
-            }
+            ExportFormat::Parquet => Self::Parquet(Box::new(parquet::Encoder::new(&schema)?)),
         })
     }
 
@@ -233,26 +216,10 @@ impl Encoder {
         match self {
             Self::Csv(encoder) => encoder.write(batch),
             Self::Json(encoder) => encoder.write(batch),
+            Self::Parquet(encoder) => encoder.write(batch),
             Self::Arrow(writer, dictionaries) => {
                 writer.write(&dictionaries.apply(batch)?)?;
                 Ok(std::mem::take(writer.get_mut()))
-            }
-            Self::Parquet(writer, schema) => {
-                let strict = CastOptions { safe: false, ..CastOptions::default() };
-                let columns =
-                    batch.columns().iter().zip(schema.fields()).map(|(column, field)| {
-                        cast_with_options(column, field.data_type(), &strict)
-                    });
-                writer
-                    .write(&RecordBatch::try_new(
-                        schema.clone(),
-                        columns.collect::<Result<_, _>>()?,
-                    )?)
-                    .map_err(ArrowError::from)?;
-                if writer.memory_size() > ROW_GROUP_BYTES {
-                    writer.flush().map_err(ArrowError::from)?;
-                }
-                Ok(std::mem::take(writer.inner_mut()))
             }
         }
     }
@@ -262,29 +229,7 @@ impl Encoder {
             Self::Csv(encoder) => encoder.finish(),
             Self::Json(encoder) => encoder.finish(),
             Self::Arrow(writer, _) => writer.into_inner()?,
-            Self::Parquet(writer, _) => writer.into_inner().map_err(ArrowError::from)?,
+            Self::Parquet(encoder) => encoder.finish()?,
         })
     }
-}
-
-/// Parquet has no unit of seconds: other readers would see bare integers.
-fn parquet_field(field: &FieldRef) -> Result<FieldRef> {
-    let fields = Schema::new([field.clone()]);
-    if fields
-        .flattened_fields()
-        .iter()
-        .any(|field| matches!(field.data_type(), DataType::Union(..)))
-    {
-        return Err(
-            Error::input("Parquet has no union type; unfreeze to .arrow").in_column(field.name())
-        );
-    }
-    let data_type = match field.data_type() {
-        DataType::Timestamp(TimeUnit::Second, zone) => {
-            DataType::Timestamp(TimeUnit::Millisecond, zone.clone())
-        }
-        DataType::Time32(TimeUnit::Second) => DataType::Time32(TimeUnit::Millisecond),
-        _ => return Ok(field.clone()),
-    };
-    Ok(Arc::new(field.as_ref().clone().with_data_type(data_type)))
 }

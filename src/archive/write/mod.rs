@@ -60,7 +60,7 @@ pub(crate) fn check_options(schema: &Schema, options: &WriteOptions) -> Result<(
     let mut names = HashSet::new();
     if let Some(field) = schema.fields().iter().find(|field| !names.insert(field.name())) {
         return Err(Error::input(format!(
-            "two columns are named {:?}; rename one with AS",
+            "two columns are named {:?}; rename one, in SQL with AS",
             field.name()
         )));
     }

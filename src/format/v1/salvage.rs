@@ -46,7 +46,7 @@ pub(in crate::format) fn scavenge(
         }
     };
     let find = |window: &[u8]| (0..window.len()).find(|&skip| looks_like_a_frame(&window[skip..]));
-    let mut patience = Patience::new(size);
+    let (mut patience, mut seen) = (Patience::new(size), 0);
     search(header.length..size, LEAST_FRAME, fetch, find, |offset, bytes| {
         let length = bytes.first_chunk().map_or(0, |length| u32::from_be_bytes(*length) as usize);
         let end = offset + (4 + length + 32) as u64;
@@ -70,7 +70,12 @@ pub(in crate::format) fn scavenge(
         });
         if let Some(batch) = unless_damaged(decoded)? {
             let is_last = fetch(end..size.min(end + INDEX_START.len() as u64))? == INDEX_START;
+            seen += batch.num_rows() as u64;
             keep(Rescued { first_row: None, batch, frame: offset..end, is_last })?;
+            // Whatever follows the index is not this file's, or is a second copy of it.
+            if is_last && seen >= manifest.rows {
+                return Ok(ControlFlow::Break(()));
+            }
         }
         Ok(ControlFlow::Continue(end))
     })?;

@@ -49,8 +49,8 @@ pub(super) fn seal(
 }
 
 impl FrameHead {
-    /// Parses the head of a frame that was found at `offset`. Nothing is verified yet.
-    pub(super) fn parse(bytes: &[u8], offset: u64) -> Result<Self> {
+    /// Nothing is verified yet.
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
         let mut reader = Reader::new(bytes);
         ensure_intact!(reader.array()? == *MARKER, "the frame marker is wrong");
         let head = Self {
@@ -61,7 +61,7 @@ impl FrameHead {
             sealed: u32::from_le_bytes(reader.array()?),
             digest: reader.array()?,
         };
-        ensure_intact!(head.offset == offset, "the frame is out of place");
+        ensure_intact!(head.offset < 1 << 62, "the frame is out of place");
         ensure_intact!(head.sealed_end() <= head.end(), "the frame's lengths are wrong");
         Ok(head)
     }
@@ -76,7 +76,8 @@ impl FrameHead {
         ensure_intact!(bytes.len() >= HEAD_BYTES, "the frame is too short");
         let sealed = &bytes[HEAD_BYTES..];
         digest::check(sha256(&[&bytes[..FIELD_BYTES], sealed]), digest)?;
-        let head = Self::parse(bytes, offset)?;
+        let head = Self::parse(bytes)?;
+        ensure_intact!(head.offset == offset, "the frame is out of place");
         digest::check(head.digest, digest)?;
         ensure_intact!(head.file_id == *file_id, "the frame belongs to another archive");
         ensure_intact!(head.sealed as usize == sealed.len(), "the frame's lengths are wrong");

@@ -12,30 +12,42 @@ use crate::encoding::wire::Reader;
 use crate::encoding::{BlockHead, ChunkDecoder};
 use crate::error::{Result, ensure_intact};
 use crate::format::salvage::{Patience, Rescued, search, slice_at, to_batch, unless_damaged};
-use crate::format::{BlockInfo, ChunkInfo, Dialect, Fetch, Header, Parsed, digest, sha256};
+use crate::format::{
+    BlockInfo, ChunkInfo, Dialect, Fetch, Header, Parsed, TRAILER_BYTES, digest, sha256,
+};
 use crate::limits::{MAX_INDEX_BYTES, MAX_STORED_CHUNK_BYTES};
 
-/// Visits each frame whose head and sealed part are intact, with that part.
+/// Visits each frame whose head and sealed part are intact, with that part and with the offset at
+/// which it stands. `visit` says whether the rest is intact too, so that it need not be searched.
 ///
-/// A frame of an archive that is stored as a value inside this one does not stand at the offset
-/// that it names, so it is passed over.
+/// The frames of `owner` count even if lost or added bytes have moved them. Without an owner, only
+/// frames at their own offset do, which those of an archive that is stored as a value are not.
 fn for_each_frame(
     size: u64,
     fetch: Fetch,
-    mut visit: impl FnMut(&FrameHead, &[u8]) -> Result<ControlFlow<()>>,
+    owner: Option<&FileId>,
+    mut visit: impl FnMut(&FrameHead, &[u8]) -> Result<ControlFlow<(), bool>>,
 ) -> Result<()> {
     let find = |window: &[u8]| memchr::memmem::find(window, MARKER);
     let mut patience = Patience::new(size);
     search(0..size, HEAD_BYTES, fetch, find, |offset, bytes| {
-        let is_plausible =
-            |head: &FrameHead| head.end() <= size && head.sealed as usize <= MAX_INDEX_BYTES;
-        let Some(head) = FrameHead::parse(bytes, offset).ok().filter(is_plausible) else {
+        let is_plausible = |head: &FrameHead| {
+            owner.map_or(head.offset == offset, |owner| head.file_id == *owner)
+                && u64::from(head.length) <= size - offset
+                && head.sealed as usize <= MAX_INDEX_BYTES
+        };
+        let Some(claimed) = FrameHead::parse(bytes).ok().filter(is_plausible) else {
             return Ok(ControlFlow::Continue(offset + 1));
         };
+        let head = FrameHead { offset, ..claimed };
         let frame = fetch(offset..head.sealed_end())?;
-        Ok(match FrameHead::open(&frame, offset, &head.file_id, &head.digest) {
-            Ok((_, sealed)) => visit(&head, sealed)?.map_continue(|()| head.end()),
-            Err(_) => patience.waste(head.sealed.into(), offset),
+        let Ok((_, sealed)) = FrameHead::open(&frame, claimed.offset, &head.file_id, &head.digest)
+        else {
+            return Ok(patience.waste(head.sealed.into(), offset));
+        };
+        Ok(match visit(&head, sealed)? {
+            ControlFlow::Continue(false) => patience.waste(head.length.into(), offset),
+            flow => flow.map_continue(|_| head.end()),
         })
     })
 }
@@ -54,10 +66,26 @@ fn parse_spare<'a>(head: &FrameHead, payload: &'a [u8]) -> Option<Spare<'a>> {
 }
 
 pub(in crate::format) fn find_header(size: u64, fetch: Fetch) -> Result<Option<Header>> {
+    match (find_spare(size, fetch, None)?, owner_of_index(size, fetch)?) {
+        (None, Some(owner)) => find_spare(size, fetch, Some(&owner)),
+        (found, _) => Ok(found),
+    }
+}
+
+/// The file id in the frame that the trailer points to.
+fn owner_of_index(size: u64, fetch: Fetch) -> Result<Option<FileId>> {
+    let end = size.saturating_sub(TRAILER_BYTES as u64);
+    let length = fetch(end..size)?.first_chunk().map_or(0, |length| u32::from_le_bytes(*length));
+    let Some(start) = end.checked_sub(length.into()) else { return Ok(None) };
+    let head = FrameHead::parse(&fetch(start..end.min(start + HEAD_BYTES as u64))?);
+    Ok(head.ok().map(|head| head.file_id))
+}
+
+fn find_spare(size: u64, fetch: Fetch, owner: Option<&FileId>) -> Result<Option<Header>> {
     let mut found = None;
-    for_each_frame(size, fetch, |head, payload| {
+    for_each_frame(size, fetch, owner, |head, payload| {
         let Some(spare) = parse_spare(head, payload) else {
-            return Ok(ControlFlow::Continue(()));
+            return Ok(ControlFlow::Continue(true));
         };
         if let Some(Parsed::Done(header)) = unless_damaged(super::parse_header(spare.header))?
             && matches!(header.dialect, Dialect::V2 { file_id } if file_id == head.file_id)
@@ -77,27 +105,24 @@ pub(in crate::format) fn scavenge(
     fetch: Fetch,
     keep: &mut dyn FnMut(Rescued) -> Result<()>,
 ) -> Result<Option<u64>> {
-    let (mut total_rows, row_limit) = (None, RowLimit::of(&header.schema));
-    for_each_frame(size, fetch, |head, payload| {
-        if head.file_id != *file_id {
-            return Ok(ControlFlow::Continue(()));
-        }
+    let (mut total_rows, mut next_row, row_limit) = (None, 0, RowLimit::of(&header.schema));
+    for_each_frame(size, fetch, Some(file_id), |head, payload| {
         if let Some(spare) = parse_spare(head, payload).filter(|spare| spare.is_last) {
             total_rows = Some(spare.rows_before);
         }
-        if head.kind == CHUNK
-            && head.length as usize <= MAX_STORED_CHUNK_BYTES
-            && let Some(rescued) = unless_damaged(decode(
-                header,
-                row_limit,
-                head,
-                payload,
-                &fetch(head.sealed_end()..head.end())?,
-            ))?
-        {
+        if head.kind != CHUNK || head.length as usize > MAX_STORED_CHUNK_BYTES {
+            return Ok(ControlFlow::Continue(true));
+        }
+        let body = fetch(head.sealed_end()..head.end())?;
+        let Some(rescued) = unless_damaged(decode(header, row_limit, head, payload, &body))? else {
+            return Ok(ControlFlow::Continue(false));
+        };
+        // A resumed copy may hold a stretch twice.
+        if let Some(first_row) = rescued.first_row.filter(|&row| row >= next_row) {
+            next_row = first_row + rescued.batch.num_rows() as u64;
             keep(rescued)?;
         }
-        Ok(ControlFlow::Continue(()))
+        Ok(ControlFlow::Continue(true))
     })?;
     Ok(total_rows)
 }

@@ -3,14 +3,13 @@
 use super::delimiter;
 use super::record::Dialect;
 use super::rows::{explain, skip_lines};
-use super::sample::{Sample, SampleRow, usual_width};
+use super::sample::{Sample, SampleRow};
+use super::titles::{count_titles, is_data_row, may_be_a_table};
 use crate::error::{Error, Result};
 use crate::ingest::summary::excerpt;
 use crate::ingest::text::{Text, error_at};
-use crate::ingest::values::{DecimalMark, NullTokens};
+use crate::ingest::values::DecimalMark;
 use crate::ingest::{InputOptions, InputSummary};
-
-const MAX_TITLE_ROWS: usize = 30;
 
 pub(super) struct Layout {
     pub(super) dialect: Dialect,
@@ -47,6 +46,14 @@ impl Layout {
             });
         };
         let lines_above = skipped + first.lines_above;
+        if may_be_a_table(&sample, titles) {
+            return Err(error_at(
+                lines_above + 1,
+                &format!(
+                    "this looks like a header, but the rows above it look like a table too; use --skip-rows {lines_above} to drop them, or --skip-rows {skipped} to keep them"
+                ),
+            ));
+        }
         if options.header.is_none() && is_data_row(first, body) {
             return Err(error_at(
                 lines_above + 1,
@@ -56,11 +63,13 @@ impl Layout {
             ));
         }
         report_dropped(&sample, titles, first.lines_above, summary);
-        if let Some(title) = sample.rows.first().filter(|_| titles > 0) {
+        if titles > 0 {
+            let quoted =
+                sample.rows[..titles].iter().map(|title| excerpt(title.cells.join(" ").trim()));
             summary.guesses.push(format!(
                 "the header is on line {}, below the title {} (--skip-rows)",
                 lines_above + 1,
-                excerpt(title.cells.join(" ").trim())
+                quoted.collect::<Vec<_>>().join(", ")
             ));
         } else if options.header.is_none() {
             summary
@@ -100,70 +109,6 @@ fn choose_dialect(
         return Err(Error::option("--quote and --delimiter must differ"));
     }
     Ok(dialect)
-}
-
-/// Counts the rows above the header, but only on evidence: a short header or a ragged row must
-/// never pass for a title.
-fn count_titles(sample: &Sample) -> usize {
-    let rows = &sample.rows;
-    // Titles may outnumber the rows of a small table, so its width is taken from further down.
-    let lower = &rows[(rows.len() / 2).min(MAX_TITLE_ROWS)..];
-    let Some((width, _)) = usual_width(lower) else { return 0 };
-    let table = || rows.iter().filter(|row| row.width() == width);
-    let used = table().map(SampleRow::used_width).max().unwrap_or_default();
-    let filled = table().map(SampleRow::filled).max().unwrap_or_default();
-    let spans_table = |row: &SampleRow| {
-        let is_caption = row.filled() <= 2 && row.used_width() <= 2 && row.filled() < filled;
-        row.width() >= used && row.used_width() <= width && row.filled() * 2 > filled && !is_caption
-    };
-    let Some(count) = rows.iter().take(MAX_TITLE_ROWS + 1).position(spans_table) else { return 0 };
-    let (titles, [header, body @ ..]) = rows.split_at(count) else { return 0 };
-    let nulls = NullTokens::new(None);
-    let is_value = |(column, cell): (usize, &String)| {
-        (header.has_data_in(column) && !is_year(cell)) || (!cell.is_empty() && nulls.contains(cell))
-    };
-    if count == 0 || header.cells.iter().enumerate().any(is_value) || is_data_row(header, body) {
-        return 0;
-    }
-    if titles.iter().any(|row| row.filled() > 1 && row.has_data_in(0)) {
-        return 0;
-    }
-    let is_prose = |row: &SampleRow| {
-        row.filled() == 1 || (row.spaced && !header.spaced) || row.cells[0].ends_with(':')
-    };
-    let set_apart = titles.iter().all(is_prose)
-        && sample.row_ends.get(count - 1).is_some_and(|&end| end < header.lines_above);
-    let plain_titles = titles.iter().all(|row| row.used_width() == 1) && filled > 2;
-    let has_names = (0..width).any(|column| names_data(header, body, column));
-    if set_apart || has_names || (plain_titles && !header.spaced) { count } else { 0 }
-}
-
-/// Whether `row` has a name in this column, above values that are mostly numbers or dates.
-fn names_data(row: &SampleRow, body: &[SampleRow], column: usize) -> bool {
-    let Some(cell) = row.cells.get(column).filter(|cell| !cell.is_empty()) else { return false };
-    let below =
-        body.iter().filter(|row| row.cells.get(column).is_some_and(|cell| !cell.is_empty()));
-    let (all, data) = below.fold((0, 0), |(all, data), row| {
-        let is_data = row.has_data_in(column) && !(is_year(cell) && is_year(&row.cells[column]));
-        (all + 1, data + usize::from(is_data))
-    });
-    let is_name =
-        is_year(cell) || !(row.has_data_in(column) || NullTokens::new(None).contains(cell));
-    is_name && data * 2 > all
-}
-
-/// Whether `row` holds numbers or dates where the rows below do, and names none of them.
-fn is_data_row(row: &SampleRow, body: &[SampleRow]) -> bool {
-    let continues = |column| {
-        row.has_data_in(column)
-            && (body.is_empty() || body.iter().any(|below| below.has_data_in(column)))
-    };
-    (0..row.width()).any(continues) && !(0..row.width()).any(|column| names_data(row, body, column))
-}
-
-/// Years often name columns.
-fn is_year(cell: &str) -> bool {
-    cell.len() == 4 && cell.parse().is_ok_and(|year: u16| (1900..2100).contains(&year))
 }
 
 /// The header's width, unless it and all the rows differ only by trailing separators.

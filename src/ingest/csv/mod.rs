@@ -6,6 +6,7 @@ mod names;
 mod record;
 mod rows;
 mod sample;
+mod titles;
 
 use std::sync::Arc;
 

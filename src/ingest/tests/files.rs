@@ -1,9 +1,10 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int16Array};
+use arrow::array::{ArrayRef, Int16Array, IntervalYearMonthArray};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
 
 use super::*;
 use crate::error::ErrorKind;
@@ -48,7 +49,9 @@ fn other_files_get_advice() {
     assert_refused(b"PK\x03\x04\x14\0", &[".xlsx", "CSV"]);
     assert_refused((0..=255).collect::<Vec<u8>>(), &["binary"]);
     assert_refused(b"PAR1\0\0\0", &["Parquet"]);
-    assert_eq!(read("PAR1,PAR2\n1,2\n").rows, ["1|2"]);
+    for name in ["PAR1", "PRMS_ID"] {
+        assert_eq!(read(format!("{name},b\n1,2\n")).rows, ["1|2"]);
+    }
 }
 
 #[test]
@@ -68,6 +71,9 @@ fn parquet_and_arrow_keep_types_and_metadata() {
     let parquet = written!(ArrowWriter::try_new(Vec::new(), schema.clone(), None));
     let file = written!(FileWriter::try_new(Vec::new(), &schema));
     let stream = written!(StreamWriter::try_new(Vec::new(), &schema));
+    for bytes in [&stream.repeat(2), &stream[..stream.len() - 6]] {
+        assert!(open(bytes, &[]).unwrap().last().unwrap().is_err());
+    }
     for bytes in [gzip(&parquet), parquet, file, stream] {
         let batches = open(bytes, &[]).unwrap().collect::<Result<Vec<_>>>().unwrap();
         assert_eq!(
@@ -75,6 +81,17 @@ fn parquet_and_arrow_keep_types_and_metadata() {
             [batch.slice(0, 8192), batch.slice(8192, 8192), batch.slice(16384, 3616)]
         );
     }
+}
+
+#[test]
+fn a_parquet_interval_keeps_its_months() {
+    let months: ArrayRef = Arc::new(IntervalYearMonthArray::from(vec![14, 0]));
+    let batch = RecordBatch::try_from_iter([("a", months)]).unwrap();
+    let options = ArrowWriterOptions::new().with_skip_arrow_metadata(true);
+    let mut writer =
+        ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options).unwrap();
+    writer.write(&batch).unwrap();
+    assert_eq!(read(writer.into_inner().unwrap()).rows[0], "1 years 2 mons");
 }
 
 #[test]

@@ -62,6 +62,24 @@ fn short_headers_and_ragged_rows_are_not_titles() {
 }
 
 #[test]
+fn rows_above_a_wider_one_are_not_dropped_as_titles() {
+    let side_note =
+        "produto;preco;;\narroz;5,50;;\nfeijao;7,20;;\nleite;;obs;total\ncafe;9,90;;22,60\n";
+    assert_refused(side_note, &["line 4", "--skip-rows 0"]);
+    assert_eq!(read_with(side_note, &[("skip_rows", "0")]).rows.len(), 4);
+    assert_refused("id,name\nA,ann\nB,cat,x,y\nC,dan,1,2\nD,eve,3,4\nE,fay,5,6\n", &["line 3"]);
+    assert_refused(
+        "land;total;;\nBR;10;;\n;;;\nid;name;qty;price\n1;a;2;3\n2;b;3;4\n",
+        &["line 4"],
+    );
+    assert_refused("emails\na@x\nb@x\nc@x;d@x;e@x\nf@x;g@x;h@x\n", &["line 4"]);
+    let statement = read("Bank;1234\nAccount;5678\n\nid;name;qty;price\n1;a;2;3\n2;b;3;4\n");
+    assert!(
+        statement.rows.len() == 2 && statement.summary.guesses.concat().contains("Account 5678")
+    );
+}
+
+#[test]
 fn broken_quoting_names_its_line() {
     assert_refused("a,b\n1,x\n2,\"y\n3,z\n", &["line 3", "never closed"]);
     let text = "a,b\n1,\"x\" y\n";

@@ -23,6 +23,8 @@ pub(super) struct NumberProfile {
     pub(super) grouped: bool,
     /// Thousands marked by a space, as telephone numbers also are.
     pub(super) spaced: bool,
+    /// Thousands marked by an apostrophe, as in Switzerland.
+    pub(super) apostrophes: bool,
 }
 
 impl NumberProfile {
@@ -39,6 +41,7 @@ impl NumberProfile {
         if let Some(thousands) = number.thousands {
             self.grouped |= matches!(thousands, "." | ",");
             self.spaced |= thousands == " ";
+            self.apostrophes |= matches!(thousands, "'" | "’");
         }
         if !number.exponent.is_empty() {
             self.code_like |= number.resembles_code();

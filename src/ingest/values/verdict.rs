@@ -138,6 +138,9 @@ impl Conventions {
         let data_type = numbers
             .data_type(profile.certain)
             .ok_or("no number type holds every value as it is written")?;
+        if numbers.apostrophes {
+            notes.guess(column, "apostrophes mark thousands (--text-columns)");
+        }
         match mark {
             _ if stated => {}
             DecimalMark::Comma if numbers.has_fraction() || numbers.grouped => {
@@ -197,6 +200,11 @@ impl Conventions {
                 order
             }
         };
+        if let DataType::Timestamp(_, Some(zone)) = &data_type
+            && &**zone != "UTC"
+        {
+            notes.guess(column, &format!("{zone} is the offset of a time zone (--text-columns)"));
+        }
         if dates.short_year {
             notes.guess(column, "two-digit years are 1969-2068 (--text-columns)");
         }

@@ -177,7 +177,10 @@ impl Freeze {
             .output
             .or(self.target)
             .map_or_else(|| output_named_after(&self.input, "permafrost"), Ok)?;
-        if output == "-" || output.ends_with('/') {
+        if output == "-" {
+            return Err(usage("an archive cannot go to standard output; name a file").into());
+        }
+        if output.ends_with('/') {
             return Err(
                 usage("the output must be a file; for a folder, use COPY … TO 'folder/'").into()
             );

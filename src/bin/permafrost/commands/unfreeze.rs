@@ -83,14 +83,19 @@ impl Unfreeze {
             selection = selection.with_rows(rows);
         }
         if let Some(columns) = &self.columns {
-            selection = selection.with_columns(parse_column_names(columns).map_err(usage)?);
+            let columns = parse_column_names(columns).map_err(usage)?;
+            if columns.is_empty() {
+                return Err(usage("--columns names no column").into());
+            }
+            selection = selection.with_columns(columns);
         }
         let shows_rows = output == "-" && std::io::stdout().is_terminal();
         let bar = if shows_rows { Bar::hidden() } else { Bar::new() };
         let mut export = ExportOptions::new()
             .with_overwrite(self.force)
             .with_spreadsheet_safe(self.spreadsheet_safe);
-        if let Some(format) = &self.format {
+        let by_name = output.rsplit('.').next().filter(|_| output != "-");
+        if let Some(format) = self.format.as_deref().or(by_name) {
             export = export.with_format(format.parse::<ExportFormat>().map_err(usage)?);
         }
         let rows = unfreeze_to(

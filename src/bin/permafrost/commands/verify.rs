@@ -42,6 +42,9 @@ impl Verify {
             if self.inputs.len() > 1 {
                 return Err(usage("--expect-digest goes with one file").into());
             }
+            if !hex::decode(digest.trim()).is_ok_and(|bytes| bytes.len() == 32) {
+                return Err(usage("--expect-digest takes 64 hexadecimal digits").into());
+            }
             options = options.with_expected_digest(digest);
         }
         let (mut reports, mut found_all) = (Vec::new(), true);
