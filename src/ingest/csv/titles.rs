@@ -4,6 +4,8 @@ use super::sample::{Sample, SampleRow, usual_width};
 use crate::ingest::values::NullTokens;
 
 const MAX_TITLE_ROWS: usize = 30;
+/// More are likelier to be the values of a first column.
+const MAX_ONE_WORD_TITLES: usize = 4;
 
 /// Counts the rows above the header, but only on evidence: a short header or a ragged row must
 /// never pass for a title.
@@ -47,6 +49,10 @@ fn is_prose(row: &SampleRow, header: &SampleRow) -> bool {
 /// Labelled values that a gap sets apart, as on a bank statement, are not.
 pub(super) fn may_be_a_table(sample: &Sample, count: usize) -> bool {
     let (titles, [header, ..]) = sample.rows.split_at(count) else { return false };
+    let is_a_word = |row: &&SampleRow| row.used_width() == 1 && !row.cells[0].contains(' ');
+    if titles.iter().filter(is_a_word).count() > MAX_ONE_WORD_TITLES {
+        return true;
+    }
     let tabular: Vec<usize> = (0..count).filter(|&row| !is_prose(&titles[row], header)).collect();
     let [first, _, ..] = tabular[..] else { return false };
     let names = |column| names_data(&titles[first], &titles[first + 1..], column);

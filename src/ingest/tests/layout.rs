@@ -73,6 +73,7 @@ fn rows_above_a_wider_one_are_not_dropped_as_titles() {
         &["line 4"],
     );
     assert_refused("emails\na@x\nb@x\nc@x;d@x;e@x\nf@x;g@x;h@x\n", &["line 4"]);
+    assert_refused("nome,,\nA,,\nB,,\nC,,\nD,,\nE,sum,mean\nF,1,2\n", &["line 6"]);
     let statement = read("Bank;1234\nAccount;5678\n\nid;name;qty;price\n1;a;2;3\n2;b;3;4\n");
     assert!(
         statement.rows.len() == 2 && statement.summary.guesses.concat().contains("Account 5678")
