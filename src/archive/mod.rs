@@ -25,4 +25,4 @@ pub(crate) use salvage::salvage;
 pub use salvage::{RowRange, SalvageReport};
 pub use verify::{Damage, VerifyReport};
 pub(crate) use verify::{Inspection, verify};
-pub(crate) use workers::blocking;
+pub(crate) use workers::{Workers, blocking};

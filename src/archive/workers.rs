@@ -16,11 +16,12 @@ pub(crate) fn blocking<T: Send + 'static>(
     async { task.await.map_err(Error::internal)? }
 }
 
-/// The threads of one write. Their codec contexts are freed with them.
+/// A pool apart from rayon's global one, which belongs to the application. Codec contexts are
+/// freed with its threads.
 #[derive(Clone, Debug)]
 pub(crate) struct Workers(Arc<ThreadPool>);
 
-pub(super) struct Job<T>(oneshot::Receiver<Result<T>>);
+pub(crate) struct Job<T>(oneshot::Receiver<Result<T>>);
 
 impl Workers {
     pub(crate) fn new(threads: usize) -> Result<Self> {
@@ -30,17 +31,17 @@ impl Workers {
         pool.map(|pool| Self(Arc::new(pool))).map_err(Error::internal)
     }
 
-    pub(super) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.0.current_num_threads()
     }
 
-    pub(super) fn spawn<T: Send + 'static>(
+    pub(crate) fn spawn<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Job<T> {
         let (sender, receiver) = oneshot::channel();
         self.0.spawn_fifo(move || {
-            // A panic in a dependency must fail the write, not abort the application.
+            // A panic in a dependency must fail the job, not abort the application.
             if !sender.is_closed()
                 && let Ok(result) = catch_unwind(AssertUnwindSafe(work))
             {
@@ -57,7 +58,7 @@ impl Workers {
 }
 
 impl<T> Job<T> {
-    pub(super) async fn finish(self) -> Result<T> {
+    pub(crate) async fn finish(self) -> Result<T> {
         self.0.await.map_err(|_| Error::internal("a worker thread failed"))?
     }
 }

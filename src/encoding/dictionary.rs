@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 
 use ahash::{HashMap, HashMapExt};
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, UInt64Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, GenericStringArray, OffsetSizeTrait, UInt32Array, UInt64Array,
+};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
@@ -178,14 +180,8 @@ pub(super) fn to_array(
         return Ok(arrow::array::new_null_array(data_type, codes.len()));
     }
     match data_type {
-        DataType::Utf8 => {
-            let valid = compact(codes, nulls.as_ref());
-            gather_entries(
-                entries.as_string::<i32>(),
-                valid.iter().map(|&code| code as usize),
-                nulls,
-            )
-        }
+        DataType::Utf8 => spell_out(entries.as_string::<i32>(), codes, nulls),
+        DataType::LargeUtf8 => spell_out(entries.as_string::<i64>(), codes, nulls),
         // Arrow's `take` would lose the length.
         DataType::FixedSizeBinary(0) => {
             from_buffers(data_type, codes.len(), vec![Default::default()], Vec::new(), nulls)
@@ -193,4 +189,13 @@ pub(super) fn to_array(
         _ => take(entries, &UInt64Array::new(codes.inner().clone().into(), nulls), None)
             .map_err(invalid_array),
     }
+}
+
+fn spell_out<O: OffsetSizeTrait>(
+    entries: &GenericStringArray<O>,
+    codes: &[i64],
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    let valid = compact(codes, nulls.as_ref());
+    gather_entries(entries, valid.iter().map(|&code| code as usize), nulls)
 }

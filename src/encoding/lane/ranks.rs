@@ -34,25 +34,34 @@ impl Ranks {
         match values {
             [] => None,
             _ if fits_table(max.abs_diff(min), values.len()) => {
-                Some(Self::by_table(values, min, max))
+                let slots = values.iter().map(|value| value.wrapping_sub(min) as u32);
+                Some(Self::by_table(slots.collect(), min, max.abs_diff(min) as usize))
             }
             _ => Self::by_hashing(values, may_give_up),
         }
     }
 
-    /// Marks the values in a bitmap, in which a value's rank is the number of bits before it.
-    fn by_table(values: &[i64], min: i64, max: i64) -> Self {
-        let slot = |value: i64| value.wrapping_sub(min) as usize;
-        let mut bitmap = vec![0u64; slot(max) / 64 + 1];
-        if slot(max) < values.len() {
+    /// Ranks values by their distances from `min`, which are at most `span`. They are marked in a
+    /// bitmap, in which a value's rank is the number of bits before it.
+    fn by_table(mut slots: Vec<u32>, min: i64, span: usize) -> Self {
+        let mut bitmap = vec![0u64; span / 64 + 1];
+        if span < 2 * slots.len() {
             // Storing a byte does not wait for the store before it, as setting a bit does.
             let mut seen = vec![0u8; bitmap.len() * 64];
-            values.iter().for_each(|&value| seen[slot(value)] = 1);
+            slots.iter().for_each(|&slot| seen[slot as usize] = 1);
+            let to_bits = |bytes: &[u8; 8]| {
+                u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56
+            };
             for (word, seen) in bitmap.iter_mut().zip(seen.as_chunks::<64>().0) {
-                *word = seen.iter().rev().fold(0, |word, &bit| word << 1 | u64::from(bit));
+                *word = seen
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .rev()
+                    .fold(0, |word, bytes| word << 8 | to_bits(bytes));
             }
         } else {
-            values.iter().for_each(|&value| bitmap[slot(value) / 64] |= 1 << (slot(value) % 64));
+            slots.iter().for_each(|&slot| bitmap[slot as usize / 64] |= 1 << (slot % 64));
         }
         let (mut entries, mut before) = (Vec::new(), Vec::with_capacity(bitmap.len()));
         for (index, mut word) in bitmap.iter().copied().enumerate() {
@@ -62,17 +71,21 @@ impl Ranks {
                 word &= word - 1;
             }
         }
-        let codes = if slot(max) < 2 * values.len() {
-            let mut table = vec![0; slot(max) + 1];
-            entries.iter().zip(0..).for_each(|(&entry, rank)| table[slot(entry)] = rank);
-            values.iter().map(|&value| table[slot(value)]).collect()
-        } else {
-            let rank = |slot: usize| {
-                before[slot / 64] + (bitmap[slot / 64] & ((1 << (slot % 64)) - 1)).count_ones()
-            };
-            values.iter().map(|&value| rank(slot(value))).collect()
-        };
-        Self { entries, codes }
+        if span >= 2 * slots.len() {
+            for slot in &mut slots {
+                let word = *slot as usize / 64;
+                *slot = before[word] + (bitmap[word] & ((1 << (*slot % 64)) - 1)).count_ones();
+            }
+        } else if entries.len() <= span {
+            // Without gaps, as among a dictionary's codes, the slots are the ranks already.
+            let mut table = vec![0; span + 1];
+            entries
+                .iter()
+                .zip(0..)
+                .for_each(|(&entry, rank)| table[entry.abs_diff(min) as usize] = rank);
+            slots.iter_mut().for_each(|slot| *slot = table[*slot as usize]);
+        }
+        Self { entries, codes: slots }
     }
 
     fn by_hashing(values: &[i64], may_give_up: bool) -> Option<Self> {
@@ -107,6 +120,11 @@ impl Ranks {
     pub(super) fn refined_by(&self, minor: &Self) -> Self {
         let radix = minor.entries.len() as i64;
         let pairs = self.codes.iter().zip(&minor.codes);
+        let span = (self.entries.len() as u64 * radix as u64).saturating_sub(1);
+        if fits_table(span, self.codes.len()) {
+            let slots = pairs.map(|(&a, &b)| a * radix as u32 + b);
+            return Self::by_table(slots.collect(), 0, span as usize);
+        }
         let joined: Vec<i64> = pairs.map(|(&a, &b)| i64::from(a) * radix + i64::from(b)).collect();
         Self::of(&joined)
     }

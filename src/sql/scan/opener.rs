@@ -1,7 +1,7 @@
 //! Reading a file's chunks in order, with fetching and decoding running ahead.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::RecordBatch;
 use datafusion::common::runtime::SpawnedTask;
@@ -16,18 +16,20 @@ use object_store::ObjectStore;
 use super::chunk::ChunkReader;
 use super::source::{ArchiveSource, ScanFile};
 use super::split::wanted_chunks;
-use super::teams;
 use super::view::FileView;
-use crate::archive::{Object, Reader, blocking};
+use crate::archive::{Object, Reader, Workers};
 use crate::error::{Error, Result};
 use crate::sql::budget::out_of_memory;
 
 /// The chunks in flight for one partition across a network.
 const REMOTE_DEPTH: usize = 4;
-/// A file with no more chunks than this to read has each one decoded by several threads.
+/// This many chunks at the end of a file are each decoded by several threads.
 const FEW_CHUNKS: usize = 2;
 /// Large chunks are not read ahead.
 const READ_AHEAD_BYTES: usize = 96 << 20;
+
+/// One thread for each core, for all scans. More would take turns, and each hold a chunk.
+static DECODERS: LazyLock<Result<Workers>> = LazyLock::new(|| Workers::new(usize::MAX));
 
 pub(super) struct Opener(Arc<Partition>);
 
@@ -35,8 +37,8 @@ struct Partition {
     source: ArchiveSource,
     store: Arc<dyn ObjectStore>,
     limit: Option<usize>,
-    /// The chunks in flight from a local file.
-    local_depth: usize,
+    /// The partitions of this scan.
+    siblings: usize,
     /// Room for one chunk. It is kept between chunks, or a sort above would take it for good.
     memory: MemoryReservation,
     chunks_read: Count,
@@ -56,13 +58,8 @@ impl Opener {
                 .with_type(MetricType::Summary)
                 .counter(name, partition)
         };
-        // With a partition for each core, decoding further ahead would only take memory.
-        let cores = *teams::CORES;
         Self(Arc::new(Partition {
-            local_depth: std::env::var("XDEPTH")
-                .ok()
-                .and_then(|d| d.parse().ok())
-                .unwrap_or(cores.div_ceil(config.file_groups.len().max(1)).min(REMOTE_DEPTH)),
+            siblings: config.file_groups.len().max(1),
             chunks_read: counter("chunks_read"),
             chunks_pruned: counter("chunks_pruned"),
             bytes_read: counter("bytes_read"),
@@ -101,8 +98,7 @@ struct FileScan {
     generation: u64,
     depth: usize,
     most_depth: usize,
-    /// How many threads share each chunk.
-    threads: usize,
+    decoders: Workers,
     /// The rows that a `LIMIT` still wants, if every row counts towards it.
     wanted_rows: Option<usize>,
 }
@@ -131,20 +127,17 @@ impl FileScan {
             return Ok(None);
         }
         let reader = chunks.view.archive.object.reader().await?;
-        let most_depth = if reader.is_local() { partition.local_depth } else { REMOTE_DEPTH };
+        let decoders = DECODERS.clone()?;
+        // A chunk that waits spares a decoder from sleeping; more would only take memory.
+        let local_depth = (decoders.count().div_ceil(partition.siblings) + 1).min(REMOTE_DEPTH);
+        let most_depth = if reader.is_local() { local_depth } else { REMOTE_DEPTH };
         let is_limited = partition.limit.is_some() || !source.dynamic_filters.is_empty();
         Ok(Some(Self {
             wanted_rows: partition.limit.filter(|_| source.filter.is_none()),
             // The first chunk may satisfy a limit or tighten a filter, so it is read alone.
             depth: if is_limited { 1 } else { most_depth },
             most_depth,
-            threads: if waiting.len()
-                <= std::env::var("XFEW").ok().and_then(|d| d.parse().ok()).unwrap_or(FEW_CHUNKS)
-            {
-                source.settings.threads
-            } else {
-                1
-            },
+            decoders,
             waiting: waiting.into(),
             running: VecDeque::new(),
             partition,
@@ -205,14 +198,19 @@ impl FileScan {
         self.partition.chunks_read.add(1);
         let (reader, chunks, bytes_read) =
             (self.reader.clone(), self.chunks.clone(), self.partition.bytes_read.clone());
-        let threads = self.threads;
+        let is_among_last = self.waiting.len() < FEW_CHUNKS;
+        let threads = if is_among_last { self.partition.source.settings.threads } else { 1 };
+        let (decoders, runtime) = (self.decoders.clone(), tokio::runtime::Handle::current());
         let read = async move {
             let loaded = reader.load(&chunks.ranges(chunk)).await?;
-            Ok::<_, Error>(blocking(move || {
+            let job = decoders.spawn(move || {
+                // A user's function in the filter or the projection may expect a runtime.
+                let _inside = runtime.enter();
                 let batch = chunks.decode(chunk, &loaded, threads);
                 bytes_read.add(loaded.bytes_read() as usize);
                 batch
-            }))
+            });
+            Ok::<_, Error>(job.finish())
         };
         let batch = match self.reader.is_local() {
             // A local load never waits, so no task is needed to drive it.

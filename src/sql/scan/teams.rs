@@ -1,28 +1,12 @@
-//! Decoding one chunk on several threads, for files with too few chunks to fill the cores.
+//! Decoding one chunk on several threads, when too few chunks are left to fill the cores.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
-
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::sync::{Mutex, PoisonError};
 
 use crate::error::Result;
 use crate::format::Description;
 
 /// Less than this decodes in about the time that waking another thread takes.
 const WORTH_SHARING_BYTES: usize = 256 << 10;
-const MOST_THREADS: usize = 8;
-
-/// Asking reads several files on Linux, which a short query would notice.
-pub(super) static CORES: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-
-/// Apart from rayon's global pool, which belongs to the application. Absent on one core.
-static HELPERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
-    let cores = MOST_THREADS.min(*CORES);
-    let builder = ThreadPoolBuilder::new().num_threads(cores - 1);
-    (cores > 1)
-        .then(|| builder.thread_name(|index| format!("permafrost-scan-{index}")).build().ok())?
-});
-
 /// Sorts stored columns into teams that need no block in common, the costliest last.
 /// Returns nothing if the chunk is best left to one thread.
 pub(super) fn form(description: &Description, chunk: usize, columns: &[usize]) -> Vec<Vec<usize>> {
@@ -52,7 +36,7 @@ pub(super) fn form(description: &Description, chunk: usize, columns: &[usize]) -
     if teams.len() > 1 { teams } else { Vec::new() }
 }
 
-/// Runs `work` on this thread and on helpers. Each call takes teams from the shared queue.
+/// Runs `work` on this thread and on the idle ones of its pool. Each call takes teams from the shared queue.
 pub(super) fn share<T: Send>(
     teams: Vec<Vec<usize>>,
     threads: usize,
@@ -62,16 +46,14 @@ pub(super) fn share<T: Send>(
     let (queue, results) = (Mutex::new(teams), Mutex::new(Vec::new()));
     let drain = || {
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let result = work(&mut std::iter::from_fn(next).flatten());
+        let Some(first) = next() else { return };
+        let result = work(&mut first.into_iter().chain(std::iter::from_fn(next).flatten()));
         results.lock().unwrap_or_else(PoisonError::into_inner).push(result);
     };
-    match &*HELPERS {
-        None => drain(),
-        Some(pool) => pool.in_place_scope(|scope| {
-            (0..helpers.min(pool.current_num_threads())).for_each(|_| scope.spawn(|_| drain()));
-            drain();
-        }),
-    }
+    rayon::scope(|scope| {
+        (0..helpers).for_each(|_| scope.spawn(|_| drain()));
+        drain();
+    });
     let results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     Ok(results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
