@@ -270,10 +270,19 @@ impl Source {
 
     fn of_table(table: InputTable) -> Self {
         let (schema, rows, summary) = (table.schema(), table.rows(), Some(table.summary().clone()));
-        let next = |mut table: InputTable| {
-            blocking(move || Ok(table.next().transpose()?.map(|batch| (batch, table))))
-        };
-        Self { schema, batches: futures::stream::try_unfold(table, next).boxed(), rows, summary }
+        // One thread reads it all: an allocator keeps spare memory for each thread that it has served.
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+        let reading = blocking(move || {
+            for batch in table {
+                if sender.blocking_send(batch?).is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        });
+        let failure = futures::stream::once(reading).filter_map(async |end| end.err().map(Err));
+        let batches = futures::stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok);
+        Self { schema, batches: batches.chain(failure).boxed(), rows, summary }
     }
 }
 

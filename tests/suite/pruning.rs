@@ -238,7 +238,12 @@ async fn dynamic_filters_never_prune_rows_that_count() {
                 ),
                 "2",
             ),
-            (format!("SELECT a.id, b.id FROM {mirrored} ORDER BY b.id LIMIT 1"), "399 0"),
+            ("WITH RECURSIVE r AS (SELECT 0::BIGINT AS n UNION ALL SELECT id + 100 FROM r JOIN t ON n = id) SELECT max(n) FROM r".to_owned(), "400"),
+("SELECT count(*) FROM (VALUES (390)) JOIN (SELECT id FROM t LIMIT 5) ON column1 = id".to_owned(), "0"),
+("SELECT count(*) FROM (VALUES (NULL::BIGINT), (100)) JOIN t ON column1 IS NOT DISTINCT FROM late".to_owned(), "101"),
+("SELECT count(*), count(b.id) FROM (VALUES (5), (150)) JOIN (t a LEFT JOIN t b ON a.id = b.late) ON column1 = a.id".to_owned(), "2 1"),
+("SELECT count(*) FROM (VALUES (5), (150)) JOIN (SELECT id, row_number() OVER (ORDER BY id) AS n FROM t) ON column1 = id WHERE n = id + 1".to_owned(), "2"),
+(format!("SELECT a.id, b.id FROM {mirrored} ORDER BY b.id LIMIT 1"), "399 0"),
             (format!("SELECT a.id, b.id FROM {mirrored} ORDER BY a.id LIMIT 1"), "0 399"),
         ] {
             let batches = ctx.sql(&sql).await.unwrap().collect().await.unwrap();

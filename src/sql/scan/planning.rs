@@ -16,8 +16,8 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::{MetricBuilder, MetricType};
 
+use super::dynamic_filters::DynamicFiltersRule;
 use super::pruning::{Bounds, Containers, Pruner};
-use super::sound_filters::SoundFiltersRule;
 use super::source::{ArchiveSource, ScanFile, ScanSettings};
 use super::statistics::statistics;
 use super::view::{FileView, key_value};
@@ -38,7 +38,7 @@ pub(in crate::sql) async fn plan(
         threads: state.config().target_partitions(),
     };
     let mut source = ArchiveSource::new(table.schema.clone(), settings, runtime.clone());
-    source.takes_dynamic_filters = SoundFiltersRule::is_in(state);
+    source.takes_dynamic_filters = DynamicFiltersRule::is_in(state);
     let schema = source.table_schema.table_schema().clone();
     let mut listed = Vec::new();
     for location in &table.locations {

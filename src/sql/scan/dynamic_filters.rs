@@ -1,6 +1,6 @@
-//! Taking from scans the dynamic filters that would prune rows which a query needs.
+//! Deciding what each scan does with its dynamic filters: nothing, prune, or filter rows too.
 //!
-//! DataFusion 55 makes two such kinds. It hands filters down by column name, so one that passes
+//! DataFusion 55 makes two kinds that would lose rows. It hands filters down by column name, so one that passes
 //! a node with two columns of one name may end on the wrong one. And the filter of a `min` or
 //! `max` ignores the aggregates beside it that have no bound, yet or ever.
 
@@ -10,29 +10,40 @@ use std::sync::Arc;
 use datafusion::catalog::Session;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{JoinType, NullEquality};
 use datafusion::datasource::physical_plan::FileScanConfig;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 
 use super::source::ArchiveSource;
 
-const NAME: &str = "permafrost_sound_filters";
+const NAME: &str = "permafrost_dynamic_filters";
+/// Filtering so few rows costs next to nothing, and shrinks every join that is built on them.
+const SMALL_TABLE_ROWS: usize = 1 << 18;
+
+/// A filter from above that still means what it meant there.
+#[derive(Clone, Copy)]
+struct Sound {
+    id: u64,
+    is_of_inner_join: bool,
+}
 
 /// Runs after DataFusion's own rules. Without it, a scan takes no dynamic filter.
 #[derive(Debug)]
-pub(in crate::sql) struct SoundFiltersRule;
+pub(in crate::sql) struct DynamicFiltersRule;
 
-impl SoundFiltersRule {
+impl DynamicFiltersRule {
     pub(super) fn is_in(session: &dyn Session) -> bool {
         session.physical_optimizers().iter().any(|rule| rule.name() == NAME)
     }
 }
 
-impl PhysicalOptimizerRule for SoundFiltersRule {
+impl PhysicalOptimizerRule for DynamicFiltersRule {
     fn optimize(
         &self,
         plan: Arc<dyn ExecutionPlan>,
@@ -50,23 +61,24 @@ impl PhysicalOptimizerRule for SoundFiltersRule {
     }
 }
 
-/// `sound` has the ids of the filters from above that still mean what they meant there.
 fn keep_sound(
     plan: Arc<dyn ExecutionPlan>,
-    mut sound: Vec<u64>,
+    mut sound: Vec<Sound>,
 ) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
     if !sound.is_empty() && repeats_a_name(plan.as_ref()) {
         sound.clear();
     }
     if let Some(scan) = plan.downcast_ref::<DataSourceExec>() {
-        return Ok(match without_unsound(scan, &sound) {
+        return Ok(match revise(scan, &sound) {
             Some(scan) => Transformed::yes(Arc::new(scan)),
             None => Transformed::no(plan),
         });
     }
     if plan.downcast_ref::<AggregateExec>().is_none_or(aggregates_one_column) {
         let produced = plan.dynamic_expressions_produced();
-        sound.extend(produced.iter().filter_map(|filter| filter.expression_id()));
+        let is_of_inner_join = plan.downcast_ref::<HashJoinExec>().is_some_and(is_plain_inner);
+        let ids = produced.iter().filter_map(|filter| filter.expression_id());
+        sound.extend(ids.map(|id| Sound { id, is_of_inner_join }));
     }
     plan.map_children(|child| keep_sound(child, sound.clone()))
 }
@@ -83,19 +95,38 @@ fn aggregates_one_column(aggregate: &AggregateExec) -> bool {
         && arguments.collect::<Vec<_>>().windows(2).all(|pair| pair[0] == pair[1])
 }
 
-/// `None` if there is nothing to take away.
-fn without_unsound(scan: &DataSourceExec, sound: &[u64]) -> Option<DataSourceExec> {
+fn is_plain_inner(join: &HashJoinExec) -> bool {
+    (*join.join_type(), *join.partition_mode(), join.null_equality())
+        == (JoinType::Inner, PartitionMode::CollectLeft, NullEquality::NullEqualsNothing)
+}
+
+/// `None` if the scan can stay as it is.
+fn revise(scan: &DataSourceExec, sound: &[Sound]) -> Option<DataSourceExec> {
     let config = scan.data_source().downcast_ref::<FileScanConfig>()?;
     let source = config.file_source.downcast_ref::<ArchiveSource>()?;
-    let is_sound = |filter: &Arc<dyn PhysicalExpr>| {
-        filter.expression_id().is_some_and(|id| sound.contains(&id))
-    };
-    if source.dynamic_filters.iter().all(is_sound) {
+    if source.dynamic_filters.is_empty() {
         return None;
     }
-    let mut source = source.clone();
-    source.dynamic_filters.retain(is_sound);
-    let mut config = config.clone();
-    config.file_source = Arc::new(source.with_filters(Vec::new(), Vec::new()));
+    let is_small =
+        config.statistics().num_rows.get_value().is_some_and(|&rows| rows <= SMALL_TABLE_ROWS);
+    let (mut filtering, mut pruning) = (Vec::new(), Vec::new());
+    // Beneath a `LIMIT`, a filter would change which rows are the first.
+    for filter in source.dynamic_filters.iter().filter(|_| config.limit.is_none()) {
+        // An expression could fail on a row that would never have reached the join.
+        let is_on_columns = filter.children().iter().all(|key| key.is::<Column>());
+        match sound.iter().find(|sound| Some(sound.id) == filter.expression_id()) {
+            Some(sound) if sound.is_of_inner_join && is_small && is_on_columns => {
+                filtering.push(filter.clone());
+            }
+            Some(_) => pruning.push(filter.clone()),
+            None => {}
+        }
+    }
+    if pruning.len() == source.dynamic_filters.len() {
+        return None;
+    }
+    let (mut source, mut config) = (source.clone(), config.clone());
+    source.dynamic_filters.clear();
+    config.file_source = Arc::new(source.with_filters(filtering, pruning));
     Some(scan.clone().with_data_source(Arc::new(config)))
 }
