@@ -41,49 +41,44 @@ impl Ranks {
         }
     }
 
-    /// Ranks values by their distances from `min`, which are at most `span`. They are marked in a
-    /// bitmap, in which a value's rank is the number of bits before it.
+    /// Ranks values by their distances from `min`, which are at most `span`.
     fn by_table(mut slots: Vec<u32>, min: i64, span: usize) -> Self {
-        let mut bitmap = vec![0u64; span / 64 + 1];
-        if span < 2 * slots.len() {
-            // Storing a byte does not wait for the store before it, as setting a bit does.
-            let mut seen = vec![0u8; bitmap.len() * 64];
-            slots.iter().for_each(|&slot| seen[slot as usize] = 1);
-            let to_bits = |bytes: &[u8; 8]| {
-                u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56
-            };
-            for (word, seen) in bitmap.iter_mut().zip(seen.as_chunks::<64>().0) {
-                *word = seen
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .rev()
-                    .fold(0, |word, bytes| word << 8 | to_bits(bytes));
-            }
-        } else {
-            slots.iter().for_each(|&slot| bitmap[slot as usize / 64] |= 1 << (slot % 64));
-        }
-        let (mut entries, mut before) = (Vec::new(), Vec::with_capacity(bitmap.len()));
-        for (index, mut word) in bitmap.iter().copied().enumerate() {
-            before.push(entries.len() as u32);
-            while word != 0 {
-                entries.push(min + (index as i64 * 64 + i64::from(word.trailing_zeros())));
-                word &= word - 1;
-            }
-        }
         if span >= 2 * slots.len() {
-            for slot in &mut slots {
-                let word = *slot as usize / 64;
-                *slot = before[word] + (bitmap[word] & ((1 << (*slot % 64)) - 1)).count_ones();
-            }
-        } else if entries.len() <= span {
-            // Without gaps, as among a dictionary's codes, the slots are the ranks already.
-            let mut table = vec![0; span + 1];
-            entries
-                .iter()
-                .zip(0..)
-                .for_each(|(&entry, rank)| table[entry.abs_diff(min) as usize] = rank);
+            return Self::by_bitmap(slots, min, span);
+        }
+        let mut table = vec![0u32; span + 1];
+        slots.iter().for_each(|&slot| table[slot as usize] = 1);
+        let (mut entries, mut count) = (vec![0; slots.len().min(span + 1) + 1], 0);
+        // Each value is written and only the seen ones are kept, so that no branch is mispredicted.
+        for (distance, seen) in table.iter_mut().enumerate() {
+            entries[count as usize] = min + distance as i64;
+            count += std::mem::replace(seen, count);
+        }
+        entries.truncate(count as usize);
+        // Without gaps, as among a dictionary's codes, the slots are the ranks already.
+        if entries.len() <= span {
             slots.iter_mut().for_each(|slot| *slot = table[*slot as usize]);
+        }
+        Self { entries, codes: slots }
+    }
+
+    /// A cell has a bit for each of eight slots, and above those the number of bits before it.
+    fn by_bitmap(mut slots: Vec<u32>, min: i64, span: usize) -> Self {
+        // Plain x86-64 has no instruction that counts bits.
+        let ones: [u8; 256] = std::array::from_fn(|byte| byte.count_ones() as u8);
+        let count_low_bits = |cell: u32| u32::from(ones[usize::from(cell as u8)]);
+        let mut cells = vec![0u32; span / 8 + 1];
+        slots.iter().for_each(|&slot| cells[slot as usize / 8] |= 1 << (slot % 8));
+        let mut count = 0;
+        for cell in &mut cells {
+            *cell |= count << 8;
+            count += count_low_bits(*cell);
+        }
+        let mut entries = vec![0; count as usize];
+        for slot in &mut slots {
+            let cell = cells[*slot as usize / 8];
+            let rank = (cell >> 8) + count_low_bits(cell & ((1 << (*slot % 8)) - 1));
+            entries[rank as usize] = min + i64::from(std::mem::replace(slot, rank));
         }
         Self { entries, codes: slots }
     }
@@ -158,5 +153,26 @@ pub(super) fn count_below(entries: &[i64], values: &mut [i64]) {
     for value in values {
         let offset = ((*value).max(min).wrapping_sub(min) as u64).min(span + 1);
         *value = table[offset as usize].into();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn ranks_are_places_among_the_sorted_values_at_any_density() {
+        let mut rng = StdRng::seed_from_u64(1);
+        for span in [0, 7, 999, 2500, 60_000, 1 << 40] {
+            for base in [i64::MIN, 0, i64::MAX - span] {
+                let values: Vec<i64> =
+                    (0..1000).map(|_| base + rng.random_range(0..=span)).collect();
+                let Ranks { entries, codes } = Ranks::of(&values);
+                assert!(entries.iter().eq(std::collections::BTreeSet::from_iter(&values)));
+                assert!(codes.iter().map(|&code| entries[code as usize]).eq(values));
+            }
+        }
     }
 }

@@ -49,7 +49,7 @@ impl Layout {
         if may_be_a_table(&sample, titles) {
             return Err(error_at(
                 lines_above + 1,
-                &format!(
+                format!(
                     "this looks like a header, but the rows above it look like a table too; use --skip-rows {lines_above} to drop them, or --skip-rows {skipped} to keep them"
                 ),
             ));
