@@ -17,9 +17,11 @@ use datafusion::prelude::SessionContext;
 
 pub(crate) use budget::environment;
 pub(crate) use config::{PermafrostConfig, read_options};
+#[cfg(feature = "ballista")]
+pub(crate) use stores::store_for;
 #[cfg(feature = "cloud")]
 pub use stores::{StoresFromEnvironment, register_store};
-pub(crate) use stores::{list, list_some, open, open_all, place, store_for};
+pub(crate) use stores::{list, list_some, open, open_all, place};
 pub use table::PermafrostTable;
 
 use crate::error::Result;
