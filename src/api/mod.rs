@@ -34,7 +34,8 @@ async fn check_distinct(ctx: &SessionContext, input: &str, output: &Location) ->
         inputs.extend(listed.into_iter().map(|file| file.object.name));
     }
     let mut inputs = inputs.iter().filter_map(|input| Location::parse_literal(input).ok());
-    if inputs.any(|input| identity(&input) == identity(output)) {
+    let target = identity(output);
+    if inputs.any(|input| identity(&input) == target) {
         return Err(Error::option("the output would replace its own input; name another output")
             .in_file(output));
     }

@@ -14,7 +14,7 @@ use crate::error::Result;
 const STRIDE: usize = 32;
 
 /// An array of the `spans` of `source`, one for each valid row, which hold `total` bytes.
-pub(crate) fn gather<T: ByteArrayType>(
+pub(super) fn gather<T: ByteArrayType>(
     source: &[u8],
     spans: impl Iterator<Item = Range<usize>>,
     total: usize,

@@ -66,10 +66,10 @@ fn parse_spare<'a>(head: &FrameHead, payload: &'a [u8]) -> Option<Spare<'a>> {
 }
 
 pub(in crate::format) fn find_header(size: u64, fetch: Fetch) -> Result<Option<Header>> {
-    match (find_spare(size, fetch, None)?, owner_of_index(size, fetch)?) {
-        (None, Some(owner)) => find_spare(size, fetch, Some(&owner)),
-        (found, _) => Ok(found),
+    if let Some(header) = find_spare(size, fetch, None)? {
+        return Ok(Some(header));
     }
+    owner_of_index(size, fetch)?.map_or(Ok(None), |owner| find_spare(size, fetch, Some(&owner)))
 }
 
 /// The file id in the frame that the trailer points to.

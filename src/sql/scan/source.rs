@@ -67,7 +67,7 @@ pub(crate) struct ArchiveSource {
     pub table_schema: TableSchema,
     pub settings: ScanSettings,
     pub projection: ProjectionExprs,
-    /// Applied to every row.
+    /// Applied to every row. In a small table it holds its joins' filters too.
     pub filter: Option<Expression>,
     /// Filters that change as the query runs. They only prune.
     pub(super) dynamic_filters: Vec<Expression>,
