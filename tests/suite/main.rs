@@ -12,6 +12,7 @@ mod format1;
 mod golden;
 mod object_stores;
 mod pruning;
+mod released;
 mod round_trip;
 mod sql_logic;
 mod support;
