@@ -27,14 +27,21 @@
 compile_error!("the encoders read Arrow's buffers as little-endian words");
 
 mod api;
+#[path = "../crates/core/src/archive/mod.rs"]
 mod archive;
 #[cfg(feature = "ballista")]
 pub mod cluster;
+#[path = "../crates/core/src/encoding/mod.rs"]
 mod encoding;
+#[path = "../crates/core/src/error.rs"]
 mod error;
+#[path = "../crates/core/src/format/mod.rs"]
 mod format;
+#[path = "../crates/convert/src/import/mod.rs"]
 mod ingest;
+#[path = "../crates/core/src/limits.rs"]
 mod limits;
+#[path = "../crates/core/src/options/mod.rs"]
 mod options;
 mod sql;
 

@@ -5,17 +5,17 @@
 // Instrumented code calls into libFuzzer, also in a test binary.
 use libfuzzer_sys as _;
 
-#[path = "../../src/encoding/mod.rs"]
+#[path = "../../crates/core/src/encoding/mod.rs"]
 mod encoding;
-#[path = "../../src/error.rs"]
+#[path = "../../crates/core/src/error.rs"]
 mod error;
-#[path = "../../src/format/mod.rs"]
+#[path = "../../crates/core/src/format/mod.rs"]
 mod format;
-#[path = "../../src/ingest/mod.rs"]
+#[path = "../../crates/convert/src/import/mod.rs"]
 mod ingest;
-#[path = "../../src/limits.rs"]
+#[path = "../../crates/core/src/limits.rs"]
 mod limits;
-#[path = "../../src/options/mod.rs"]
+#[path = "../../crates/core/src/options/mod.rs"]
 mod options;
 
 /// Gives `input` to the target of this name.

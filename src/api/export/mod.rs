@@ -1,9 +1,14 @@
 //! Unfreezing into a file of another format.
 
+#[path = "../../../crates/convert/src/export/csv.rs"]
 mod csv;
+#[path = "../../../crates/convert/src/export/dictionaries.rs"]
 mod dictionaries;
+#[path = "../../../crates/convert/src/export/json.rs"]
 mod json;
+#[path = "../../../crates/convert/src/export/parquet.rs"]
 mod parquet;
+#[path = "../../../crates/convert/src/export/spelling.rs"]
 mod spelling;
 
 use std::io::{IsTerminal, Write};

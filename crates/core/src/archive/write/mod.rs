@@ -2,6 +2,7 @@
 
 mod batches;
 mod chunker;
+#[path = "../../../../convert/src/export/csv_size.rs"]
 mod csv_size;
 mod file;
 mod folder;
