@@ -23,39 +23,21 @@
 #![deny(missing_docs)]
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-#[cfg(target_endian = "big")]
-compile_error!("the encoders read Arrow's buffers as little-endian words");
-
 mod api;
-#[path = "../crates/core/src/archive/mod.rs"]
-mod archive;
 #[cfg(feature = "ballista")]
 pub mod cluster;
-#[path = "../crates/core/src/encoding/mod.rs"]
-mod encoding;
-#[path = "../crates/core/src/error.rs"]
-mod error;
-#[path = "../crates/core/src/format/mod.rs"]
-mod format;
-#[path = "../crates/convert/src/import/mod.rs"]
-mod ingest;
-#[path = "../crates/core/src/limits.rs"]
-mod limits;
-#[path = "../crates/core/src/options/mod.rs"]
-mod options;
 mod sql;
 
 pub use api::{
-    ExportFormat, ExportOptions, Filter, FreezeFileOptions, FreezeReport, Progress, SalvageOptions,
-    Stage, UnfreezeOptions, VerifyOptions, audit, audit_all, freeze, freeze_file, freeze_stream,
-    salvage, unfreeze, unfreeze_to, verify,
+    ExportOptions, Filter, FreezeFileOptions, FreezeReport, Progress, SalvageOptions, Stage,
+    UnfreezeOptions, VerifyOptions, audit, audit_all, freeze, freeze_file, freeze_stream, salvage,
+    unfreeze, unfreeze_to, verify,
 };
-pub use archive::{Audit, ChunkAudit, ColumnAudit, Damage, RowRange, SalvageReport, VerifyReport};
-pub use encoding::quant::ErrorBound;
-pub use error::{Error, ErrorKind, Layer, Result};
-pub use ingest::{DroppedRows, InputOptions, InputSummary};
-pub use options::{
-    Codec, FormatVersion, Key, Predictor, Quant, ReadOptions, WriteOptions, parse_column_names,
+pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSummary};
+pub use permafrost_core::{
+    Audit, ChunkAudit, Codec, ColumnAudit, Damage, Error, ErrorBound, ErrorKind, FormatVersion,
+    Key, Layer, Predictor, Quant, ReadOptions, Result, RowRange, SalvageReport, VerifyReport,
+    WriteOptions, parse_column_names,
 };
 pub use sql::{PermafrostTable, register_permafrost};
 #[cfg(feature = "cloud")]

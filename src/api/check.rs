@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
+use permafrost_core::internal::{Archive, ErrorExt, Inspection, Listed, Location};
+use permafrost_core::{Audit, Error, ReadOptions, Result, SalvageReport, VerifyReport, internal};
 
 use super::progress::Observer;
 use super::{Progress, Stage, check_distinct};
-use crate::archive::{self, Audit, Inspection, Listed, Location, SalvageReport, VerifyReport};
-use crate::error::{Error, Result};
-use crate::options::ReadOptions;
 use crate::sql::{environment, list_some, open, open_all, place, read_options};
 
 /// Reads the header and index of one archive. No chunk is decompressed, and no key is needed.
@@ -25,13 +24,13 @@ use crate::sql::{environment, list_some, open, open_all, place, read_options};
 /// # Ok(()) }
 /// ```
 pub async fn audit(ctx: &SessionContext, path: &str) -> Result<Audit> {
-    Ok(Audit::new(&open(&ctx.runtime_env(), only_file(ctx, path).await?.object).await?))
+    Ok(open(&ctx.runtime_env(), only_file(ctx, path).await?.object).await?.audit())
 }
 
 /// Like [`audit`], for each archive of a folder or glob.
 pub async fn audit_all(ctx: &SessionContext, location: &str) -> Result<Vec<Audit>> {
     let listed = list_some(&ctx.runtime_env(), &Location::parse(location)?).await?;
-    Ok(open_all(&ctx.runtime_env(), &listed).await?.iter().map(Audit::new).collect())
+    Ok(open_all(&ctx.runtime_env(), &listed).await?.iter().map(Archive::audit).collect())
 }
 
 async fn only_file(ctx: &SessionContext, path: &str) -> Result<Listed> {
@@ -126,7 +125,7 @@ pub async fn verify(
             read: read.clone(),
             progress,
         };
-        reports.push(archive::verify(&object, inspection).await);
+        reports.push(internal::verify(&object, inspection).await);
         done += object.meta.size;
     }
     Ok(reports)
@@ -192,7 +191,7 @@ pub async fn salvage(
     let mut environment = environment(&ctx.task_ctx())?;
     environment.on_rows = Arc::new(options.observer.counter(Stage::Writing, None));
     let read = read_options(ctx.copied_config().options(), &options.read);
-    archive::salvage(
+    internal::salvage(
         &file.object,
         &place(&ctx.runtime_env(), &output)?,
         read,

@@ -12,16 +12,16 @@ use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::prelude::{DataFrame, SessionContext};
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStoreExt;
+use permafrost_convert::{Input, InputOptions, InputSummary, InputTable};
+use permafrost_core::internal::{
+    Batches, ErrorExt, Location, Output, Place, WriteOptionsExt, Written, blocking, write_file,
+};
+use permafrost_core::{Error, ReadOptions, Result, WriteOptions};
 use serde::Serialize;
 
 use super::progress::Observer;
 use super::unfreeze::Selection;
 use super::{Progress, STANDARD_STREAM, Stage, UnfreezeOptions, check_distinct};
-use crate::archive::write::{Batches, Written, write_file};
-use crate::archive::{Location, Output, blocking};
-use crate::error::{Error, Result};
-use crate::ingest::{Input, InputOptions, InputSummary, InputTable};
-use crate::options::{ReadOptions, WriteOptions};
 use crate::sql::copy::{ArchiveSink, FormatFactory, to_batches};
 use crate::sql::{environment, place};
 
@@ -194,11 +194,11 @@ pub async fn freeze_file(
     check_distinct(ctx, input, &location).await?;
     let place = place(&ctx.runtime_env(), &location)?;
     // Find out now, not after a pass over the input, that the output cannot be written.
-    Output::check(&place, options.write.overwrite).await?;
+    Output::check(&place, options.write.overwrites()).await?;
     let Source { schema, batches, rows, summary } = Source::open(ctx, input, options).await?;
     let mut environment = environment(&ctx.task_ctx())?;
     environment.on_rows = Arc::new(options.observer.counter(Stage::Writing, rows));
-    let observer = if options.write.partition_by.is_empty() {
+    let observer = if options.write.partition_by().is_empty() {
         &Observer::default()
     } else {
         &options.observer
@@ -287,7 +287,7 @@ impl Source {
 }
 
 /// Text is read twice, so it is fetched once into a temporary file.
-async fn download(place: &crate::archive::Place) -> Result<std::fs::File> {
+async fn download(place: &Place) -> Result<std::fs::File> {
     let (mut file, mut parts) =
         (tempfile::tempfile()?, place.store.get(&place.path).await?.into_stream());
     while let Some(part) = parts.try_next().await? {

@@ -7,15 +7,14 @@ mod progress;
 mod unfreeze;
 
 pub use check::{SalvageOptions, VerifyOptions, audit, audit_all, salvage, verify};
-pub use export::{ExportFormat, ExportOptions, unfreeze_to};
+use datafusion::prelude::SessionContext;
+pub use export::{ExportOptions, unfreeze_to};
 pub use freeze::{FreezeFileOptions, FreezeReport, freeze, freeze_file, freeze_stream};
+use permafrost_core::internal::{ErrorExt, Location};
+use permafrost_core::{Error, Result};
 pub use progress::{Progress, Stage};
 pub use unfreeze::{Filter, UnfreezeOptions, unfreeze};
 
-use datafusion::prelude::SessionContext;
-
-use crate::archive::Location;
-use crate::error::{Error, Result};
 use crate::sql::list;
 
 /// Stands for standard input or output where a path is expected.

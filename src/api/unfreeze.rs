@@ -12,10 +12,9 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext, execute_stream};
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
+use permafrost_core::internal::{ErrorExt, ReadOptionsExt, column_index, with_schema};
+use permafrost_core::{Error, ReadOptions, Result};
 
-use crate::archive::write::with_schema;
-use crate::error::{Error, Result};
-use crate::options::{ReadOptions, column_index};
 use crate::sql::PermafrostTable;
 use crate::sql::table::to_range;
 

@@ -11,10 +11,10 @@ use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{Extension, LogicalPlan};
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
+use permafrost_core::internal::Location;
 use serde::{Deserialize, Serialize};
 
 use super::wire;
-use crate::archive::Location;
 use crate::sql::PermafrostTable;
 use crate::sql::copy::FormatFactory;
 use crate::sql::functions::ReportTable;

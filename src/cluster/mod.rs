@@ -22,11 +22,11 @@ use ballista_scheduler::scheduler_process::start_server;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::{SessionConfig, SessionContext};
-
 pub use logical::PermafrostLogicalCodec;
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, ErrorKind, Result};
 pub use physical::PermafrostPhysicalCodec;
 
-use crate::error::{Error, ErrorKind, Result};
 use crate::sql::{PermafrostConfig, StoresFromEnvironment, register_permafrost};
 
 /// A dead executor's tasks go to others after this many seconds of silence.

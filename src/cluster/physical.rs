@@ -19,11 +19,11 @@ use datafusion_proto::physical_plan::{
 };
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use object_store::ObjectMeta;
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, WriteOptions};
 use serde::{Deserialize, Serialize};
 
 use super::wire::{self, Proto};
-use crate::error::Error;
-use crate::options::WriteOptions;
 use crate::sql::copy::{ArchiveSink, Destination, InOrderExec, StageExec, Write};
 use crate::sql::scan::{ArchiveSource, ScanFile, ScanSettings};
 

@@ -11,8 +11,8 @@ use datafusion::error::Result;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
+use permafrost_core::internal::Location;
 
-use crate::archive::Location;
 use crate::sql::copy::FormatFactory;
 
 #[derive(Debug)]

@@ -2,11 +2,11 @@
 
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::error::Result;
+use permafrost_core::Error;
+use permafrost_core::internal::ErrorExt;
 use prost::Message;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-use crate::error::Error;
 
 /// No protobuf message starts with a zero byte, so Ballista's own nodes never look like this.
 const PREFIX: &[u8] = b"\0permafrost";

@@ -6,10 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use datafusion::execution::TaskContext;
 use datafusion::execution::disk_manager::DiskManager;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
-
-use crate::archive::write::Environment;
-use crate::archive::{Budget, Reservation};
-use crate::error::{Error, ErrorKind, Result};
+use permafrost_convert::SampledCsvSize;
+use permafrost_core::internal::{Budget, Environment, ErrorExt, Reservation};
+use permafrost_core::{Error, ErrorKind, Result};
 
 /// Taken before the input runs, or a sort beneath the writer could leave it nothing.
 const MOST_FLOOR_BYTES: usize = 256 << 20;
@@ -26,7 +25,11 @@ pub(crate) fn environment(context: &TaskContext) -> Result<Environment> {
         .filter(|&floor| reservation.try_grow(floor).is_ok());
     let account = Arc::new(Mutex::new(Account { reservation, floor: floor.unwrap_or(0), used: 0 }));
     let budget = PoolBudget { account, limit, disks: context.runtime_env().disk_manager.clone() };
-    Environment::new(Arc::new(budget), context.session_config().target_partitions())
+    Environment::new(
+        Arc::new(budget),
+        context.session_config().target_partitions(),
+        Arc::new(SampledCsvSize),
+    )
 }
 
 pub(super) fn out_of_memory(bytes: usize, purpose: &str) -> Error {

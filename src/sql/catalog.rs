@@ -10,10 +10,10 @@ use datafusion::catalog::{CatalogProvider, CatalogProviderList, SchemaProvider, 
 use datafusion::error::Result;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::TableType;
+use permafrost_core::ReadOptions;
+use permafrost_core::internal::Location;
 
 use super::PermafrostTable;
-use crate::archive::Location;
-use crate::options::ReadOptions;
 
 const OTHER_FORMATS: [&str; 12] =
     ["parquet", "csv", "tsv", "json", "jsonl", "ndjson", "arrow", "avro", "gz", "bz2", "xz", "zst"];
@@ -76,7 +76,7 @@ impl CatalogProvider for WithArchives<dyn CatalogProvider> {
 
 impl WithArchives<dyn SchemaProvider> {
     /// The table at `name`, if that is an archive or a folder or glob that holds some.
-    async fn archives(&self, name: &str) -> crate::error::Result<Option<PermafrostTable>> {
+    async fn archives(&self, name: &str) -> permafrost_core::Result<Option<PermafrostTable>> {
         let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
         if self.inner.table_exist(name)
             || extension.is_some_and(|extension| OTHER_FORMATS.contains(&extension.as_str()))

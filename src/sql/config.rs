@@ -4,8 +4,8 @@ use std::any::Any;
 use std::collections::HashMap;
 
 use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
-
-use crate::options::ReadOptions;
+use permafrost_core::ReadOptions;
+use permafrost_core::internal::ReadOptionsExt;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PermafrostConfig(ReadOptions);
@@ -38,7 +38,7 @@ impl ExtensionOptions for PermafrostConfig {
             value,
             description,
         };
-        let key_file = self.0.key_file.as_ref().map(|path| path.display().to_string());
+        let key_file = self.0.key_file().map(|path| path.display().to_string());
         vec![
             entry(
                 "verify",

@@ -4,7 +4,7 @@ mod budget;
 mod catalog;
 mod config;
 pub(crate) mod copy;
-mod errors;
+
 pub(crate) mod functions;
 pub(crate) mod scan;
 mod stores;
@@ -12,19 +12,17 @@ pub(crate) mod table;
 
 use std::sync::Arc;
 
-use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
-use datafusion::prelude::SessionContext;
-
 pub(crate) use budget::environment;
 pub(crate) use config::{PermafrostConfig, read_options};
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::prelude::SessionContext;
+use permafrost_core::Result;
 #[cfg(feature = "ballista")]
 pub(crate) use stores::store_for;
 #[cfg(feature = "cloud")]
 pub use stores::{StoresFromEnvironment, register_store};
 pub(crate) use stores::{list, list_some, open, open_all, place};
 pub use table::PermafrostTable;
-
-use crate::error::Result;
 
 /// Enables all of Permafrost's SQL on a context.
 ///

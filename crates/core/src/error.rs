@@ -116,8 +116,57 @@ impl Error {
         std::iter::successors(Some(error), |error| error.source())
             .find_map(|error| error.downcast_ref())
     }
+}
 
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+/// What the workspace's crates do with an [`Error`], and applications do not.
+pub trait ErrorExt: Sized {
+    fn new(kind: ErrorKind, message: impl Into<String>) -> Self;
+
+    fn damaged(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Damaged, message)
+    }
+
+    fn option(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidOption, message)
+    }
+
+    fn input(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    fn internal(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Internal, message.to_string())
+    }
+
+    fn limit(what: &str, limit: impl fmt::Display) -> Self {
+        let message = format!("{what} is above the limit of {limit}");
+        Self::new(ErrorKind::LimitExceeded, message)
+    }
+
+    fn newer(what: impl fmt::Display) -> Self {
+        let message = format!("written by a newer version ({what}); upgrade to read it");
+        Self::new(ErrorKind::NewerVersion, message)
+    }
+
+    /// What is wrong, without the file and the layer.
+    fn message(&self) -> &str;
+
+    /// Whether the file's bytes are to blame, rather than the disk, the key or this release.
+    fn is_fault_of_file(&self) -> bool;
+
+    /// Names the file, unless an inner call already has.
+    fn in_file(self, path: impl fmt::Display) -> Self;
+
+    /// Names the layer, unless an inner call already has.
+    fn in_layer(self, layer: Layer) -> Self;
+
+    fn in_column(self, name: &str) -> Self;
+
+    fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self;
+}
+
+impl ErrorExt for Error {
+    fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,
             message: message.into(),
@@ -127,67 +176,35 @@ impl Error {
         }))
     }
 
-    pub(crate) fn damaged(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Damaged, message)
-    }
-
-    pub(crate) fn option(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::InvalidOption, message)
-    }
-
-    pub(crate) fn input(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::InvalidInput, message)
-    }
-
-    pub(crate) fn internal(message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Internal, message.to_string())
-    }
-
-    pub(crate) fn limit(what: &str, limit: impl fmt::Display) -> Self {
-        let message = format!("{what} is above the limit of {limit}");
-        Self::new(ErrorKind::LimitExceeded, message)
-    }
-
-    pub(crate) fn newer(what: impl fmt::Display) -> Self {
-        let message = format!("written by a newer version ({what}); upgrade to read it");
-        Self::new(ErrorKind::NewerVersion, message)
-    }
-
-    pub(crate) fn message(&self) -> &str {
+    fn message(&self) -> &str {
         &self.0.message
     }
 
-    /// Whether the file's bytes are to blame, rather than the disk, the key or this release.
-    pub(crate) fn is_fault_of_file(&self) -> bool {
+    fn is_fault_of_file(&self) -> bool {
         matches!(
             self.0.kind,
             ErrorKind::Damaged | ErrorKind::NotPermafrost | ErrorKind::LimitExceeded
         )
     }
 
-    /// Names the file, unless an inner call already has.
-    pub(crate) fn in_file(mut self, path: impl fmt::Display) -> Self {
+    fn in_file(mut self, path: impl fmt::Display) -> Self {
         self.0.path.get_or_insert_with(|| path.to_string());
         self
     }
 
-    /// Names the layer, unless an inner call already has.
-    pub(crate) fn in_layer(mut self, layer: Layer) -> Self {
+    fn in_layer(mut self, layer: Layer) -> Self {
         self.0.layer.get_or_insert(layer);
         self
     }
 
-    pub(crate) fn in_column(mut self, name: &str) -> Self {
+    fn in_column(mut self, name: &str) -> Self {
         if !self.0.message.starts_with("column ") {
             self.0.message = format!("column {name:?}: {}", self.0.message);
         }
         self
     }
 
-    pub(crate) fn caused_by(
-        mut self,
-        source: impl std::error::Error + Send + Sync + 'static,
-    ) -> Self {
+    fn caused_by(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
         self.0.source = Some(Arc::new(source));
         self
     }
@@ -241,7 +258,8 @@ impl From<arrow::error::ArrowError> for Error {
 macro_rules! ensure_intact {
     ($condition:expr, $($message:tt)+) => {
         if !$condition {
-            return Err($crate::error::Error::damaged(format!($($message)+)));
+            let message = format!($($message)+);
+            return Err(<$crate::error::Error as $crate::error::ErrorExt>::damaged(message));
         }
     };
 }

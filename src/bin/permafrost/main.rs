@@ -12,11 +12,10 @@ mod terminal;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use clap::Parser;
-use datafusion_permafrost::Error;
-
 use args::Args;
+use clap::Parser;
 use commands::UsageError;
+use datafusion_permafrost::Error;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -68,6 +67,7 @@ async fn interrupted(ignores_ctrl_c: bool) {
     #[cfg(unix)]
     if !ignores_ctrl_c {
         use std::io::IsTerminal;
+
         use tokio::signal::unix::{SignalKind, signal};
         let received = async |kind: SignalKind| match signal(kind) {
             Ok(mut signals) => drop(signals.recv().await),

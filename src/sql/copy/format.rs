@@ -18,12 +18,11 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::physical_expr::LexRequirement;
 use datafusion::physical_plan::ExecutionPlan;
 use object_store::{ObjectMeta, ObjectStore};
+use permafrost_core::internal::{ErrorExt, Location, parse_bool};
+use permafrost_core::{Error, ErrorKind, ReadOptions, WriteOptions};
 use serde::{Deserialize, Serialize};
 
 use super::{Destination, Write};
-use crate::archive::Location;
-use crate::error::{Error, ErrorKind};
-use crate::options::{ReadOptions, WriteOptions, parse_bool};
 use crate::sql::config::own_options;
 use crate::sql::scan::{ArchiveSource, ScanSettings};
 
@@ -55,7 +54,7 @@ impl FormatFactory {
     pub(crate) fn with_options(
         &self,
         options: &HashMap<String, String>,
-    ) -> crate::error::Result<Self> {
+    ) -> permafrost_core::Result<Self> {
         let mut options: BTreeMap<&str, &str> = own_options(options).into_iter().collect();
         let is_one_file = options
             .remove_entry("single_file_output")

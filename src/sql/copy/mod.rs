@@ -12,18 +12,14 @@ use datafusion::catalog::Session;
 use datafusion::datasource::sink::DataSinkExec;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use futures::{StreamExt, TryStreamExt};
-use serde::{Deserialize, Serialize};
-
 pub(crate) use format::FormatFactory;
+use futures::{StreamExt, TryStreamExt};
 pub(crate) use in_order::InOrderExec;
+use permafrost_core::internal::{Batches, Folder, Location, check_options, column_index};
+use permafrost_core::{Error, Result, WriteOptions};
+use serde::{Deserialize, Serialize};
 pub(crate) use sink::ArchiveSink;
 pub(crate) use stage::StageExec;
-
-use crate::archive::Location;
-use crate::archive::write::{Batches, Folder, check_options};
-use crate::error::{Error, Result};
-use crate::options::{WriteOptions, column_index};
 
 /// One statement's write.
 #[derive(Clone, Debug)]

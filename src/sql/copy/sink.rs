@@ -9,10 +9,10 @@ use datafusion::datasource::sink::DataSink;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
+use permafrost_core::internal::{Written, into_engine_error, write_file};
+use permafrost_core::{Error, Result};
 
 use super::{Write, stage, to_batches};
-use crate::archive::write::{Written, write_file};
-use crate::error::{Error, Result};
 use crate::sql::{environment, place};
 
 #[derive(Debug)]
@@ -116,6 +116,6 @@ impl DataSink for ArchiveSink {
         input: SendableRecordBatchStream,
         context: &Arc<TaskContext>,
     ) -> datafusion::error::Result<u64> {
-        self.run(input, context).await.map_err(Error::into_engine_error)
+        self.run(input, context).await.map_err(into_engine_error)
     }
 }

@@ -16,10 +16,10 @@ use datafusion::physical_plan::{
     PlanProperties,
 };
 use futures::{TryFutureExt, TryStreamExt};
+use permafrost_core::Error;
+use permafrost_core::internal::{ErrorExt, StagedFile, into_engine_error};
 
 use super::{Write, to_batches};
-use crate::archive::write::StagedFile;
-use crate::error::Error;
 use crate::sql::environment;
 
 /// Returns a row for each staged file. Only the rows of a task's successful try reach the
@@ -41,7 +41,7 @@ pub(super) fn staged_schema() -> SchemaRef {
 
 pub(super) async fn collect(
     input: SendableRecordBatchStream,
-) -> crate::error::Result<Vec<StagedFile>> {
+) -> permafrost_core::Result<Vec<StagedFile>> {
     let batches: Vec<RecordBatch> = input.try_collect().await?;
     let file = |batch: &RecordBatch, row: usize| StagedFile {
         staged: batch.column(0).as_string::<i32>().value(row).to_owned(),
@@ -72,7 +72,7 @@ async fn stage(
     write: Write,
     input: SendableRecordBatchStream,
     context: Arc<TaskContext>,
-) -> crate::error::Result<RecordBatch> {
+) -> permafrost_core::Result<RecordBatch> {
     let folder =
         write.folder(&context)?.ok_or_else(|| Error::internal("only a folder is staged"))?;
     let files = folder
@@ -130,7 +130,7 @@ impl ExecutionPlan for StageExec {
             stage(self.write.clone(), self.input.execute(partition, context.clone())?, context);
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             staged_schema(),
-            futures::stream::once(staged.map_err(Error::into_engine_error)),
+            futures::stream::once(staged.map_err(into_engine_error)),
         )))
     }
 }

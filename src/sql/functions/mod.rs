@@ -8,11 +8,10 @@ use std::sync::Arc;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 use datafusion::prelude::SessionContext;
-
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
 #[cfg(feature = "ballista")]
 pub(crate) use reports::ReportTable;
-
-use crate::error::{Error, Result};
 
 pub(super) fn register(ctx: &SessionContext) {
     ctx.register_udtf("read_permafrost", Arc::new(read::ReadFunction));

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::common::ScalarValue;
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, ReadOptions, Result};
 use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 
 use super::{literals, text, wrong_usage};
-use crate::error::{Error, Result};
-use crate::options::ReadOptions;
 use crate::sql::PermafrostTable;
 
 const USAGE: &str =

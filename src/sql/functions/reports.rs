@@ -12,12 +12,11 @@ use datafusion::common::ScalarValue;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use permafrost_core::internal::{Archive, Inspection, Location, verify};
+use permafrost_core::{ReadOptions, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{literals, text, wrong_usage};
-use crate::archive::{Audit, Inspection, Location, verify};
-use crate::error::Result;
-use crate::options::ReadOptions;
 use crate::sql::{list_some, open_all, read_options};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -156,7 +155,7 @@ impl ReportTable {
                 decoder.serialize(&[report])?;
             }
         } else {
-            for audit in open_all(state.runtime_env(), &listed).await?.iter().map(Audit::new) {
+            for audit in open_all(state.runtime_env(), &listed).await?.iter().map(Archive::audit) {
                 match self.report {
                     Report::Chunks => {
                         decoder.serialize(&in_file(&audit.path, &audit.index_entries))?

@@ -13,13 +13,12 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::projection::Projector;
 use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
 use datafusion::physical_expr_adapter::rewrite::rewrite_input_file_name_in_projection;
+use permafrost_core::internal::{Access, ChunkColumns, ErrorExt, Fetch, Loaded, ReadOptionsExt};
+use permafrost_core::{Error, Layer, Result};
 
 use super::source::ArchiveSource;
 use super::teams;
 use super::view::{FileView, Origin, convert};
-use crate::archive::Loaded;
-use crate::error::{Error, Layer, Result};
-use crate::format::{Access, ChunkColumns, Fetch};
 
 pub(super) struct ChunkReader {
     pub view: FileView,

@@ -12,13 +12,13 @@ use datafusion::physical_plan::metrics::{Count, MetricBuilder, MetricType};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::ObjectStore;
+use permafrost_core::internal::{ErrorExt, Object, Reader, Workers};
+use permafrost_core::{Error, Result};
 
 use super::chunk::ChunkReader;
 use super::source::{ArchiveSource, ScanFile};
 use super::split::wanted_chunks;
 use super::view::FileView;
-use crate::archive::{Object, Reader, Workers};
-use crate::error::{Error, Result};
 use crate::sql::budget::out_of_memory;
 
 /// The chunks in flight for one partition across a network.

@@ -15,13 +15,13 @@ use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::{MetricBuilder, MetricType};
+use permafrost_core::internal::{Listed, ReadOptionsExt};
 
 use super::dynamic_filters::DynamicFiltersRule;
 use super::pruning::{Bounds, Containers, Pruner};
 use super::source::{ArchiveSource, ScanFile, ScanSettings};
 use super::statistics::statistics;
 use super::view::{FileView, key_value};
-use crate::archive::Listed;
 use crate::sql::{PermafrostTable, list, open_all, read_options};
 
 pub(in crate::sql) async fn plan(

@@ -16,6 +16,7 @@ use datafusion::physical_expr_common::physical_expr::{
     snapshot_generation, snapshot_physical_expr,
 };
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
+use permafrost_core::internal::bound_type;
 
 /// One entry for each container; null where it is unknown.
 pub(super) struct Bounds {
@@ -159,9 +160,7 @@ impl PruningStatistics for Statistics<'_> {
         let bounds = self.bounds(column).filter(|_| values.len() > 1)?;
         let (min, max) = (bounds.min?, bounds.max?);
         let values = ScalarValue::iter_to_array(values.iter().cloned()).ok()?;
-        if crate::format::bound_type(values.data_type()) != *min.data_type()
-            || values.null_count() > 0
-        {
+        if bound_type(values.data_type()) != *min.data_type() || values.null_count() > 0 {
             return None;
         }
         let values = sort(&cast(&values, min.data_type()).ok()?, None).ok()?;

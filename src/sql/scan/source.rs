@@ -27,12 +27,12 @@ use datafusion::physical_plan::execution_plan::apply_expression_roots;
 use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use object_store::ObjectStore;
+use permafrost_core::ReadOptions;
+use permafrost_core::internal::{Archive, ErrorExt, FolderKey, ReadOptionsExt};
 use serde::{Deserialize, Serialize};
 
 use super::opener::Opener;
 use super::pruning::Pruner;
-use crate::archive::{Archive, FolderKey};
-use crate::options::ReadOptions;
 
 type Expression = Arc<dyn PhysicalExpr>;
 

@@ -8,11 +8,10 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::common::nested_struct::cast_column;
+use permafrost_core::internal::{Archive, Description, ErrorExt, FolderKey, bound_type};
+use permafrost_core::{Error, Result};
 
 use super::pruning::{Bounds, Containers};
-use crate::archive::{Archive, FolderKey};
-use crate::error::{Error, Result};
-use crate::format::Description;
 use crate::sql::table::widen;
 
 pub(super) const STRICT: CastOptions =
@@ -123,7 +122,7 @@ impl Containers for FileView {
     fn bounds(&self, column: usize) -> Option<Bounds> {
         let (chunks, zeros) =
             (&self.description().chunks, || UInt64Array::from(vec![0; self.count()]));
-        let table_type = crate::format::bound_type(self.schema.field(column).data_type());
+        let table_type = bound_type(self.schema.field(column).data_type());
         match &self.origins[column] {
             Origin::Stored(stored) => {
                 let info = &self.description().columns[*stored];

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use datafusion::common::HashMap;
 use datafusion::execution::cache::cache_manager::{CachedFileMetadataEntry, FileMetadata};
 use datafusion::execution::runtime_env::RuntimeEnv;
-
-use crate::archive::{Archive, Object};
-use crate::error::Result;
+use permafrost_core::Result;
+use permafrost_core::internal::{Archive, Object};
 
 struct Cached(Archive);
 

@@ -10,10 +10,9 @@ use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::http::HttpBuilder;
 use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
+use permafrost_core::internal::{ErrorExt, Location};
+use permafrost_core::{Error, Result};
 use url::Url;
-
-use crate::archive::Location;
-use crate::error::{Error, Result};
 
 /// The default of 30 seconds covers a whole transfer, which a large part can outlast.
 const TIMEOUT: &str = "10m";

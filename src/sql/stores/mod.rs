@@ -6,17 +6,15 @@ mod cloud;
 
 use std::sync::Arc;
 
-use datafusion::execution::runtime_env::RuntimeEnv;
-use futures::{StreamExt, TryStreamExt};
-use object_store::ObjectStore;
-use url::Url;
-
 pub(crate) use cache::open;
 #[cfg(feature = "cloud")]
 pub use cloud::{StoresFromEnvironment, register_store};
-
-use crate::archive::{Archive, Listed, Location, Place};
-use crate::error::{Error, ErrorKind, Result};
+use datafusion::execution::runtime_env::RuntimeEnv;
+use futures::{StreamExt, TryStreamExt};
+use object_store::ObjectStore;
+use permafrost_core::internal::{Archive, ErrorExt, Listed, Location, Place};
+use permafrost_core::{Error, ErrorKind, Result};
+use url::Url;
 
 const PARALLEL_OPENS: usize = 32;
 

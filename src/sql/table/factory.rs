@@ -8,11 +8,13 @@ use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::CreateExternalTable;
+use permafrost_core::internal::{
+    ErrorExt, Listed, Location, ReadOptionsExt, WriteOptionsExt, check_options, column_index,
+    unknown_option,
+};
+use permafrost_core::{Error, ReadOptions, Result, WriteOptions};
 
 use super::{PermafrostTable, TableSettings};
-use crate::archive::{Listed, Location};
-use crate::error::{Error, Result};
-use crate::options::{ReadOptions, WriteOptions, column_index, unknown_option};
 use crate::sql::config::own_options;
 use crate::sql::{list, list_some, open_all};
 
@@ -79,7 +81,7 @@ async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<Pe
         table.settings.key_columns.clone_from(keys);
         table.settings.trusted_keys.extend(keys.iter().cloned());
     }
-    crate::archive::write::check_options(&table.schema, &write)?;
+    check_options(&table.schema, &write)?;
     table.settings.write = write;
     Ok(table)
 }
@@ -121,7 +123,7 @@ fn parse_options(command: &CreateExternalTable) -> Result<(ReadOptions, WriteOpt
         } else {
             return Err(unknown_option(
                 name,
-                ReadOptions::NAMES.into_iter().chain(WriteOptions::NAMES),
+                ReadOptions::NAMES.iter().chain(WriteOptions::NAMES).copied(),
             ));
         }
     }

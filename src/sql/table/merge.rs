@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef};
+use permafrost_core::internal::{Archive, ErrorExt, Listed};
+use permafrost_core::{Error, Result};
 
 use super::widen::{widen, widen_field};
-use crate::archive::{Archive, Listed};
-use crate::error::{Error, Result};
 
 pub(super) struct Merged {
     pub schema: SchemaRef,

@@ -16,15 +16,13 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
-use serde::{Deserialize, Serialize};
-
 pub(super) use factory::TableFactory;
+use permafrost_core::internal::{ErrorExt, Listed, Location};
+use permafrost_core::{Error, ErrorKind, ReadOptions, Result, WriteOptions};
+use serde::{Deserialize, Serialize};
 pub(super) use widen::widen;
 
 use super::copy::{self, Destination};
-use crate::archive::{Listed, Location};
-use crate::error::{Error, ErrorKind, Result};
-use crate::options::{ReadOptions, WriteOptions};
 
 /// A [`TableProvider`] for an archive, or for all the archives in a folder or glob.
 ///

@@ -3,10 +3,11 @@
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{DataType, Schema};
 use arrow::json::writer::make_encoder;
+use permafrost_core::Result;
+use permafrost_core::internal::ErrorExt;
 
 use super::json::ExactValues;
 use super::spelling::{Speller, speller};
-use crate::error::Result;
 
 pub(super) struct Encoder {
     delimiter: u8,

@@ -3,17 +3,22 @@
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{DataType, Schema};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-
-use crate::encoding::weight::text_bytes;
+use permafrost_core::internal::{CsvSize, text_bytes};
 
 const SAMPLE_ROWS: usize = 256;
 
-pub(super) fn of_header(schema: &Schema) -> u64 {
-    schema.fields().iter().map(|field| field.name().len() as u64 + 1).sum()
-}
+/// Measures rows as the CSV export would write them, to within about 2%.
+#[derive(Debug)]
+pub struct SampledCsvSize;
 
-pub(super) fn of_rows(batch: &RecordBatch) -> u64 {
-    batch.columns().iter().map(|column| (column.len() + of_values(column)) as u64).sum()
+impl CsvSize for SampledCsvSize {
+    fn of_header(&self, schema: &Schema) -> u64 {
+        schema.fields().iter().map(|field| field.name().len() as u64 + 1).sum()
+    }
+
+    fn of_rows(&self, batch: &RecordBatch) -> u64 {
+        batch.columns().iter().map(|column| (column.len() + of_values(column)) as u64).sum()
+    }
 }
 
 /// Text is measured in full, because a few long values can outweigh the rest. Other types, and

@@ -6,12 +6,12 @@ use arrow::array::{Array, ArrayData, ArrayRef, AsArray, RecordBatch, UInt64Array
 use arrow::compute::{CastOptions, cast_with_options, concat, take};
 use arrow::datatypes::{DataType, Schema};
 use arrow::row::{RowConverter, SortField};
-
-use crate::error::{Error, Result};
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
 
 /// The dictionaries of a schema, in the order of a walk through its arrays.
 #[derive(Default)]
-pub(super) struct Dictionaries(Vec<Union>);
+pub struct Dictionaries(Vec<Union>);
 
 /// All the entries that one column has had.
 struct Union {
@@ -21,14 +21,14 @@ struct Union {
 }
 
 impl Dictionaries {
-    pub(super) fn are_in(schema: &Schema) -> bool {
+    pub fn are_in(schema: &Schema) -> bool {
         schema
             .flattened_fields()
             .iter()
             .any(|field| matches!(field.data_type(), DataType::Dictionary(..)))
     }
 
-    pub(super) fn collect(&mut self, batch: &RecordBatch) -> Result<()> {
+    pub fn collect(&mut self, batch: &RecordBatch) -> Result<()> {
         self.rewrite(batch, &|union, array| {
             union.recode(array.as_any_dictionary().values()).map(|_| array.to_data())
         })

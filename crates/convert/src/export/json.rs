@@ -8,9 +8,10 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
 use arrow::error::ArrowError;
 use arrow::json::writer::{EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
 
 use super::spelling::speller;
-use crate::error::{Error, Result};
 
 pub(super) struct Encoder {
     is_array: bool,

@@ -9,9 +9,10 @@ use arrow::error::ArrowError;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
 
-use crate::error::{Error, Result};
-use crate::ingest::map_leaves;
+use crate::leaves::map_leaves;
 
 /// A row group is closed at this size, so that memory does not follow the row count.
 const ROW_GROUP_BYTES: usize = 64 << 20;

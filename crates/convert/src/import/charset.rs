@@ -1,8 +1,8 @@
 //! Finds the character encoding of a file and turns it into UTF-8, never replacing a byte.
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-
-use crate::error::{Error, Result};
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
 
 /// More accented letters in a row than a Western European word has.
 const FOREIGN_RUN: usize = 5;

@@ -12,12 +12,13 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
 
 use super::batch::{BATCH_ROWS, rows_per_batch};
 use super::parquet_types::exact_schema;
 use super::source::Source;
 use super::{Batches, InputOptions, InputSummary, InputTable};
-use crate::error::{Error, Result};
 
 type Reader = Box<dyn RecordBatchReader + Send>;
 

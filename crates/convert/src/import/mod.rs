@@ -8,7 +8,7 @@ mod charset;
 mod columnar;
 mod csv;
 mod json;
-mod leaves;
+
 mod options;
 mod parquet_types;
 mod sniff;
@@ -26,15 +26,15 @@ use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
 use tempfile::{NamedTempFile, TempPath};
 
-pub(crate) use self::leaves::map_leaves;
 pub use self::options::InputOptions;
 use self::options::{Format, InputFormat};
 use self::source::Source;
 pub use self::summary::{DroppedRows, InputSummary};
 use self::text::Text;
-use crate::error::{Error, Result};
 
 /// Receives the bytes of the file read so far, and its size.
 type Progress<'a> = &'a mut dyn FnMut(u64, u64);
@@ -235,8 +235,7 @@ impl fmt::Debug for InputTable {
 }
 
 /// Detects and converts CSV or JSON in memory, and discards the result.
-#[cfg(any(test, fuzzing))]
-pub(crate) fn detect_for_fuzzing(bytes: &[u8]) {
+pub fn detect_for_fuzzing(bytes: &[u8]) {
     let source = Source::from_bytes(bytes);
     if let Ok(table) = open_text(source, "", &InputOptions::new(), &mut |_, _| {}) {
         table.for_each(drop);

@@ -2,10 +2,10 @@
 
 use arrow::datatypes::{DataType, Field, Schema};
 use encoding_rs::Encoding;
+use permafrost_core::internal::{ErrorExt, column_index, unknown_option};
+use permafrost_core::{Error, Result, parse_column_names};
 
 use super::values::{DateOrder, DecimalMark};
-use crate::error::{Error, Result};
-use crate::options::{column_index, parse_column_names, unknown_option};
 
 /// What the first bytes of a file say that it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

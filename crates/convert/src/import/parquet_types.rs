@@ -11,11 +11,12 @@ use parquet::data_type::{FixedLenByteArray, FixedLenByteArrayType, Int96, Int96T
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::SchemaDescriptor;
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
 
 use super::batch::BATCH_ROWS;
 use super::columnar::guarded;
-use super::leaves::map_leaves;
-use crate::error::{Error, Result};
+use crate::leaves::map_leaves;
 
 /// `schema`, with types that hold every value of `file`. Doubtful columns are read to find out.
 pub(super) fn exact_schema(

@@ -1,7 +1,9 @@
 //! Tells formats apart, by content first and by extension second.
 
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
+
 use super::options::{Format, InputFormat, InputOptions};
-use crate::error::{Error, Result};
 
 const EXPORT: &str = "export the table as CSV and freeze that";
 const UNPACK: &str = "unpack it first, or use gzip, zstd or xz";

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
-use crate::error::{Error, ErrorKind, Result};
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, ErrorKind, Result};
 
 const HEAD_BYTES: u64 = 4096;
 
@@ -39,7 +40,6 @@ impl Compression {
 
 enum Storage {
     File(File),
-    #[cfg(any(test, fuzzing))]
     Memory(Arc<[u8]>),
 }
 
@@ -67,7 +67,6 @@ impl Source {
         })
     }
 
-    #[cfg(any(test, fuzzing))]
     pub(super) fn from_bytes(bytes: &[u8]) -> Self {
         Self {
             storage: Storage::Memory(bytes.into()),
@@ -102,7 +101,6 @@ impl Source {
     pub(super) fn reader(&self) -> Result<Box<dyn Read + Send>> {
         let inner: Box<dyn Read + Send> = match &self.storage {
             Storage::File(file) => Box::new(rewound(file)?),
-            #[cfg(any(test, fuzzing))]
             Storage::Memory(bytes) => Box::new(io::Cursor::new(bytes.clone())),
         };
         self.position.store(0, Ordering::Relaxed);
@@ -127,7 +125,6 @@ impl Source {
     pub(super) fn check_unchanged(&self) -> Result<()> {
         let metadata = match &self.storage {
             Storage::File(file) => file.metadata()?,
-            #[cfg(any(test, fuzzing))]
             Storage::Memory(_) => return Ok(()),
         };
         if (metadata.len(), metadata.modified().ok()) != (self.size, self.modified) {

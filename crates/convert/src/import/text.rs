@@ -3,10 +3,12 @@
 use std::fmt::Display;
 use std::io::Read;
 
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
+
 use super::charset::Charset;
 use super::options::InputOptions;
 use super::source::{Source, changed};
-use crate::error::{Error, Result};
 
 const BLOCK_BYTES: usize = 256 << 10;
 /// DOS programs end a file with Ctrl-Z.

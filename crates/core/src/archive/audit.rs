@@ -128,8 +128,14 @@ fn date(seconds: i64) -> Option<String> {
     Some(moment.to_rfc3339_opts(SecondsFormat::Secs, true))
 }
 
+impl Archive {
+    pub fn audit(&self) -> Audit {
+        Audit::new(self)
+    }
+}
+
 impl Audit {
-    pub(crate) fn new(archive: &Archive) -> Self {
+    fn new(archive: &Archive) -> Self {
         let (description, file_bytes) = (&*archive.description, archive.object.meta.size);
         let header = &description.header;
         let is_partitioned = !header.partition_by.is_empty();

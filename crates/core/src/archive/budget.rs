@@ -5,9 +5,9 @@ use std::fs::File;
 use crate::error::Result;
 
 /// Gives its bytes back when it is dropped.
-pub(crate) type Reservation = Box<dyn Send + Sync>;
+pub type Reservation = Box<dyn Send + Sync>;
 
-pub(crate) trait Budget: Send + Sync {
+pub trait Budget: Send + Sync {
     /// The size of the whole pool, if it has one.
     fn memory_limit(&self) -> Option<usize>;
 

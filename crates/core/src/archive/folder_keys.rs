@@ -10,7 +10,7 @@ const MAX_PART_BYTES: usize = 120;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct FolderKey {
+pub struct FolderKey {
     pub column: String,
     pub value: Option<String>,
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use glob::Pattern;
 
 use super::{FolderKey, Location};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorExt, ErrorKind, Result};
 
 /// Fails on a broken link that is named like an archive or a `key=value` folder. With a pattern,
 /// only the names in `folder` that match it count; without one, all that lie beneath.

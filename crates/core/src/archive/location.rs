@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{FolderKey, Object, blocking, links};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorExt, ErrorKind, Result};
 
 /// A location as a user wrote it, taken apart.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Portable", into = "Portable")]
-pub(crate) struct Location {
+pub struct Location {
     /// The scheme and host.
     pub store_url: Url,
     /// Up to the first segment with a wildcard.
@@ -51,7 +51,7 @@ impl TryFrom<Portable> for Location {
 
 /// A file or folder in a store.
 #[derive(Clone, Debug)]
-pub(crate) struct Place {
+pub struct Place {
     pub store: Arc<dyn ObjectStore>,
     pub path: Path,
     /// How messages spell it.
@@ -62,18 +62,18 @@ pub(crate) struct Place {
 
 /// An archive that a location names, with the `key=value` folders on the way to it.
 #[derive(Clone, Debug)]
-pub(crate) struct Listed {
+pub struct Listed {
     pub object: Object,
     pub keys: Vec<FolderKey>,
 }
 
 impl Location {
-    pub(crate) fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         Self::parse_with(text, true)
     }
 
     /// For an output, whose name is never a pattern.
-    pub(crate) fn parse_literal(text: &str) -> Result<Self> {
+    pub fn parse_literal(text: &str) -> Result<Self> {
         Self::parse_with(text, false)
     }
 
@@ -117,7 +117,7 @@ impl Location {
     }
 
     /// The part before any glob, spelt so that it means the same from any working directory.
-    pub(crate) fn url(&self) -> Url {
+    pub fn url(&self) -> Url {
         let mut url = self.store_url.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments
@@ -128,26 +128,26 @@ impl Location {
         url
     }
 
-    pub(crate) fn is_folder(&self) -> bool {
+    pub fn is_folder(&self) -> bool {
         self.is_folder
     }
 
-    pub(crate) fn has_globs(&self) -> bool {
+    pub fn has_globs(&self) -> bool {
         !self.globs.is_empty()
     }
 
     /// Whether a write goes to a folder: it is one, ends with `/`, or has no extension.
-    pub(crate) fn names_a_folder(&self) -> bool {
+    pub fn names_a_folder(&self) -> bool {
         self.is_folder || self.path.extension().is_none()
     }
 
-    pub(crate) fn has_archive_extension(name: &str) -> bool {
+    pub fn has_archive_extension(name: &str) -> bool {
         name.rsplit_once('.').is_some_and(|(_, extension)| {
             ["permafrost", "pf"].iter().any(|known| extension.eq_ignore_ascii_case(known))
         })
     }
 
-    pub(crate) fn place(&self, store: Arc<dyn ObjectStore>) -> Place {
+    pub fn place(&self, store: Arc<dyn ObjectStore>) -> Place {
         // A store that is rooted elsewhere, though registered for `file://`, must not be bypassed.
         let is_plain = self.store_url.scheme() == "file"
             && store.to_string().contains("LocalFileSystem(file:///)");
@@ -156,7 +156,7 @@ impl Location {
     }
 
     /// The archives here, in order of their paths. A missing file is an error; an empty folder is not.
-    pub(crate) async fn list(&self, store: &Arc<dyn ObjectStore>) -> Result<Vec<Listed>> {
+    pub async fn list(&self, store: &Arc<dyn ObjectStore>) -> Result<Vec<Listed>> {
         let listing = async {
             let is_many = self.is_folder || self.has_globs();
             if is_many && self.is_http() {
@@ -192,7 +192,7 @@ impl Location {
         Ok(metas.into_iter().map(|meta| self.listed(store, meta)).collect())
     }
 
-    pub(crate) fn is_http(&self) -> bool {
+    pub fn is_http(&self) -> bool {
         self.store_url.scheme().starts_with("http")
     }
 
@@ -277,7 +277,7 @@ impl std::fmt::Display for Location {
 
 impl Place {
     /// What lies at `relative` inside this folder.
-    pub(crate) fn join(&self, relative: &str) -> Result<Self> {
+    pub fn join(&self, relative: &str) -> Result<Self> {
         let path = Path::parse(joined(self.path.as_ref(), relative))
             .map_err(|error| Error::option(error.to_string()))?;
         let local_path = self.local_path.as_ref().map(|folder| folder.join(relative));

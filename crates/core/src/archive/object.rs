@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::{GetOptions, GetResult, GetResultPayload, ObjectMeta, ObjectStore};
 
 use super::blocking;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorExt, ErrorKind, Result};
 use crate::format::{Fetch, slice_at};
 
 /// The store retries failed requests itself; this many tries are for bodies that break off.
@@ -24,7 +24,7 @@ const FREE_GAP: u64 = 4 << 10;
 const WINDOW: u64 = 4 << 20;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Object {
+pub struct Object {
     pub store: Arc<dyn ObjectStore>,
     pub meta: ObjectMeta,
     /// How messages spell it.
@@ -34,13 +34,13 @@ pub(crate) struct Object {
 
 /// Loads ranges: from a local file as they are needed, from elsewhere ahead of time.
 #[derive(Clone, Debug)]
-pub(crate) struct Reader {
+pub struct Reader {
     object: Object,
     file: Option<Arc<Mutex<File>>>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Loaded {
+pub struct Loaded {
     file: Option<Arc<Mutex<File>>>,
     /// Each with its offset, ascending.
     parts: Vec<(u64, Bytes)>,
@@ -49,7 +49,7 @@ pub(crate) struct Loaded {
 
 impl Object {
     /// Whether `other` describes the same bytes.
-    pub(crate) fn is_same_version(&self, other: &ObjectMeta) -> bool {
+    pub fn is_same_version(&self, other: &ObjectMeta) -> bool {
         let own = &self.meta;
         own.size == other.size
             && match (&own.e_tag, &other.e_tag) {
@@ -68,7 +68,7 @@ impl Object {
         if self.is_same_version(&result.meta) { Ok(result) } else { Err(Error::changed()) }
     }
 
-    pub(crate) async fn fetch(&self, range: Range<u64>) -> Result<Bytes> {
+    pub async fn fetch(&self, range: Range<u64>) -> Result<Bytes> {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
@@ -84,7 +84,7 @@ impl Object {
         Err(failure)
     }
 
-    pub(crate) async fn reader(&self) -> Result<Reader> {
+    pub async fn reader(&self) -> Result<Reader> {
         let mut file = None;
         if self.is_local
             && let GetResultPayload::File(opened, _) = self.request(None).await?.payload
@@ -125,12 +125,12 @@ impl Object {
 }
 
 impl Reader {
-    pub(crate) fn is_local(&self) -> bool {
+    pub fn is_local(&self) -> bool {
         self.file.is_some()
     }
 
     /// Makes `ranges`, which ascend, available without further waiting on the network.
-    pub(crate) async fn load(&self, ranges: &[Range<u64>]) -> Result<Loaded> {
+    pub async fn load(&self, ranges: &[Range<u64>]) -> Result<Loaded> {
         let requests = if self.is_local() { Vec::new() } else { merge(ranges) };
         let fetch = |range: Range<u64>| async move {
             Ok::<_, Error>((range.start, self.object.fetch(range).await?))
@@ -163,7 +163,7 @@ fn merge(ranges: &[Range<u64>]) -> Vec<Range<u64>> {
 
 impl Loaded {
     /// May block on a local file.
-    pub(crate) fn get(&self, range: Range<u64>) -> Result<Bytes> {
+    pub fn get(&self, range: Range<u64>) -> Result<Bytes> {
         let Some(file) = &self.file else {
             let before = self.parts.partition_point(|(start, _)| *start <= range.start);
             let part = self.parts[..before]
@@ -183,7 +183,7 @@ impl Loaded {
         Ok(bytes.into())
     }
 
-    pub(crate) fn bytes_read(&self) -> u64 {
+    pub fn bytes_read(&self) -> u64 {
         self.bytes_read.load(Ordering::Relaxed)
     }
 }

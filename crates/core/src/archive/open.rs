@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{Object, blocking};
-use crate::error::Result;
+use crate::error::{ErrorExt, Result};
 use crate::format::{Description, Parsed, parse_header, parse_index};
 
 const HEAD_BYTES: u64 = 4 << 10;
@@ -13,7 +13,7 @@ const LEAST_TAIL_BYTES: u64 = 8 << 10;
 const MOST_TAIL_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Archive {
+pub struct Archive {
     pub object: Object,
     pub description: Arc<Description>,
 }
@@ -24,7 +24,7 @@ enum Missing {
 }
 
 impl Archive {
-    pub(crate) async fn open(object: Object) -> Result<Self> {
+    pub async fn open(object: Object) -> Result<Self> {
         let description = describe(&object).await.map_err(|error| error.in_file(&object.name))?;
         Ok(Self { object, description: Arc::new(description) })
     }

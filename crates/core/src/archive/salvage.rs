@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::write::{Environment, write_grouped};
 use super::{Damage, Object, Place};
-use crate::error::{Error, ErrorKind, Layer, Result};
+use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::format::{Header, Origin, Rescued, Wreck};
 use crate::options::{Codec, ReadOptions, WriteOptions};
 
@@ -95,7 +95,7 @@ impl Ledger {
     }
 }
 
-pub(crate) async fn salvage(
+pub async fn salvage(
     input: &Object,
     output: &Place,
     read: ReadOptions,

@@ -2,7 +2,7 @@
 
 use object_store::Error as StoreError;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorExt, ErrorKind};
 
 impl Error {
     pub(super) fn changed() -> Self {

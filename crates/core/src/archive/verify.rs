@@ -11,7 +11,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::Object;
 use super::salvage::Ledger;
-use crate::error::{Error, Layer, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Layer, Result, ensure_intact};
 use crate::format::{Access, ColumnInfo, Description, DigestCheck, Fetch, Wreck, bound_type, v2};
 use crate::options::ReadOptions;
 
@@ -65,7 +65,7 @@ impl From<&Error> for Damage {
 }
 
 #[derive(Clone)]
-pub(crate) struct Inspection {
+pub struct Inspection {
     pub deep: bool,
     pub expected_digest: Option<String>,
     pub read: ReadOptions,
@@ -74,7 +74,7 @@ pub(crate) struct Inspection {
 }
 
 /// Never fails: a file that cannot be checked is reported as not ok, so that the next one is.
-pub(crate) async fn verify(object: &Object, inspection: Inspection) -> VerifyReport {
+pub async fn verify(object: &Object, inspection: Inspection) -> VerifyReport {
     let (path, bytes, deep) = (object.name.clone(), object.meta.size, inspection.deep);
     let empty = VerifyReport {
         path,

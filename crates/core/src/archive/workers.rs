@@ -6,10 +6,10 @@ use std::sync::Arc;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::oneshot;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 /// Starts `work` on a thread that may block, and resolves to its result.
-pub(crate) fn blocking<T: Send + 'static>(
+pub fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> impl Future<Output = Result<T>> + Send + 'static {
     let task = tokio::task::spawn_blocking(work);
@@ -19,23 +19,23 @@ pub(crate) fn blocking<T: Send + 'static>(
 /// A pool apart from rayon's global one, which belongs to the application. Codec contexts are
 /// freed with its threads.
 #[derive(Clone, Debug)]
-pub(crate) struct Workers(Arc<ThreadPool>);
+pub struct Workers(Arc<ThreadPool>);
 
-pub(crate) struct Job<T>(oneshot::Receiver<Result<T>>);
+pub struct Job<T>(oneshot::Receiver<Result<T>>);
 
 impl Workers {
-    pub(crate) fn new(threads: usize) -> Result<Self> {
+    pub fn new(threads: usize) -> Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let builder = ThreadPoolBuilder::new().num_threads(threads.clamp(1, cores));
         let pool = builder.thread_name(|index| format!("permafrost-{index}")).build();
         pool.map(|pool| Self(Arc::new(pool))).map_err(Error::internal)
     }
 
-    pub(crate) fn count(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.0.current_num_threads()
     }
 
-    pub(crate) fn spawn<T: Send + 'static>(
+    pub fn spawn<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Job<T> {
@@ -58,7 +58,7 @@ impl Workers {
 }
 
 impl<T> Job<T> {
-    pub(crate) async fn finish(self) -> Result<T> {
+    pub async fn finish(self) -> Result<T> {
         self.0.await.map_err(|_| Error::internal("a worker thread failed"))?
     }
 }

@@ -15,19 +15,19 @@ use super::lane::{Fit, Lane, SlotCache};
 use super::weight::Allowance;
 use super::wire::{Reader, put_count};
 use super::{Column, Compression, Plan};
-use crate::error::{Error, ErrorKind, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, ErrorKind, Result, ensure_intact};
 use crate::limits::{MAX_CHUNK_BYTES, MAX_COLUMNS, MAX_REFERENCES};
 use crate::options::Predictor;
 
 /// What a block says of itself. The index repeats it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct BlockHead {
+pub struct BlockHead {
     pub decoded_bytes: usize,
     pub references: Vec<usize>,
 }
 
 impl BlockHead {
-    pub(crate) fn read(reader: &mut Reader) -> Result<Self> {
+    pub fn read(reader: &mut Reader) -> Result<Self> {
         let decoded_bytes = reader.count(MAX_CHUNK_BYTES)?;
         let count = reader.count(MAX_REFERENCES)?;
         let references = (0..count).map(|_| reader.count(MAX_COLUMNS)).collect::<Result<_>>()?;
@@ -36,7 +36,7 @@ impl BlockHead {
 }
 
 #[derive(Debug)]
-pub(crate) struct Block {
+pub struct Block {
     pub bytes: Vec<u8>,
     pub head: BlockHead,
     pub predictor: Predictor,
@@ -61,7 +61,7 @@ impl Block {
     /// Decodes the block and compares it with `columns[index]`.
     ///
     /// Its lane is compared too, so the blocks that it refers to need not be decoded again here.
-    pub(crate) fn read_back(&self, columns: &[Column], index: usize) -> Result<()> {
+    pub fn read_back(&self, columns: &[Column], index: usize) -> Result<()> {
         let column = &columns[index];
         let lane_of =
             |other: usize| columns.get(other).and_then(Column::lane).map(|lane| lane.full.clone());
@@ -86,7 +86,7 @@ impl Block {
 }
 
 /// Encodes `columns[index]`, with its relation from `plan` if that pays in this chunk too.
-pub(crate) fn encode_block(
+pub fn encode_block(
     columns: &[Column],
     index: usize,
     plan: &Plan,
@@ -102,7 +102,7 @@ pub(crate) fn encode_block(
 }
 
 /// Encodes an array alone and quickly, for temporary files.
-pub(crate) fn encode_plain(array: &ArrayRef) -> Result<Vec<u8>> {
+pub fn encode_plain(array: &ArrayRef) -> Result<Vec<u8>> {
     let columns = [Column::new(array.clone(), None)?];
     let block = Block::new(&columns[0], None, Compression::QUICKEST)?;
     // What comes back from a temporary file is what the archive's own read-back trusts.
@@ -131,7 +131,7 @@ fn decode(
 }
 
 /// Decodes the columns of one chunk on demand, each referenced block only once.
-pub(crate) struct ChunkDecoder<'a, F> {
+pub struct ChunkDecoder<'a, F> {
     fields: &'a Fields,
     rows: usize,
     block_of: F,
@@ -141,7 +141,7 @@ pub(crate) struct ChunkDecoder<'a, F> {
 }
 
 impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
-    pub(crate) fn new(
+    pub fn new(
         fields: &'a Fields,
         rows: usize,
         referenced: impl IntoIterator<Item = usize>,
@@ -153,11 +153,7 @@ impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
         Self { fields, rows, block_of, shared, slots: Rc::default() }
     }
 
-    pub(crate) fn column(
-        &mut self,
-        column: usize,
-        rows: Option<&FilterPredicate>,
-    ) -> Result<ArrayRef> {
+    pub fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef> {
         let decoded = self.decoded(column, 0)?;
         let field = &self.fields[column];
         decoded.to_array(field.data_type(), rows).map_err(|error| error.in_column(field.name()))

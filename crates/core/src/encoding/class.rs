@@ -2,11 +2,11 @@
 
 use arrow::datatypes::{DataType, Field};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::options::Predictor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Class {
+pub enum Class {
     Boolean,
     /// Integers, dates, times, decimals and intervals, `width` bytes wide.
     Integer {
@@ -24,7 +24,7 @@ pub(crate) enum Class {
 }
 
 impl Class {
-    pub(crate) fn of(data_type: &DataType) -> Self {
+    pub fn of(data_type: &DataType) -> Self {
         use DataType::*;
         match (data_type, data_type.primitive_width()) {
             (Boolean, _) => Self::Boolean,
@@ -39,7 +39,7 @@ impl Class {
 }
 
 /// Refuses a forced predictor that cannot encode the field's type.
-pub(crate) fn check_forced(field: &Field, predictor: Predictor) -> Result<()> {
+pub fn check_forced(field: &Field, predictor: Predictor) -> Result<()> {
     let class = Class::of(field.data_type());
     let suits = match predictor {
         Predictor::DeltaZigzag | Predictor::Offset => {

@@ -7,7 +7,7 @@ use liblzma::stream::{Action, Check, Filters, LzmaOptions, Status, Stream};
 use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::{CParameter, ResetDirective};
 
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::options::Codec;
 
 const LZMA_EXTREME: u32 = 1 << 31;
@@ -21,16 +21,16 @@ const XZ_MEMORY_LIMIT: u64 = 96 << 20;
 
 /// How hard to compress.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Compression {
+pub struct Compression {
     pub zstd_level: i32,
     /// LZMA2 competes with zstd for each stream, so it can never make a block larger.
     pub lzma_level: Option<u32>,
 }
 
 impl Compression {
-    pub(crate) const QUICKEST: Self = Self { zstd_level: 1, lzma_level: None };
+    pub const QUICKEST: Self = Self { zstd_level: 1, lzma_level: None };
 
-    pub(crate) fn new(codec: Codec, level: u32) -> Self {
+    pub fn new(codec: Codec, level: u32) -> Self {
         match codec {
             Codec::Zstd => Self { zstd_level: level as i32, lzma_level: None },
             Codec::Lzma2 => Self { zstd_level: 19, lzma_level: Some(level) },
@@ -38,12 +38,12 @@ impl Compression {
     }
 
     /// Whether the user has asked for size above speed.
-    pub(crate) fn is_thorough(self) -> bool {
+    pub fn is_thorough(self) -> bool {
         self.zstd_level >= 10
     }
 
     /// Roughly what the codecs allocate to compress a stream of `bytes`.
-    pub(crate) fn working_memory(self, bytes: usize) -> usize {
+    pub fn working_memory(self, bytes: usize) -> usize {
         let zstd = if self.is_thorough() { (bytes * 12).min(90 << 20) } else { 2 << 20 };
         zstd + self.lzma_level.map_or(0, |_| 12 * bytes.min(LZMA_MAX_DICTIONARY))
     }
@@ -67,17 +67,17 @@ fn zstd_with(data: &[u8], level: i32, parameters: &[CParameter]) -> Result<Vec<u
 }
 
 /// One zstd frame, which carries its content size.
-pub(crate) fn zstd_compress(data: &[u8], level: i32) -> Result<Vec<u8>> {
+pub fn zstd_compress(data: &[u8], level: i32) -> Result<Vec<u8>> {
     zstd_with(data, level, &[])
 }
 
 /// A zstd frame with next to no matches: in noise they are chance, and cost size and time.
-pub(crate) fn zstd_huffman(data: &[u8]) -> Result<Vec<u8>> {
+pub fn zstd_huffman(data: &[u8]) -> Result<Vec<u8>> {
     zstd_with(data, 1, &[CParameter::MinMatch(7), CParameter::HashLog(6)])
 }
 
 /// Decompresses a frame that must hold exactly `length` bytes.
-pub(crate) fn zstd_decompress(frame: &[u8], length: usize) -> Result<Vec<u8>> {
+pub fn zstd_decompress(frame: &[u8], length: usize) -> Result<Vec<u8>> {
     let mut out = Vec::with_capacity(length);
     DECOMPRESSOR
         .with_borrow_mut(|decompressor| decompressor.decompress_to_buffer(frame, &mut out))
@@ -87,7 +87,7 @@ pub(crate) fn zstd_decompress(frame: &[u8], length: usize) -> Result<Vec<u8>> {
 }
 
 /// Decompresses a frame whose length is not known from elsewhere, up to `limit` bytes.
-pub(crate) fn zstd_decompress_bounded(frame: &[u8], limit: usize) -> Result<Vec<u8>> {
+pub fn zstd_decompress_bounded(frame: &[u8], limit: usize) -> Result<Vec<u8>> {
     match zstd::zstd_safe::get_frame_content_size(frame) {
         Ok(Some(length)) if length > limit as u64 => Err(too_large(limit)),
         Ok(Some(length)) => zstd_decompress(frame, length as usize),
@@ -116,12 +116,12 @@ fn lzma_encode(data: &[u8], stream: Result<Stream, liblzma::stream::Error>) -> R
 }
 
 /// A raw LZMA2 stream, without the 60 bytes of an xz container.
-pub(crate) fn lzma2_compress(data: &[u8], level: u32) -> Result<Vec<u8>> {
+pub fn lzma2_compress(data: &[u8], level: u32) -> Result<Vec<u8>> {
     let filters = lzma_filters(level, data.len().min(LZMA_MAX_DICTIONARY), true)?;
     lzma_encode(data, Stream::new_raw_encoder(&filters))
 }
 
-pub(crate) fn lzma2_decompress(stored: &[u8], length: usize) -> Result<Vec<u8>> {
+pub fn lzma2_decompress(stored: &[u8], length: usize) -> Result<Vec<u8>> {
     let filters = lzma_filters(0, length.min(LZMA_READ_DICTIONARY), true)?;
     let mut stream = Stream::new_raw_decoder(&filters).map_err(Error::internal)?;
     // The spare byte lets the decoder reach its end marker.
@@ -136,12 +136,12 @@ pub(crate) fn lzma2_decompress(stored: &[u8], length: usize) -> Result<Vec<u8>> 
     Ok(out)
 }
 
-pub(crate) fn xz_compress(data: &[u8], level: u32) -> Result<Vec<u8>> {
+pub fn xz_compress(data: &[u8], level: u32) -> Result<Vec<u8>> {
     let filters = lzma_filters(level, data.len().min(LZMA_MAX_DICTIONARY), false)?;
     lzma_encode(data, Stream::new_stream_encoder(&filters, Check::Crc64))
 }
 
-pub(crate) fn xz_decompress_bounded(stored: &[u8], limit: usize) -> Result<Vec<u8>> {
+pub fn xz_decompress_bounded(stored: &[u8], limit: usize) -> Result<Vec<u8>> {
     let open = || {
         let stream = Stream::new_stream_decoder(XZ_MEMORY_LIMIT, 0)?;
         Ok(liblzma::bufread::XzDecoder::new_stream(stored, stream))

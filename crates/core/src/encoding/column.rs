@@ -8,7 +8,7 @@ use super::dictionary::Dictionary;
 use super::fixed::to_integers;
 use super::floats::{self, Candidate, Scaling};
 use super::lane::Lane;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::options::Predictor;
 
 pub(super) const INTEGERS: u8 = 0;
@@ -20,7 +20,7 @@ pub(super) const NESTED: u8 = 5;
 
 /// An array, ready to be predicted and packed.
 #[derive(Debug)]
-pub(crate) struct Column {
+pub struct Column {
     pub(super) array: ArrayRef,
     pub(super) nulls: Option<NullBuffer>,
     pub(super) form: Form,
@@ -40,7 +40,7 @@ pub(super) enum Form {
 }
 
 impl Column {
-    pub(crate) fn new(array: ArrayRef, forced: Option<Predictor>) -> Result<Self> {
+    pub fn new(array: ArrayRef, forced: Option<Predictor>) -> Result<Self> {
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
         let coded = |dictionary: Dictionary| {
             Form::Dictionary(
@@ -77,7 +77,7 @@ impl Column {
     }
 
     /// An array with each of the column's values at least once, and often far fewer rows.
-    pub(crate) fn distinct_or_all(&self) -> &ArrayRef {
+    pub fn distinct_or_all(&self) -> &ArrayRef {
         match &self.form {
             Form::Dictionary(entries, _) => entries,
             _ => &self.array,

@@ -14,7 +14,7 @@ use super::stream::unpack;
 use super::weight::{Allowance, row_weight};
 use super::wire::Reader;
 use super::{Class, dictionary, lane, nested, nulls, text};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::limits::MAX_CHUNK_ROWS;
 
 /// A decoded column, one step short of an array so that a filter can go first.

@@ -14,7 +14,7 @@ use super::fixed::{from_buffers, from_integers, invalid_array, to_integers, word
 use super::gather::gather_entries;
 use super::nulls::{compact, for_each_valid, valid_count};
 use super::{Class, for_each_value};
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 /// After this many values, a column with hardly a repeat is taken for free text.
 const TRIAL_ROWS: usize = 4096;

@@ -6,7 +6,7 @@ use arrow::datatypes::{ArrowNativeType, DataType, i256};
 
 use super::Class;
 use super::nulls::for_each_valid;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 /// Reinterprets the values of a primitive array.
 fn native<T: ArrowNativeType>(data: &ArrayData) -> ScalarBuffer<T> {

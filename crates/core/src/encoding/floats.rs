@@ -8,7 +8,7 @@ use super::Compression;
 use super::estimate::{Cost, Sample};
 use super::stream::{pack, take_constant, unpack};
 use super::wire::Reader;
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 /// The powers of ten that a float holds exactly.
 const POWERS: [f64; 23] = [

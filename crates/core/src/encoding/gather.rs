@@ -40,7 +40,7 @@ pub(super) fn gather<T: ByteArrayType>(
 }
 
 /// An array of the `entries` at `codes`, one for each valid row.
-pub(crate) fn gather_entries<T: ByteArrayType>(
+pub fn gather_entries<T: ByteArrayType>(
     entries: &GenericByteArray<T>,
     codes: impl Iterator<Item = usize> + Clone,
     nulls: Option<NullBuffer>,

@@ -19,7 +19,7 @@ use super::fixed::{from_buffers, from_integers, invalid_array};
 use super::nulls::{expand, for_each_valid, valid_count};
 use super::stream::unpack;
 use super::wire::put_count;
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 pub(super) fn write(array: &dyn Array, encoder: &mut Encoder) -> Result<()> {
     fn between<T: ArrowNativeType>(offsets: &[T]) -> impl Fn(usize) -> Range<usize> {

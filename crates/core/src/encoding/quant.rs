@@ -44,7 +44,7 @@ fn precision(quant: Quant) -> Option<(i32, f64)> {
 }
 
 /// What `quant` may do to a column of this type; `None` if it leaves it alone.
-pub(crate) fn error_bound(quant: Quant, data_type: &DataType) -> Option<ErrorBound> {
+pub fn error_bound(quant: Quant, data_type: &DataType) -> Option<ErrorBound> {
     match data_type {
         DataType::Float32 | DataType::Float64 => {
             precision(quant).map(|(_, error)| ErrorBound::Relative(error))
@@ -54,7 +54,7 @@ pub(crate) fn error_bound(quant: Quant, data_type: &DataType) -> Option<ErrorBou
     }
 }
 
-pub(crate) fn apply(quant: Quant, array: &ArrayRef) -> Result<ArrayRef> {
+pub fn apply(quant: Quant, array: &ArrayRef) -> Result<ArrayRef> {
     let Some((digits, error)) = precision(quant) else {
         return Ok(array.clone());
     };
@@ -84,7 +84,7 @@ pub(crate) fn apply(quant: Quant, array: &ArrayRef) -> Result<ArrayRef> {
     })
 }
 
-pub(crate) fn ticks_per_second(unit: TimeUnit) -> i64 {
+pub fn ticks_per_second(unit: TimeUnit) -> i64 {
     match unit {
         TimeUnit::Second => 1,
         TimeUnit::Millisecond => 1_000,

@@ -11,7 +11,7 @@ use arrow::datatypes::{ArrowNativeType, DataType, RunEndIndexType, UInt64Type};
 
 use super::fixed::{from_buffers, from_integers, invalid_array};
 use super::weight::row_weight;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 fn children(data_type: &DataType) -> Vec<&DataType> {
     use DataType::*;
@@ -29,7 +29,7 @@ fn children(data_type: &DataType) -> Vec<&DataType> {
 
 /// What Arrow's kernels reserve for each row that they copy: one item in every list and one value
 /// of every member of a union, whether the row has them or not.
-pub(crate) fn reserved_row_bytes(data_type: &DataType) -> usize {
+pub fn reserved_row_bytes(data_type: &DataType) -> usize {
     let each = children(data_type).into_iter().map(reserved_row_bytes);
     let items = if let DataType::FixedSizeList(_, size) = data_type { size.as_usize() } else { 1 };
     each.fold(0, usize::saturating_add).saturating_mul(items).saturating_add(row_weight(data_type))
@@ -37,7 +37,7 @@ pub(crate) fn reserved_row_bytes(data_type: &DataType) -> usize {
 
 /// Arrow loses the length of an array whose values have no size, and copies nested runs in
 /// quadratic time.
-pub(crate) fn trips_arrow(data_type: &DataType) -> bool {
+pub fn trips_arrow(data_type: &DataType) -> bool {
     use DataType::*;
     matches!(data_type, FixedSizeBinary(0) | FixedSizeList(_, 0) | RunEndEncoded(..))
         || children(data_type).into_iter().any(trips_arrow)

@@ -16,13 +16,13 @@ use super::nulls::{expand, for_each_valid, valid_count};
 use super::stream::{pack, pack_bytes, unpack, unpack_bytes};
 use super::weight::Allowance;
 use super::wire::{Reader, put_count};
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 const TERMINATED: u8 = 0;
 const WITH_LENGTHS: u8 = 1;
 
 /// Calls `visit` with the bytes of each valid row of a text or binary array.
-pub(crate) fn for_each_value<'a>(array: &'a dyn Array, mut visit: impl FnMut(&'a [u8])) {
+pub fn for_each_value<'a>(array: &'a dyn Array, mut visit: impl FnMut(&'a [u8])) {
     macro_rules! each {
         ($typed:expr) => {{
             let typed = $typed;

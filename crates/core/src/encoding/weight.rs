@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
 use arrow::datatypes::{ArrowNativeType, DataType};
 
 use super::{Class, for_each_value};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 /// What each row of a node adds to the decoded length, apart from text and children.
 pub(super) fn row_weight(data_type: &DataType) -> usize {
@@ -38,7 +38,7 @@ impl Allowance {
 }
 
 /// Roughly the decoded length of these rows. Unlike Arrow's sizes, it ignores shared buffers.
-pub(crate) fn of_batch(batch: &RecordBatch) -> usize {
+pub fn of_batch(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|column| of_array(column)).sum()
 }
 
@@ -52,7 +52,7 @@ fn of_array(array: &dyn Array) -> usize {
 }
 
 /// The bytes of all the values of a text or binary array.
-pub(crate) fn text_bytes(array: &dyn Array) -> usize {
+pub fn text_bytes(array: &dyn Array) -> usize {
     let mut total = 0;
     match array.as_string_view_opt().filter(|_| array.null_count() == 0) {
         Some(views) => total = views.lengths().map(|length| length as usize).sum(),

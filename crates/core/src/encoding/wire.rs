@@ -1,16 +1,16 @@
 //! Variable-length integers, and a reader that never runs past its bytes.
 
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
-pub(crate) fn zigzag(value: i64) -> u64 {
+pub fn zigzag(value: i64) -> u64 {
     ((value << 1) ^ (value >> 63)) as u64
 }
 
-pub(crate) fn unzigzag(word: u64) -> i64 {
+pub fn unzigzag(word: u64) -> i64 {
     (word >> 1) as i64 ^ -((word & 1) as i64)
 }
 
-pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+pub fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;
@@ -18,43 +18,43 @@ pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
-pub(crate) fn put_signed(out: &mut Vec<u8>, value: i64) {
+pub fn put_signed(out: &mut Vec<u8>, value: i64) {
     put_varint(out, zigzag(value));
 }
 
-pub(crate) fn put_count(out: &mut Vec<u8>, count: usize) {
+pub fn put_count(out: &mut Vec<u8>, count: usize) {
     put_varint(out, count as u64);
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Reader<'a> {
+pub struct Reader<'a> {
     rest: &'a [u8],
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(bytes: &'a [u8]) -> Self {
+    pub fn new(bytes: &'a [u8]) -> Self {
         Self { rest: bytes }
     }
 
-    pub(crate) fn rest(&self) -> &'a [u8] {
+    pub fn rest(&self) -> &'a [u8] {
         self.rest
     }
 
-    pub(crate) fn bytes(&mut self, length: usize) -> Result<&'a [u8]> {
+    pub fn bytes(&mut self, length: usize) -> Result<&'a [u8]> {
         self.rest.split_off(..length).ok_or_else(|| Error::damaged("it ends too early"))
     }
 
-    pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
         let mut array = [0; N];
         array.copy_from_slice(self.bytes(N)?);
         Ok(array)
     }
 
-    pub(crate) fn byte(&mut self) -> Result<u8> {
+    pub fn byte(&mut self) -> Result<u8> {
         self.array().map(|[byte]| byte)
     }
 
-    pub(crate) fn varint(&mut self) -> Result<u64> {
+    pub fn varint(&mut self) -> Result<u64> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;
@@ -66,24 +66,24 @@ impl<'a> Reader<'a> {
         Err(Error::damaged("a number is too long"))
     }
 
-    pub(crate) fn signed(&mut self) -> Result<i64> {
+    pub fn signed(&mut self) -> Result<i64> {
         self.varint().map(unzigzag)
     }
 
     /// Reads a count that the caller will allocate for, so it must give a ceiling.
-    pub(crate) fn count(&mut self, most: usize) -> Result<usize> {
+    pub fn count(&mut self, most: usize) -> Result<usize> {
         let count = self.varint()?;
         ensure_intact!(count <= most as u64, "a count of {count} is above its limit of {most}");
         Ok(count as usize)
     }
 
     /// Reads a length and then that many bytes.
-    pub(crate) fn sized_bytes(&mut self) -> Result<&'a [u8]> {
+    pub fn sized_bytes(&mut self) -> Result<&'a [u8]> {
         let length = self.count(self.rest.len())?;
         self.bytes(length)
     }
 
-    pub(crate) fn finish(self) -> Result<()> {
+    pub fn finish(self) -> Result<()> {
         ensure_intact!(self.rest.is_empty(), "it has bytes left over");
         Ok(())
     }

@@ -11,7 +11,7 @@ use arrow::compute::{cast, max, max_boolean, min, min_boolean};
 use arrow::datatypes::{DataType, ToByteSlice, i256};
 
 use crate::encoding::{Class, for_each_value};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 pub(super) const MIN_IS_CUT: u8 = 1;
 pub(super) const MAX_IS_CUT: u8 = 2;
@@ -28,7 +28,7 @@ pub(super) struct Bounds {
 }
 
 /// The type of a column's bounds: its own, or that of a dictionary's values.
-pub(crate) fn bound_type(data_type: &DataType) -> DataType {
+pub fn bound_type(data_type: &DataType) -> DataType {
     match data_type {
         DataType::Dictionary(_, values) if Class::of(values) == Class::Dictionary => DataType::Null,
         DataType::Dictionary(_, values) => bound_type(values),

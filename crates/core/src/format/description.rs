@@ -13,7 +13,7 @@ use crate::encoding::quant::ErrorBound;
 use crate::options::Predictor;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Header {
+pub struct Header {
     /// Major and minor.
     pub version: (u8, u8),
     pub writer: Option<String>,
@@ -36,7 +36,7 @@ pub(crate) struct Header {
 
 /// What a new header says of the rows' past: when they were frozen, and what they have lost.
 #[derive(Clone, Debug)]
-pub(crate) struct Origin {
+pub struct Origin {
     pub created: i64,
     pub quant: u8,
     pub lossy: BTreeMap<String, ErrorBound>,
@@ -44,13 +44,13 @@ pub(crate) struct Origin {
 
 /// What only one version's decoder needs.
 #[derive(Clone, Debug)]
-pub(crate) enum Dialect {
+pub enum Dialect {
     V1(Arc<v1::Manifest>),
     V2 { file_id: v2::FileId },
 }
 
 #[derive(Debug)]
-pub(crate) struct Description {
+pub struct Description {
     pub header: Header,
     pub chunks: Vec<ChunkInfo>,
     pub columns: Vec<ColumnInfo>,
@@ -63,7 +63,7 @@ pub(crate) struct Description {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct ChunkInfo {
+pub struct ChunkInfo {
     pub first_row: u64,
     pub rows: usize,
     /// The partition, as text for people.
@@ -78,7 +78,7 @@ pub(crate) struct ChunkInfo {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct BlockInfo {
+pub struct BlockInfo {
     pub offset: u64,
     pub length: u32,
     pub head: BlockHead,
@@ -86,7 +86,7 @@ pub(crate) struct BlockInfo {
 
 /// What the index says of one column, with an entry for each chunk. Null is unknown.
 #[derive(Clone, Debug)]
-pub(crate) struct ColumnInfo {
+pub struct ColumnInfo {
     pub predictors: Vec<Predictor>,
     /// No value is below this, in the order that DataFusion compares by.
     pub min: ArrayRef,
@@ -96,34 +96,34 @@ pub(crate) struct ColumnInfo {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct OtherFrame {
+pub struct OtherFrame {
     pub range: Range<u64>,
     pub digest: Digest,
 }
 
 impl BlockInfo {
-    pub(crate) fn range(&self) -> Range<u64> {
+    pub fn range(&self) -> Range<u64> {
         self.offset..self.offset + u64::from(self.length)
     }
 }
 
 impl ChunkInfo {
-    pub(crate) fn row_range(&self) -> Range<u64> {
+    pub fn row_range(&self) -> Range<u64> {
         self.first_row..self.first_row + self.rows as u64
     }
 
-    pub(crate) fn references(&self, column: usize) -> &[usize] {
+    pub fn references(&self, column: usize) -> &[usize] {
         self.blocks.get(column).map_or(&[], |block| &block.head.references)
     }
 }
 
 impl Description {
-    pub(crate) fn rows(&self) -> u64 {
+    pub fn rows(&self) -> u64 {
         self.chunks.last().map_or(0, |chunk| chunk.row_range().end)
     }
 
     /// `columns` and those that they need in this chunk, ascending.
-    pub(crate) fn with_references(&self, chunk: usize, columns: &[usize]) -> Vec<usize> {
+    pub fn with_references(&self, chunk: usize, columns: &[usize]) -> Vec<usize> {
         let mut all = columns.to_vec();
         // Opening has checked that references are not circular.
         let mut next = 0;
@@ -137,7 +137,7 @@ impl Description {
     }
 
     /// Roughly the memory that decoding `columns` of a chunk takes, stored bytes included.
-    pub(crate) fn decoding_bytes(&self, chunk: usize, columns: &[usize]) -> usize {
+    pub fn decoding_bytes(&self, chunk: usize, columns: &[usize]) -> usize {
         let info = &self.chunks[chunk];
         if info.blocks.is_empty() {
             let stored = (info.frame.end - info.frame.start) as usize;
@@ -149,7 +149,7 @@ impl Description {
     }
 
     /// Roughly the memory that this description takes.
-    pub(crate) fn memory_size(&self) -> usize {
+    pub fn memory_size(&self) -> usize {
         let chunks = self.chunks.iter().map(|chunk| {
             size_of::<ChunkInfo>()
                 + chunk.key.len()

@@ -4,16 +4,16 @@ use std::ops::Range;
 
 use sha2::{Digest as _, Sha256};
 
-pub(crate) type Digest = [u8; 32];
+pub type Digest = [u8; 32];
 
 /// The digest of `parts`, one after another.
-pub(crate) fn sha256(parts: &[&[u8]]) -> Digest {
+pub fn sha256(parts: &[&[u8]]) -> Digest {
     parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into()
 }
 
 /// A stretch of a file and the digest that it must have.
 #[derive(Clone, Debug)]
-pub(crate) struct DigestCheck {
+pub struct DigestCheck {
     pub range: Range<u64>,
     pub digest: Digest,
     /// The one column whose block this is, if it is one.

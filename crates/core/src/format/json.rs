@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::limits::MAX_JSON_STRING_BYTES;
 
 /// An object counts as this many entries, because even the smallest allocates a table.

@@ -7,48 +7,47 @@ mod bounds;
 mod description;
 mod digest;
 #[cfg(any(test, fuzzing))]
-pub(crate) mod fuzzing;
+pub mod fuzzing;
 #[cfg(test)]
 mod hostile;
 mod json;
 mod salvage;
-pub(crate) mod v1;
-pub(crate) mod v2;
+pub mod v1;
+pub mod v2;
 
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use arrow::compute::FilterPredicate;
+pub use bounds::bound_type;
 use bytes::Bytes;
-
-pub(crate) use bounds::bound_type;
-pub(crate) use description::{
+pub use description::{
     BlockInfo, ChunkInfo, ColumnInfo, Description, Dialect, Header, Origin, OtherFrame,
 };
-pub(crate) use digest::{Digest, DigestCheck, sha256};
+pub use digest::{Digest, DigestCheck, sha256};
 use json::{brief, parse_json};
-pub(crate) use salvage::{Rescued, Wreck, slice_at};
+pub use salvage::{Rescued, Wreck, slice_at};
 
-use crate::error::{Error, ErrorKind, Layer, Result};
+use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::limits::MAX_INDEX_BYTES;
 use crate::options::Key;
 
 const END_MAGIC: &[u8; 4] = b"SMRP";
 /// The index's length, its digest and the end magic.
-pub(crate) const TRAILER_BYTES: usize = 40;
+pub const TRAILER_BYTES: usize = 40;
 
 /// Gives the bytes in a range of the file.
-pub(crate) type Fetch<'a> = &'a dyn Fn(Range<u64>) -> Result<Bytes>;
+pub type Fetch<'a> = &'a dyn Fn(Range<u64>) -> Result<Bytes>;
 
 /// The outcome of parsing from a part of a file.
-pub(crate) enum Parsed<T> {
+pub enum Parsed<T> {
     Done(T),
     /// Call again with at least this many bytes.
     Needs(usize),
 }
 
 /// Parses the header from the first bytes of a file of `size` bytes that ends with `tail`.
-pub(crate) fn parse_header(head: &[u8], tail: &[u8], size: u64) -> Result<Parsed<Header>> {
+pub fn parse_header(head: &[u8], tail: &[u8], size: u64) -> Result<Parsed<Header>> {
     let is_whole = tail.ends_with(END_MAGIC);
     let parsed = match head {
         [b'P', b'R', b'M', b'S', ..] => v1::parse_header(head),
@@ -76,7 +75,7 @@ fn truncated(size: u64) -> Error {
 }
 
 /// Parses the index from the last bytes of a file, of which there are at least a trailer's worth.
-pub(crate) fn parse_index(header: &Header, tail: &[u8], size: u64) -> Result<Parsed<Description>> {
+pub fn parse_index(header: &Header, tail: &[u8], size: u64) -> Result<Parsed<Description>> {
     let Some((before, trailer)) =
         tail.split_last_chunk::<TRAILER_BYTES>().filter(|_| tail.ends_with(END_MAGIC))
     else {
@@ -127,26 +126,26 @@ fn check_written_index(header: &Header, tail: &[u8], size: u64) -> Result<Descri
 }
 
 /// The columns of one chunk, decoded on demand.
-pub(crate) trait ChunkColumns {
+pub trait ChunkColumns {
     /// The column, or only the rows that `rows` selects.
     fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef>;
 }
 
 /// What opening a chunk needs beside its bytes.
 #[derive(Clone, Debug)]
-pub(crate) struct Access {
+pub struct Access {
     pub verify: bool,
     pub key: Option<Key>,
 }
 
 impl Header {
     /// Whether the rows are in the order of their partitions.
-    pub(crate) fn rows_are_grouped(&self) -> bool {
+    pub fn rows_are_grouped(&self) -> bool {
         matches!(self.dialect, Dialect::V2 { .. })
     }
 
     /// Checks that the chunks can be read at all, and with the key that `load_key` gives.
-    pub(crate) fn access(
+    pub fn access(
         &self,
         verify: bool,
         load_key: impl FnOnce() -> Result<Option<Key>>,
@@ -161,7 +160,7 @@ impl Header {
 
 impl Description {
     /// The byte ranges, ascending, that decoding `columns` of a chunk will fetch.
-    pub(crate) fn ranges(&self, chunk: usize, columns: &[usize], verify: bool) -> Vec<Range<u64>> {
+    pub fn ranges(&self, chunk: usize, columns: &[usize], verify: bool) -> Vec<Range<u64>> {
         let info = &self.chunks[chunk];
         match self.header.dialect {
             _ if columns.is_empty() => Vec::new(),
@@ -177,7 +176,7 @@ impl Description {
     }
 
     /// Opens a chunk in order to decode some of `columns`.
-    pub(crate) fn open_chunk<'a>(
+    pub fn open_chunk<'a>(
         &'a self,
         chunk: usize,
         columns: &[usize],
@@ -193,7 +192,7 @@ impl Description {
     }
 
     /// The bytes at the start of a chunk's frame that [`Self::chunk_checks`] needs.
-    pub(crate) fn chunk_head(&self, chunk: usize) -> Range<u64> {
+    pub fn chunk_head(&self, chunk: usize) -> Range<u64> {
         let info = &self.chunks[chunk];
         match self.header.dialect {
             Dialect::V1(_) => info.frame.start..info.body.start,
@@ -202,7 +201,7 @@ impl Description {
     }
 
     /// Checks a chunk's head, and lists the checks that cover the rest of its bytes, in order.
-    pub(crate) fn chunk_checks(&self, chunk: usize, head: &[u8]) -> Result<Vec<DigestCheck>> {
+    pub fn chunk_checks(&self, chunk: usize, head: &[u8]) -> Result<Vec<DigestCheck>> {
         match &self.header.dialect {
             Dialect::V1(_) => v1::chunk_checks(&self.chunks[chunk], head),
             Dialect::V2 { file_id } => v2::chunk_checks(file_id, chunk, &self.chunks[chunk], head),

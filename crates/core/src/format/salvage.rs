@@ -6,13 +6,13 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use bytes::Bytes;
 
 use super::{Access, Description, Dialect, Fetch, Header, Parsed, v1, v2};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 /// The bytes that are searched at a time.
 const WINDOW: u64 = 4 << 20;
 
 /// An intact chunk.
-pub(crate) struct Rescued {
+pub struct Rescued {
     /// Its place in the original, unless only a lost index knew it.
     pub first_row: Option<u64>,
     pub batch: RecordBatch,
@@ -22,7 +22,7 @@ pub(crate) struct Rescued {
 }
 
 /// A file that may be damaged, opened with its header or a spare one.
-pub(crate) struct Wreck {
+pub struct Wreck {
     pub header: Header,
     /// Absent if the index is lost.
     pub description: Option<Description>,
@@ -40,7 +40,7 @@ pub(super) fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
 impl Wreck {
     /// Adds what is wrong with the header and the index to `faults`. Without any header there
     /// is nothing to open.
-    pub(crate) fn open(size: u64, fetch: Fetch, faults: &mut Vec<Error>) -> Result<Option<Self>> {
+    pub fn open(size: u64, fetch: Fetch, faults: &mut Vec<Error>) -> Result<Option<Self>> {
         let last = |bytes: usize| fetch(size.saturating_sub(bytes as u64)..size);
         let tail = last(super::TRAILER_BYTES)?;
         let header = retry(
@@ -62,7 +62,7 @@ impl Wreck {
 
     /// Calls `keep` with each intact chunk in file order. Returns the rows that the file had,
     /// if that can be known.
-    pub(crate) fn rescue(
+    pub fn rescue(
         &self,
         access: &Access,
         fetch: Fetch,
@@ -119,12 +119,12 @@ fn retry<T>(
 }
 
 /// The part of `bytes`, which start at `offset` in the file, that `range` covers.
-pub(crate) fn slice_at(bytes: &Bytes, offset: u64, range: Range<u64>) -> Bytes {
+pub fn slice_at(bytes: &Bytes, offset: u64, range: Range<u64>) -> Bytes {
     bytes.slice((range.start - offset) as usize..(range.end - offset) as usize)
 }
 
 /// Builds a batch of all the columns.
-pub(crate) fn to_batch(
+pub fn to_batch(
     header: &Header,
     rows: usize,
     column: impl FnMut(usize) -> Result<ArrayRef>,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 macro_rules! keywords {
     ($(#[$doc:meta])* $name:ident, $what:literal {

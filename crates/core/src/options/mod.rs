@@ -6,15 +6,15 @@ mod read;
 mod write;
 
 pub use keywords::{Codec, FormatVersion, Predictor, Quant};
-pub use names::parse_column_names;
-pub(crate) use names::{column_index, suggestion};
+use names::suggestion;
+pub use names::{column_index, parse_column_names};
 pub(crate) use read::KEY_VARIABLE;
-pub use read::{Key, ReadOptions};
-pub use write::WriteOptions;
+pub use read::{Key, ReadOptions, ReadOptionsExt};
+pub use write::{WriteOptions, WriteOptionsExt};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
-pub(crate) fn parse_bool(name: &str, value: &str) -> Result<bool> {
+pub fn parse_bool(name: &str, value: &str) -> Result<bool> {
     match value.trim().to_ascii_lowercase().as_str() {
         "true" => Ok(true),
         "false" => Ok(false),
@@ -22,6 +22,6 @@ pub(crate) fn parse_bool(name: &str, value: &str) -> Result<bool> {
     }
 }
 
-pub(crate) fn unknown_option<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+pub fn unknown_option<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
     Error::option(format!("unknown option {name:?}{}", suggestion(name, known)))
 }

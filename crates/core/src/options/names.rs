@@ -2,14 +2,17 @@
 
 use arrow::datatypes::Schema;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 /// Splits a comma-separated list of column names, as options and flags take them.
 ///
 /// A name that holds `,` or `=`, or starts or ends with a space, is double-quoted.
 ///
 /// ```
-/// let names = datafusion_permafrost::parse_column_names(r#"ano, "a,b""#)?;
+/// # use permafrost_core as datafusion_permafrost;
+/// use datafusion_permafrost::parse_column_names;
+///
+/// let names = parse_column_names(r#"ano, "a,b""#)?;
 /// assert_eq!(names, ["ano", "a,b"]);
 /// # Ok::<(), datafusion_permafrost::Error>(())
 /// ```
@@ -69,7 +72,7 @@ fn take_name(text: &str, terminator: char) -> Result<(String, &str)> {
 }
 
 /// Finds a column by its exact name, or explains that `option` names none.
-pub(crate) fn column_index(schema: &Schema, name: &str, option: &str) -> Result<usize> {
+pub fn column_index(schema: &Schema, name: &str, option: &str) -> Result<usize> {
     let names = schema.fields().iter().map(|field| field.name().as_str());
     names.clone().position(|known| known == name).ok_or_else(|| {
         Error::option(format!("{option}: there is no column {name:?}{}", suggestion(name, names)))
@@ -77,7 +80,7 @@ pub(crate) fn column_index(schema: &Schema, name: &str, option: &str) -> Result<
 }
 
 /// A clause that offers the candidate nearest to a misspelt word.
-pub(crate) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+pub(super) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let word = word.to_lowercase();
     let likeness = |candidate: &str| strsim::jaro_winkler(&word, &candidate.to_lowercase());
     candidates

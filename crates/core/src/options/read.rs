@@ -1,12 +1,12 @@
 //! Options for reading.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{parse_bool, unknown_option};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 /// The environment variable from which the Python package takes its key.
 pub(crate) const KEY_VARIABLE: &str = "PERMAFROST_KEY";
@@ -44,16 +44,14 @@ impl fmt::Debug for Key {
 /// How archives are read. What is not set here comes from the session's `permafrost.*` settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReadOptions {
-    pub(crate) verify: Option<bool>,
-    pub(crate) pruning: Option<bool>,
-    pub(crate) key_file: Option<PathBuf>,
+    verify: Option<bool>,
+    pruning: Option<bool>,
+    key_file: Option<PathBuf>,
     #[serde(skip)]
     key: Option<Key>,
 }
 
 impl ReadOptions {
-    pub(crate) const NAMES: [&str; 3] = ["verify", "pruning", "key_file"];
-
     /// The defaults: verify every block, prune, and take a key from `PERMAFROST_KEY`.
     pub fn new() -> Self {
         Self::default()
@@ -89,26 +87,8 @@ impl ReadOptions {
             "verify" => self.with_verify(parse_bool(name, value)?),
             "pruning" => self.with_pruning(parse_bool(name, value)?),
             "key_file" => self.with_key_file(value),
-            _ => return Err(unknown_option(name, Self::NAMES)),
+            _ => return Err(unknown_option(name, Self::NAMES.iter().copied())),
         })
-    }
-
-    /// Fills what is not set from `fallback`.
-    pub(crate) fn or(&self, fallback: &Self) -> Self {
-        Self {
-            verify: self.verify.or(fallback.verify),
-            pruning: self.pruning.or(fallback.pruning),
-            key_file: self.key_file.clone().or_else(|| fallback.key_file.clone()),
-            key: self.key.clone().or_else(|| fallback.key.clone()),
-        }
-    }
-
-    pub(crate) fn verifies(&self) -> bool {
-        self.verify.unwrap_or(true)
-    }
-
-    pub(crate) fn prunes(&self) -> bool {
-        self.pruning.unwrap_or(true)
     }
 
     /// The key given directly, else the one in the key file, else the one in the environment.
@@ -127,5 +107,40 @@ impl ReadOptions {
             .map(|value| Key::new(value.as_encoded_bytes()))
             .transpose()
             .map_err(|error| Error::option(format!("{KEY_VARIABLE}: {error}")))
+    }
+}
+
+/// What the workspace's crates read from [`ReadOptions`].
+pub trait ReadOptionsExt {
+    /// The names that [`ReadOptions::set`] takes.
+    const NAMES: &[&str] = &["verify", "pruning", "key_file"];
+
+    /// Fills what is not set from `fallback`.
+    fn or(&self, fallback: &Self) -> Self;
+    fn verifies(&self) -> bool;
+    fn prunes(&self) -> bool;
+    fn key_file(&self) -> Option<&Path>;
+}
+
+impl ReadOptionsExt for ReadOptions {
+    fn or(&self, fallback: &Self) -> Self {
+        Self {
+            verify: self.verify.or(fallback.verify),
+            pruning: self.pruning.or(fallback.pruning),
+            key_file: self.key_file.clone().or_else(|| fallback.key_file.clone()),
+            key: self.key.clone().or_else(|| fallback.key.clone()),
+        }
+    }
+
+    fn verifies(&self) -> bool {
+        self.verify.unwrap_or(true)
+    }
+
+    fn prunes(&self) -> bool {
+        self.pruning.unwrap_or(true)
+    }
+
+    fn key_file(&self) -> Option<&Path> {
+        self.key_file.as_deref()
     }
 }

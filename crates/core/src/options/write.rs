@@ -5,14 +5,16 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::names::parse_assignments;
-use super::{Codec, FormatVersion, Predictor, Quant};
-use super::{parse_bool, parse_column_names, unknown_option};
-use crate::error::{Error, Result};
+use super::{
+    Codec, FormatVersion, Predictor, Quant, parse_bool, parse_column_names, unknown_option,
+};
+use crate::error::{Error, ErrorExt, Result};
 use crate::limits::MAX_CHUNK_ROWS;
 
 /// How an archive is written: the `OPTIONS` of `COPY`, and the flags of `permafrost freeze`.
 ///
 /// ```
+/// # use permafrost_core as datafusion_permafrost;
 /// use datafusion_permafrost::{Codec, WriteOptions};
 ///
 /// let typed = WriteOptions::new().with_codec(Codec::Lzma2).with_partition_by(["ano"]);
@@ -54,19 +56,6 @@ impl Default for WriteOptions {
 }
 
 impl WriteOptions {
-    pub(crate) const NAMES: [&str; 10] = [
-        "codec",
-        "level",
-        "quant",
-        "partition_by",
-        "chunk_rows",
-        "comment",
-        "retention_days",
-        "predictors",
-        "read_back",
-        "format_version",
-    ];
-
     /// The defaults: format 2, zstd level 19, exact, and read back before it is written.
     pub fn new() -> Self {
         Self::default()
@@ -158,7 +147,7 @@ impl WriteOptions {
                     Ok::<_, Error>(options.with_predictor(column, predictor.parse()?))
                 },
             )?,
-            _ => return Err(unknown_option(name, Self::NAMES)),
+            _ => return Err(unknown_option(name, Self::NAMES.iter().copied())),
         })
     }
 
@@ -203,6 +192,36 @@ impl WriteOptions {
             FormatVersion::V1 => 10_000,
             FormatVersion::V2 => 65_536,
         })
+    }
+}
+
+/// What the workspace's crates read from [`WriteOptions`].
+pub trait WriteOptionsExt {
+    /// The names that [`WriteOptions::set`] takes.
+    const NAMES: &[&str] = &[
+        "codec",
+        "level",
+        "quant",
+        "partition_by",
+        "chunk_rows",
+        "comment",
+        "retention_days",
+        "predictors",
+        "read_back",
+        "format_version",
+    ];
+
+    fn overwrites(&self) -> bool;
+    fn partition_by(&self) -> &[String];
+}
+
+impl WriteOptionsExt for WriteOptions {
+    fn overwrites(&self) -> bool {
+        self.overwrite
+    }
+
+    fn partition_by(&self) -> &[String] {
+        &self.partition_by
     }
 }
 

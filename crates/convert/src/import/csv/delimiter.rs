@@ -2,8 +2,8 @@
 
 use super::record::Dialect;
 use super::sample::{Sample, usual_width};
-use crate::ingest::InputSummary;
-use crate::ingest::values::{NullTokens, looks_like_number};
+use crate::import::InputSummary;
+use crate::import::values::{NullTokens, looks_like_number};
 
 /// The later wins a tie, because it is the less likely to occur inside values.
 const CANDIDATES: [u8; 4] = [b',', b'|', b';', b'\t'];

@@ -1,15 +1,17 @@
 //! Finds where the table starts and how wide it is.
 
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
+
 use super::delimiter;
 use super::record::Dialect;
 use super::rows::{explain, skip_lines};
 use super::sample::{Sample, SampleRow};
 use super::titles::{count_titles, is_data_row, may_be_a_table};
-use crate::error::{Error, Result};
-use crate::ingest::summary::excerpt;
-use crate::ingest::text::{Text, error_at};
-use crate::ingest::values::DecimalMark;
-use crate::ingest::{InputOptions, InputSummary};
+use crate::import::summary::excerpt;
+use crate::import::text::{Text, error_at};
+use crate::import::values::DecimalMark;
+use crate::import::{InputOptions, InputSummary};
 
 pub(super) struct Layout {
     pub(super) dialect: Dialect,

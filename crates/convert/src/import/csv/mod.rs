@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
+use permafrost_core::Result;
 
 use self::layout::Layout;
 use self::rows::{Row, Rows};
@@ -20,7 +21,6 @@ use super::source::Source;
 use super::text::Text;
 use super::values::{ColumnBuilder, Conventions, Notes, NullTokens, Profile};
 use super::{Batches, InputOptions, InputSummary, InputTable, Progress};
-use crate::error::Result;
 
 /// Makes the first pass and prepares the second.
 pub(super) fn open(

@@ -2,8 +2,8 @@
 
 use ahash::{AHashMap, AHashSet};
 
-use crate::ingest::InputSummary;
-use crate::ingest::summary::name_columns;
+use crate::import::InputSummary;
+use crate::import::summary::name_columns;
 
 /// Names an unnamed third column `column_3`, and a second `a` `a_2`.
 pub(super) fn column_names(header: Option<&[String]>, width: usize) -> Vec<String> {

@@ -4,8 +4,9 @@
 
 use std::ops::Range;
 
-use crate::ingest::text::count_line_ends;
-use crate::limits::MAX_COLUMNS;
+use permafrost_core::internal::MAX_COLUMNS;
+
+use crate::import::text::count_line_ends;
 
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {

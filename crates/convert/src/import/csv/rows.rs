@@ -1,12 +1,13 @@
 //! Streams the rows of the table, the same way in both passes.
 
+use permafrost_core::internal::MAX_COLUMNS;
+use permafrost_core::{Error, Result};
+
 use super::layout::Layout;
 use super::record::{Fault, Record, Splitter, line_end};
-use crate::error::{Error, Result};
-use crate::ingest::DroppedRows;
-use crate::ingest::batch::MAX_RECORD_BYTES;
-use crate::ingest::text::{Text, error_at};
-use crate::limits::MAX_COLUMNS;
+use crate::import::DroppedRows;
+use crate::import::batch::MAX_RECORD_BYTES;
+use crate::import::text::{Text, error_at};
 
 pub(super) enum Row<'a> {
     Values(Record<'a>),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::record::{Dialect, Fault, Splitter};
-use crate::ingest::values::looks_like_data;
+use crate::import::values::looks_like_data;
 
 const MAX_ROWS: usize = 1000;
 const MAX_CELLS: usize = 500_000;

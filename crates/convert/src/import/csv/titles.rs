@@ -1,7 +1,7 @@
 //! Tells the titles above a table from its header and its rows.
 
 use super::sample::{Sample, SampleRow, usual_width};
-use crate::ingest::values::NullTokens;
+use crate::import::values::NullTokens;
 
 const MAX_TITLE_ROWS: usize = 30;
 /// More are likelier to be the values of a first column.

@@ -6,14 +6,14 @@ use ahash::AHashMap;
 use arrow::array::{ArrayRef, ListArray, NullBufferBuilder, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field, Fields};
+use permafrost_core::Result;
+use permafrost_core::internal::MAX_STORED_CHUNK_BYTES;
 
 use super::value::{self, Kind};
-use crate::error::Result;
-use crate::ingest::batch::VALUE_BYTES;
-use crate::ingest::source::changed;
-use crate::ingest::text::error_at;
-use crate::ingest::values::ColumnBuilder;
-use crate::limits::MAX_STORED_CHUNK_BYTES;
+use crate::import::batch::VALUE_BYTES;
+use crate::import::source::changed;
+use crate::import::text::error_at;
+use crate::import::values::ColumnBuilder;
 
 pub(super) enum Builder {
     /// Numbers and booleans.

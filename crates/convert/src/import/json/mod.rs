@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
 
 use self::builder::ObjectBuilder;
 use self::records::Records;
@@ -18,7 +20,6 @@ use super::source::Source;
 use super::text::Text;
 use super::values::{Conventions, Notes};
 use super::{Batches, InputOptions, InputSummary, InputTable, Progress};
-use crate::error::{Error, Result};
 
 /// Makes the first pass and prepares the second.
 pub(super) fn open(

@@ -1,13 +1,13 @@
 //! Streams the objects of a file, whether or not an array encloses them.
 
+use permafrost_core::{Error, Result};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 use super::value::describe;
-use crate::error::{Error, Result};
-use crate::ingest::batch::MAX_RECORD_BYTES;
-use crate::ingest::summary::excerpt;
-use crate::ingest::text::{Text, count_line_ends, error_at};
+use crate::import::batch::MAX_RECORD_BYTES;
+use crate::import::summary::excerpt;
+use crate::import::text::{Text, count_line_ends, error_at};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {

@@ -2,15 +2,15 @@
 
 use ahash::AHashMap;
 use arrow::datatypes::DataType;
+use permafrost_core::Result;
+use permafrost_core::internal::{MAX_COLUMNS, MAX_NESTING};
 
 use super::builder::{Builder, ObjectBuilder};
 use super::value::{self, Kind};
-use crate::error::Result;
-use crate::ingest::InputOptions;
-use crate::ingest::summary::excerpt;
-use crate::ingest::text::error_at;
-use crate::ingest::values::{ColumnBuilder, ColumnType, Conventions, Notes, Profile};
-use crate::limits::{MAX_COLUMNS, MAX_NESTING};
+use crate::import::InputOptions;
+use crate::import::summary::excerpt;
+use crate::import::text::error_at;
+use crate::import::values::{ColumnBuilder, ColumnType, Conventions, Notes, Profile};
 
 /// Of an object's path, which is copied for each of its keys but only ever shown in notes.
 const MAX_PREFIX_BYTES: usize = 256;

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use permafrost_core::Result;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::error::Result;
-use crate::ingest::text::error_at;
+use crate::import::text::error_at;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {

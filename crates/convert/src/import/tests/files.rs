@@ -5,9 +5,9 @@ use arrow::array::{ArrayRef, Int16Array, IntervalYearMonthArray};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use permafrost_core::ErrorKind;
 
 use super::*;
-use crate::error::ErrorKind;
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());

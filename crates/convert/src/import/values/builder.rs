@@ -7,13 +7,13 @@ use arrow::array::{
     Int64Builder, StringBuilder, UInt64Builder, make_array,
 };
 use arrow::datatypes::{DataType, i256};
+use permafrost_core::Result;
 
 use super::number::{DecimalMark, Number, parse_non_finite};
 use super::temporal::Moment;
 use super::temporal_profile::ticks_per_second;
 use super::{ColumnType, NullTokens, parse_boolean};
-use crate::error::Result;
-use crate::ingest::source::changed;
+use crate::import::source::changed;
 
 /// Values by their physical type. Dates and times are integers until the batch is finished.
 enum Values {
@@ -42,14 +42,14 @@ macro_rules! with_builder {
     };
 }
 
-pub(in crate::ingest) struct ColumnBuilder {
+pub(in crate::import) struct ColumnBuilder {
     column: ColumnType,
     values: Values,
     scratch: String,
 }
 
 impl ColumnBuilder {
-    pub(in crate::ingest) fn new(column: ColumnType) -> Self {
+    pub(in crate::import) fn new(column: ColumnType) -> Self {
         // Nothing is reserved, because a table may have tens of thousands of columns.
         let values = match column.data_type {
             DataType::Boolean => Values::Boolean(BooleanBuilder::with_capacity(0)),
@@ -66,16 +66,16 @@ impl ColumnBuilder {
         Self { column, values, scratch: String::new() }
     }
 
-    pub(in crate::ingest) fn data_type(&self) -> &DataType {
+    pub(in crate::import) fn data_type(&self) -> &DataType {
         &self.column.data_type
     }
 
-    pub(in crate::ingest) fn append_null(&mut self) {
+    pub(in crate::import) fn append_null(&mut self) {
         with_builder!(&mut self.values, builder => builder.append_null());
     }
 
     /// Appends a CSV field, which in a typed column may be padded or stand for NULL.
-    pub(in crate::ingest) fn append_field(&mut self, text: &str, nulls: &NullTokens) -> Result<()> {
+    pub(in crate::import) fn append_field(&mut self, text: &str, nulls: &NullTokens) -> Result<()> {
         if matches!(self.values, Values::Text(_)) {
             return self.append(text);
         }
@@ -88,7 +88,7 @@ impl ColumnBuilder {
     }
 
     /// Every value fitted in the first pass, so one that does not has been written since.
-    pub(in crate::ingest) fn append(&mut self, text: &str) -> Result<()> {
+    pub(in crate::import) fn append(&mut self, text: &str) -> Result<()> {
         self.convert(text).ok_or_else(changed)
     }
 
@@ -111,7 +111,7 @@ impl ColumnBuilder {
         Some(())
     }
 
-    pub(in crate::ingest) fn finish(&mut self) -> Result<ArrayRef> {
+    pub(in crate::import) fn finish(&mut self) -> Result<ArrayRef> {
         let array: ArrayRef = with_builder!(&mut self.values, values => Arc::new(values.finish()));
         if array.data_type() == self.data_type() {
             return Ok(array);

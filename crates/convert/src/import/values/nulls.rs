@@ -4,14 +4,14 @@ const DEFAULT_TOKENS: [&str; 12] =
     ["NA", "N/A", "n/a", "na", "#N/A", "#N/D", "<NA>", "NULL", "null", "None", "NaT", "\\N"];
 
 /// The tokens that are NULL in a typed column. In a text column they stay text.
-pub(in crate::ingest) struct NullTokens {
+pub(in crate::import) struct NullTokens {
     tokens: Vec<String>,
     /// Rules out nearly every value with one look-up.
     first_bytes: [bool; 256],
 }
 
 impl NullTokens {
-    pub(in crate::ingest) fn new(stated: Option<&[String]>) -> Self {
+    pub(in crate::import) fn new(stated: Option<&[String]>) -> Self {
         let tokens = stated.map_or_else(|| DEFAULT_TOKENS.map(str::to_owned).into(), Vec::from);
         let mut first_bytes = [false; 256];
         for byte in tokens.iter().filter_map(|token| token.bytes().next()) {
@@ -21,7 +21,7 @@ impl NullTokens {
     }
 
     /// The empty string always counts, because some programs quote every field.
-    pub(in crate::ingest) fn contains(&self, text: &str) -> bool {
+    pub(in crate::import) fn contains(&self, text: &str) -> bool {
         text.bytes().next().is_none_or(|first| {
             self.first_bytes[usize::from(first)] && self.tokens.iter().any(|token| token == text)
         })

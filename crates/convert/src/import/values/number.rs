@@ -7,7 +7,7 @@ const SAFE_FLOAT_DIGITS: usize = 15;
 
 /// What separates the fraction. The other mark then groups thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::ingest) enum DecimalMark {
+pub(in crate::import) enum DecimalMark {
     Point,
     Comma,
 }

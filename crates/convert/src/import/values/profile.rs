@@ -5,11 +5,11 @@ use super::number_profile::NumberProfile;
 use super::temporal::Moment;
 use super::temporal_profile::TemporalProfile;
 use super::{NullTokens, parse_boolean};
-use crate::ingest::summary::excerpt;
+use crate::import::summary::excerpt;
 
 /// Each reading is `None` once a value has ruled it out.
 #[derive(Clone, Default)]
-pub(in crate::ingest) struct Profile {
+pub(in crate::import) struct Profile {
     pub(super) boolean: bool,
     pub(super) point: Option<NumberProfile>,
     pub(super) comma: Option<NumberProfile>,
@@ -26,12 +26,12 @@ pub(in crate::ingest) struct Profile {
 
 impl Profile {
     /// For a column that is text whatever it holds.
-    pub(in crate::ingest) fn text() -> Self {
+    pub(in crate::import) fn text() -> Self {
         Self::default()
     }
 
     /// For CSV fields, which may be anything.
-    pub(in crate::ingest) fn fields(mark: Option<DecimalMark>) -> Self {
+    pub(in crate::import) fn fields(mark: Option<DecimalMark>) -> Self {
         Self {
             boolean: true,
             point: (mark != Some(DecimalMark::Comma)).then(NumberProfile::default),
@@ -41,12 +41,12 @@ impl Profile {
     }
 
     /// For JSON numbers.
-    pub(in crate::ingest) fn numbers() -> Self {
+    pub(in crate::import) fn numbers() -> Self {
         Self { point: Some(NumberProfile::default()), certain: true, ..Self::default() }
     }
 
     /// For JSON strings, which may be dates but are never numbers.
-    pub(in crate::ingest) fn strings() -> Self {
+    pub(in crate::import) fn strings() -> Self {
         Self { temporal: Some(TemporalProfile::default()), ..Self::default() }
     }
 
@@ -55,7 +55,7 @@ impl Profile {
     }
 
     /// Takes in a CSV field, which may be padded or stand for NULL.
-    pub(in crate::ingest) fn observe_field(&mut self, text: &str, nulls: &NullTokens, line: u64) {
+    pub(in crate::import) fn observe_field(&mut self, text: &str, nulls: &NullTokens, line: u64) {
         if self.is_text() {
             return;
         }
@@ -67,7 +67,7 @@ impl Profile {
         }
     }
 
-    pub(in crate::ingest) fn observe(&mut self, text: &str, line: u64) {
+    pub(in crate::import) fn observe(&mut self, text: &str, line: u64) {
         if self.is_text() {
             return;
         }
@@ -83,14 +83,14 @@ impl Profile {
     }
 }
 
-pub(in crate::ingest) fn looks_like_number(text: &str) -> bool {
+pub(in crate::import) fn looks_like_number(text: &str) -> bool {
     [DecimalMark::Point, DecimalMark::Comma]
         .into_iter()
         .any(|mark| Number::parse(text.trim_ascii(), mark).is_some())
 }
 
 /// Whether a field is more likely a value than the name of a column.
-pub(in crate::ingest) fn looks_like_data(text: &str) -> bool {
+pub(in crate::import) fn looks_like_data(text: &str) -> bool {
     let text = text.trim_ascii();
     let is_code = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     is_code

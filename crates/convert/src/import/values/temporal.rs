@@ -25,16 +25,16 @@ const MONTHS: [&str; 12] = [
 
 /// The order of the parts of a date such as `01/02/2021`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::ingest) enum DateOrder {
+pub(in crate::import) enum DateOrder {
     Dmy,
     Mdy,
     Ymd,
 }
 
 impl DateOrder {
-    pub(in crate::ingest) const ALL: [Self; 3] = [Self::Dmy, Self::Mdy, Self::Ymd];
+    pub(in crate::import) const ALL: [Self; 3] = [Self::Dmy, Self::Mdy, Self::Ymd];
 
-    pub(in crate::ingest) fn name(self) -> &'static str {
+    pub(in crate::import) fn name(self) -> &'static str {
         match self {
             Self::Dmy => "dmy",
             Self::Mdy => "mdy",

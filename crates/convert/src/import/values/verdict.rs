@@ -5,8 +5,8 @@ use arrow::datatypes::DataType;
 use super::number_profile::NumberProfile;
 use super::temporal_profile::TemporalProfile;
 use super::{DateOrder, DecimalMark, Profile};
-use crate::ingest::summary::{excerpt, name_columns};
-use crate::ingest::{InputOptions, InputSummary};
+use crate::import::summary::{excerpt, name_columns};
+use crate::import::{InputOptions, InputSummary};
 
 /// After this many values of one type, a value that makes the column text deserves a warning.
 const SURPRISING_MISFIT: u64 = 3;
@@ -15,21 +15,21 @@ const AMBIGUOUS_MARK: &str =
 
 /// A type, and the conventions by which text is converted to it.
 #[derive(Clone)]
-pub(in crate::ingest) struct ColumnType {
-    pub(in crate::ingest) data_type: DataType,
+pub(in crate::import) struct ColumnType {
+    pub(in crate::import) data_type: DataType,
     pub(super) mark: DecimalMark,
     pub(super) order: DateOrder,
 }
 
 impl ColumnType {
-    pub(in crate::ingest) fn plain(data_type: DataType) -> Self {
+    pub(in crate::import) fn plain(data_type: DataType) -> Self {
         Self { data_type, mark: DecimalMark::Point, order: DateOrder::Ymd }
     }
 }
 
 /// Remarks on columns, gathered so that each is made once however many columns it concerns.
 #[derive(Default)]
-pub(in crate::ingest) struct Notes {
+pub(in crate::import) struct Notes {
     guesses: Vec<(String, Vec<String>)>,
     kept_as_text: Vec<(String, Vec<String>)>,
     misfits: Vec<String>,
@@ -47,11 +47,11 @@ impl Notes {
         Self::add(&mut self.guesses, remark, column);
     }
 
-    pub(in crate::ingest) fn keep_as_text(&mut self, column: &str, reason: &str) {
+    pub(in crate::import) fn keep_as_text(&mut self, column: &str, reason: &str) {
         Self::add(&mut self.kept_as_text, reason, column);
     }
 
-    pub(in crate::ingest) fn write_to(self, summary: &mut InputSummary) {
+    pub(in crate::import) fn write_to(self, summary: &mut InputSummary) {
         let named = |columns: Vec<String>| {
             name_columns(&columns.iter().map(String::as_str).collect::<Vec<_>>())
         };
@@ -66,7 +66,7 @@ impl Notes {
 }
 
 /// How a file spells numbers and dates, for the columns that cannot tell by themselves.
-pub(in crate::ingest) struct Conventions {
+pub(in crate::import) struct Conventions {
     stated_mark: Option<DecimalMark>,
     stated_order: Option<DateOrder>,
     shown_mark: Option<DecimalMark>,
@@ -77,13 +77,13 @@ pub(in crate::ingest) struct Conventions {
 type Verdict = Result<ColumnType, &'static str>;
 
 impl Conventions {
-    pub(in crate::ingest) fn stated(options: &InputOptions) -> Self {
+    pub(in crate::import) fn stated(options: &InputOptions) -> Self {
         let (stated_mark, stated_order) = (options.decimal, options.date_order);
         Self { stated_mark, stated_order, shown_mark: None, shown_order: None }
     }
 
     /// Adopts what the unambiguous columns agree on.
-    pub(in crate::ingest) fn learn(mut self, profiles: &[Profile], delimiter: Option<u8>) -> Self {
+    pub(in crate::import) fn learn(mut self, profiles: &[Profile], delimiter: Option<u8>) -> Self {
         let marks = profiles.iter().filter_map(|profile| match (&profile.point, &profile.comma) {
             (Some(point), None) if point.has_fraction() => Some(DecimalMark::Point),
             (None, Some(comma)) if comma.has_fraction() => Some(DecimalMark::Comma),
@@ -100,7 +100,7 @@ impl Conventions {
         self
     }
 
-    pub(in crate::ingest) fn type_of(
+    pub(in crate::import) fn type_of(
         &self,
         profile: &Profile,
         column: &str,

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 pub(super) struct LocalFile {
     file: File,

@@ -3,16 +3,16 @@
 mod local;
 mod remote;
 
-use object_store::ObjectStoreExt;
-
-use super::{Place, blocking};
-use crate::error::{Error, Result};
 use local::LocalFile;
 pub(super) use local::{create_folder, sync_folder};
+use object_store::ObjectStoreExt;
 use remote::Upload;
 
+use super::{Place, blocking};
+use crate::error::{Error, ErrorExt, Result};
+
 /// A file being written. Dropping it before [`Output::commit`] leaves nothing behind.
-pub(crate) struct Output {
+pub struct Output {
     name: String,
     target: Target,
     written: u64,
@@ -25,7 +25,7 @@ enum Target {
 }
 
 impl Output {
-    pub(crate) async fn create(place: &Place, overwrite: bool) -> Result<Self> {
+    pub async fn create(place: &Place, overwrite: bool) -> Result<Self> {
         let target = async {
             Ok(match place.local_path.clone() {
                 Some(path) => {
@@ -42,7 +42,7 @@ impl Output {
     }
 
     /// Fails as [`Self::create`] would, and leaves nothing.
-    pub(crate) async fn check(place: &Place, overwrite: bool) -> Result<()> {
+    pub async fn check(place: &Place, overwrite: bool) -> Result<()> {
         // Opening and closing a pipe would tell its reader that the file has ended.
         let is_special = place
             .local_path
@@ -51,11 +51,11 @@ impl Output {
         if is_special { Ok(()) } else { Self::create(place, overwrite).await.map(drop) }
     }
 
-    pub(crate) fn written(&self) -> u64 {
+    pub fn written(&self) -> u64 {
         self.written
     }
 
-    pub(crate) async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+    pub async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
         self.written += bytes.len() as u64;
         match &mut self.target {
             Target::Remote(upload) => upload.write(bytes).await,
@@ -68,7 +68,7 @@ impl Output {
     }
 
     /// Makes the file visible and durable if `outcome` is a success, and discards it otherwise.
-    pub(crate) async fn commit<T>(self, outcome: Result<T>) -> Result<T> {
+    pub async fn commit<T>(self, outcome: Result<T>) -> Result<T> {
         let named = |error: Error| error.in_file(&self.name);
         match (self.target, outcome) {
             (Target::Local(file), Ok(value)) => {

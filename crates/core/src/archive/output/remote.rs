@@ -4,7 +4,7 @@ use object_store::{MultipartUpload, ObjectStoreExt, PutMode};
 use tokio::task::JoinSet;
 
 use crate::archive::Place;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 const FIRST_PART_BYTES: usize = 8 << 20;
 const PARALLEL_PARTS: usize = 3;

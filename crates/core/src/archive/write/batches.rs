@@ -11,7 +11,7 @@ use crate::encoding::weight;
 use crate::error::Result;
 
 /// Gives a batch exactly this schema, and checks that it fits.
-pub(crate) fn with_schema(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+pub fn with_schema(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     Ok(RecordBatch::try_new_with_options(schema.clone(), batch.into_parts().1, &options)?)
 }

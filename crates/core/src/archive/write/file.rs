@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use super::batches::{join, with_schema};
 use super::chunker::{Chunker, Pieces, Span};
 use super::merge::Keys;
-use super::{Environment, format1, format2};
+use super::{CsvSize, Environment, format1, format2};
 use crate::archive::{Output, Place};
 use crate::encoding::{Compression, quant};
 use crate::error::Result;
@@ -22,7 +22,7 @@ const FOLDER_FILE_BYTES: u64 = 2 << 30;
 
 /// A finished file.
 #[derive(Debug)]
-pub(crate) struct Written {
+pub struct Written {
     pub name: String,
     pub bytes: u64,
     pub description: Description,
@@ -35,6 +35,7 @@ pub(super) struct Settings {
     pub origin: Origin,
     pub compression: Compression,
     pub partition_columns: Vec<usize>,
+    pub csv_size: Arc<dyn CsvSize>,
 }
 
 impl Settings {
@@ -90,6 +91,7 @@ impl FileWriter {
             schema: schema.clone(),
             options: options.clone(),
             origin,
+            csv_size: environment.csv_size.clone(),
             compression: Compression::new(options.codec(), options.level()),
             partition_columns: keys.as_ref().map(|keys| keys.columns.clone()).unwrap_or_default(),
         });

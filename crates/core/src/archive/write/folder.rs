@@ -17,14 +17,14 @@ use super::merge::Keys;
 use super::{Batches, Environment, check_options, fresh_origin, group};
 use crate::archive::output::{create_folder, sync_folder};
 use crate::archive::{FolderKey, Place, blocking};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::options::WriteOptions;
 
 const PARALLEL_RENAMES: usize = 16;
 
 /// One statement's write to a folder.
 #[derive(Clone, Debug)]
-pub(crate) struct Folder {
+pub struct Folder {
     pub place: Place,
     /// The columns that name `key=value` folders. They are stored in the files too, so that each
     /// file stands alone and keeps their types.
@@ -36,7 +36,7 @@ pub(crate) struct Folder {
 
 /// A complete archive that readers do not see yet. Both paths are relative to the folder.
 #[derive(Clone, Debug)]
-pub(crate) struct StagedFile {
+pub struct StagedFile {
     pub staged: String,
     pub target: String,
     pub rows: u64,
@@ -50,7 +50,7 @@ struct OpenFile {
 
 impl Folder {
     /// Writes `input` to staged files, one open at a time however many partitions there are.
-    pub(crate) async fn stage(
+    pub async fn stage(
         &self,
         environment: &Environment,
         schema: SchemaRef,
@@ -83,7 +83,7 @@ impl Folder {
     }
 
     /// Stages a file without rows, so that the folder has the table's columns.
-    pub(crate) async fn stage_empty(
+    pub async fn stage_empty(
         &self,
         environment: &Environment,
         schema: SchemaRef,
@@ -111,7 +111,7 @@ impl Folder {
     }
 
     /// Publishes all of `files` or none, and removes whatever else was staged.
-    pub(crate) async fn commit(&self, files: Result<Vec<StagedFile>>) -> Result<u64> {
+    pub async fn commit(&self, files: Result<Vec<StagedFile>>) -> Result<u64> {
         let outcome = async {
             let files = files?;
             let moves = files
@@ -149,15 +149,15 @@ impl Folder {
     }
 
     /// Removes what is staged if it is dropped before [`Cleanup::disarm`], as on Ctrl-C.
-    pub(crate) fn cleanup(&self) -> Cleanup {
+    pub fn cleanup(&self) -> Cleanup {
         Cleanup(Some(self.clone()))
     }
 }
 
-pub(crate) struct Cleanup(Option<Folder>);
+pub struct Cleanup(Option<Folder>);
 
 impl Cleanup {
-    pub(crate) fn disarm(mut self) {
+    pub fn disarm(mut self) {
         self.0 = None;
     }
 }

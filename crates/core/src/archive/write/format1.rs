@@ -3,14 +3,14 @@
 
 use std::sync::Arc;
 
+use super::Environment;
 use super::chunker::{Pieces, Span};
 use super::file::Settings;
 use super::pipeline::Pipeline;
 use super::spill::{Record, Spill};
-use super::{Environment, csv_size};
 use crate::archive::{Output, blocking};
 use crate::encoding::weight;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::format::Description;
 use crate::format::v1::{Framer, Profile};
 
@@ -34,7 +34,7 @@ impl Writer {
             profile: Profile::new(&settings.schema, &settings.options)?,
             spill: Spill::new(environment)?,
             chunks: 0,
-            csv_bytes: csv_size::of_header(&settings.schema),
+            csv_bytes: settings.csv_size.of_header(&settings.schema),
         };
         Ok(Self { environment: environment.clone(), settings, spool: Some(Box::new(spool)) })
     }
@@ -62,7 +62,7 @@ impl Writer {
                 checked?;
                 spool.spill.push(&record?, room)?;
                 spool.chunks += 1;
-                spool.csv_bytes += csv_size::of_rows(&batch);
+                spool.csv_bytes += settings.csv_size.of_rows(&batch);
             }
             Ok(spool)
         });

@@ -7,11 +7,11 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use rayon::prelude::*;
 use tokio::sync::oneshot;
 
+use super::Environment;
 use super::batches::halves;
 use super::chunker::Pieces;
 use super::file::Settings;
 use super::pipeline::Pipeline;
-use super::{Environment, csv_size};
 use crate::archive::{Output, blocking};
 use crate::encoding::{Column, Plan};
 use crate::error::{ErrorKind, Result};
@@ -107,7 +107,8 @@ impl Writer {
         while let Some(chunks) = self.pipeline.pop().await? {
             self.write(chunks, output).await?;
         }
-        let (framer, names_bytes) = (self.framer, csv_size::of_header(&self.settings.schema));
+        let (framer, names_bytes) =
+            (self.framer, self.settings.csv_size.of_header(&self.settings.schema));
         let (bytes, description) = blocking(move || framer.finish(names_bytes)).await?;
         output.write([self.unsent, bytes].concat()).await?;
         Ok(description)
@@ -153,7 +154,7 @@ impl Job {
                 options.read_back,
             )?,
             key: partition_columns.first().map(|&column| key_of(batch, column)).transpose()?,
-            csv_bytes: csv_size::of_rows(batch),
+            csv_bytes: self.settings.csv_size.of_rows(batch),
         })
     }
 }

@@ -10,7 +10,7 @@ use super::merge::{Keys, Run, merge};
 use super::spill::{Record, Spill};
 use super::{Batches, Environment};
 use crate::archive::{Reservation, blocking};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 /// Sorted rows are held up to this size, also without a memory limit.
 const BUFFER_BYTES: usize = 96 << 20;

@@ -14,7 +14,7 @@ use arrow::row::{OwnedRow, RowConverter, Rows, SortField};
 
 use super::batches::{join, try_kernel};
 use crate::encoding::{Class, weight};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::options::column_index;
 
 const BATCH_ROWS: usize = 8192;

@@ -2,8 +2,6 @@
 
 mod batches;
 mod chunker;
-#[path = "../../../../convert/src/export/csv_size.rs"]
-mod csv_size;
 mod file;
 mod folder;
 mod format1;
@@ -18,35 +16,45 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+pub use batches::with_schema;
+use file::FileWriter;
+pub use file::Written;
+pub use folder::{Folder, StagedFile};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-
-pub(crate) use batches::with_schema;
-pub(crate) use file::Written;
-pub(crate) use folder::{Folder, StagedFile};
 
 use super::workers::Workers;
 use super::{Budget, Place};
 use crate::encoding::{check_forced, quant};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::format::Origin;
 use crate::options::{FormatVersion, WriteOptions, column_index};
-use file::FileWriter;
 
-pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
+pub type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// Measures a table as CSV, from which its ratio is reported. How values are spelt is not known here.
+pub trait CsvSize: Send + Sync {
+    fn of_header(&self, schema: &Schema) -> u64;
+    fn of_rows(&self, batch: &RecordBatch) -> u64;
+}
 
 /// What a write runs on.
 #[derive(Clone)]
-pub(crate) struct Environment {
+pub struct Environment {
     budget: Arc<dyn Budget>,
     workers: Workers,
+    csv_size: Arc<dyn CsvSize>,
     /// Told of each batch of rows that goes to the encoder.
     pub on_rows: Arc<dyn Fn(usize) + Send + Sync>,
 }
 
 impl Environment {
-    pub(crate) fn new(budget: Arc<dyn Budget>, threads: usize) -> Result<Self> {
-        Ok(Self { budget, workers: Workers::new(threads)?, on_rows: Arc::new(|_| ()) })
+    pub fn new(
+        budget: Arc<dyn Budget>,
+        threads: usize,
+        csv_size: Arc<dyn CsvSize>,
+    ) -> Result<Self> {
+        Ok(Self { budget, workers: Workers::new(threads)?, csv_size, on_rows: Arc::new(|_| ()) })
     }
 
     /// `usual` bytes, or one part in `parts` of the memory limit if that is less.
@@ -56,7 +64,7 @@ impl Environment {
 }
 
 /// Checks the options against the table, before any row is read.
-pub(crate) fn check_options(schema: &Schema, options: &WriteOptions) -> Result<()> {
+pub fn check_options(schema: &Schema, options: &WriteOptions) -> Result<()> {
     options.validate()?;
     let mut names = HashSet::new();
     if let Some(field) = schema.fields().iter().find(|field| !names.insert(field.name())) {
@@ -88,7 +96,7 @@ fn fresh_origin(schema: &Schema, options: &WriteOptions, exact: &[String]) -> Or
 }
 
 /// Writes one archive.
-pub(crate) async fn write_file(
+pub async fn write_file(
     environment: &Environment,
     schema: SchemaRef,
     input: Batches,

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::Environment;
 use crate::encoding::{ChunkDecoder, encode_plain};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorExt, ErrorKind, Result};
 use crate::format::sha256;
 
 /// A batch, ready for a [`Spill`].

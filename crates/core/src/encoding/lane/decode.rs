@@ -4,14 +4,13 @@ use std::borrow::Cow;
 
 use super::ranks::count_below;
 use super::{
-    FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, NO_PREDICTION, PREDICTION_MASK,
-    PRODUCT, RANKED,
+    FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, Linear, NO_PREDICTION,
+    PREDICTION_MASK, PRODUCT, Product, RANKED, SlotCache, Table,
 };
-use super::{Linear, Product, SlotCache, Table};
 use crate::encoding::estimate::ExactDivisor;
 use crate::encoding::stream::{take_constant, unpack};
 use crate::encoding::wire::Reader;
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 /// The columns that a lane refers to.
 pub(in crate::encoding) struct References<'a> {

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::lookup::Built;
 use super::ranks::count_below;
 use super::{
-    FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, NO_PREDICTION, PRODUCT, RANKED,
+    FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, Lane, Lanes, NO_PREDICTION,
+    PRODUCT, RANKED, Ranks, Relation, Shape, Table, spread_over,
 };
-use super::{Lane, Lanes, Ranks, Relation, Shape, Table, spread_over};
 use crate::encoding::Compression;
 use crate::encoding::estimate::{Cost, ExactDivisor, Sample, common_divisor};
 use crate::encoding::nulls::compact;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::Ranks;
 use crate::encoding::stream::unpack;
 use crate::encoding::wire::Reader;
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 /// What a key's slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

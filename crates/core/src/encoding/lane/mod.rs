@@ -10,7 +10,6 @@ mod slots;
 use std::sync::OnceLock;
 
 use arrow::buffer::{NullBuffer, ScalarBuffer};
-
 pub(super) use decode::{References, read};
 pub(super) use encode::{Fit, Style, Written};
 pub(super) use lookup::Table;

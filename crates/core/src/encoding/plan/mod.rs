@@ -19,7 +19,7 @@ const MIN_ROWS: usize = 128;
 const NEGLIGIBLE_BITS: f64 = 0.15;
 
 #[derive(Debug, Default)]
-pub(crate) struct Plan {
+pub struct Plan {
     relations: Vec<Option<Relation>>,
 }
 
@@ -41,7 +41,7 @@ struct Proposal {
 
 impl Plan {
     /// `independent` columns may predict others, but are never predicted.
-    pub(crate) fn new(columns: &[Column], independent: &[usize], compression: Compression) -> Self {
+    pub fn new(columns: &[Column], independent: &[usize], compression: Compression) -> Self {
         let mut plan = Self { relations: vec![None; columns.len()] };
         let rows = columns.first().map_or(0, |column| column.array.len());
         if rows < MIN_ROWS || columns.len() < 2 {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::encoding::Compression;
 use crate::encoding::codec::{lzma2_compress, lzma2_decompress, zstd_compress, zstd_decompress};
 use crate::encoding::wire::{Reader, put_count};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 const RAW: u8 = 0;
 const ZSTD: u8 = 1;

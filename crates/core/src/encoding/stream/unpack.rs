@@ -7,7 +7,7 @@ use pco::standalone::{DecompressorItem, FileDecompressor};
 use super::bytes::unpack_bytes;
 use super::{BIT_PACKED, CONSTANT, DELTA, INTERLEAVED, MAX_DEPTH, PCO, PLANES, SPARSE};
 use crate::encoding::wire::Reader;
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 pub(in crate::encoding) fn unpack(reader: &mut Reader, length: usize) -> Result<Vec<i64>> {
     let mut values = Vec::with_capacity(length);

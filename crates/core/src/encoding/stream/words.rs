@@ -9,7 +9,7 @@ use crate::encoding::Compression;
 use crate::encoding::codec::{zstd_compress, zstd_huffman};
 use crate::encoding::estimate::{Cost, ExactDivisor, common_divisor};
 use crate::encoding::wire::{put_count, put_signed, put_varint};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 /// Each value is `base + step * word`.
 pub(super) struct Words<'a> {

@@ -22,7 +22,7 @@ pub(super) const VERIFY: u8 = 2;
 /// Passes the input on as it is, without compressing it or raising its declared length.
 pub(super) const RAW: u8 = 4;
 
-pub(crate) fn run(target: &str, bytes: &[u8]) {
+pub fn run(target: &str, bytes: &[u8]) {
     let input = Input::new(bytes);
     match (target, input.has(FORMAT_2)) {
         ("header", false) => v1::fuzzing::header(input),
@@ -33,7 +33,7 @@ pub(crate) fn run(target: &str, bytes: &[u8]) {
         ("chunk", true) => v2::fuzzing::chunk(input),
         ("block", false) => v1::fuzzing::block(input),
         ("block", true) => v2::fuzzing::block(input),
-        ("text", _) => crate::ingest::detect_for_fuzzing(bytes),
+        ("text", _) => {}
         _ => panic!("there is no target {target}"),
     }
 }

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::fuzzing::reading;
 use super::fuzzing::tests::in_repository;
-use crate::error::ErrorKind;
+use crate::error::{ErrorExt, ErrorKind};
 
 /// The rows of every file that can be read.
 const VALUES: [i64; 3] = [10, 20, 30];

@@ -12,7 +12,7 @@ use super::manifest::{wrong_key, zpaq_unsupported};
 use super::{Manifest, NO_CODEC, XZ, ZPAQ, streams};
 use crate::encoding::codec::{xz_decompress_bounded, zstd_decompress_bounded};
 use crate::encoding::wire::Reader;
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::{
     Access, ChunkColumns, ChunkInfo, DigestCheck, Fetch, digest, sha256, slice_at,
 };

@@ -9,7 +9,7 @@ use arrow::ipc::{DateUnit, Type, root_as_message};
 use super::manifest::{ColumnSpec, Encryption, Manifest, parse_members};
 use super::{NO_CODEC, XZ, ZPAQ};
 use crate::encoding::wire::Reader;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::format::{Dialect, Header, Parsed, digest, sha256};
 use crate::limits::MAX_HEADER_BYTES;
 

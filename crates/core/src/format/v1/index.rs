@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::Manifest;
 use super::keys::KeyRules;
 use super::manifest::ColumnSpec;
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::bounds::{self, End};
 use crate::format::{
     ChunkInfo, ColumnInfo, Description, Digest, Header, digest, parse_json, sha256,

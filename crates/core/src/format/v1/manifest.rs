@@ -8,14 +8,14 @@ use serde_json::{Map, Value};
 
 use super::{ZPAQ, ZSTD};
 use crate::encoding::quant::ErrorBound;
-use crate::error::{Error, ErrorKind, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, ErrorKind, Result, ensure_intact};
 use crate::format::json::token_length;
 use crate::format::{brief, parse_json, sha256};
 use crate::limits::{MAX_COLUMNS, MAX_HEADER_ENTRIES};
 use crate::options::{KEY_VARIABLE, Key, Predictor};
 
 #[derive(Debug)]
-pub(crate) struct Manifest {
+pub struct Manifest {
     pub(super) columns: Vec<ColumnSpec>,
     /// Set if each stream is compressed on its own.
     pub(super) column_codecs: Option<HashMap<String, u8>>,

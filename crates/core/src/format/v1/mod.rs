@@ -20,10 +20,10 @@ mod writer;
 pub(super) use chunk::{chunk_checks, open_chunk};
 pub(super) use header::parse_header;
 pub(super) use index::parse_index;
-pub(crate) use manifest::Manifest;
-pub(crate) use profile::Profile;
+pub use manifest::Manifest;
+pub use profile::Profile;
 pub(super) use salvage::scavenge;
-pub(crate) use writer::Framer;
+pub use writer::Framer;
 
 const NO_CODEC: u8 = 0;
 const ZSTD: u8 = 1;

@@ -9,7 +9,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions, array_value_to_string}
 
 use super::manifest::{ColumnSpec, Loss};
 use crate::encoding::quant::ticks_per_second;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::format::Origin;
 use crate::options::{Predictor, WriteOptions, column_index};
 
@@ -135,7 +135,7 @@ pub(super) fn scaled_steps(values: &[f64], scale: i64) -> Result<Vec<i32>, Misfi
 
 /// What the chunks seen so far allow for each column.
 #[derive(Debug)]
-pub(crate) struct Profile {
+pub struct Profile {
     columns: Vec<ColumnProfile>,
     pub(super) rows: u64,
     pub(super) chunks: usize,
@@ -151,7 +151,7 @@ struct ColumnProfile {
 }
 
 impl Profile {
-    pub(crate) fn new(schema: &Schema, options: &WriteOptions) -> Result<Self> {
+    pub fn new(schema: &Schema, options: &WriteOptions) -> Result<Self> {
         let mut columns: Vec<_> =
             schema.fields().iter().map(|field| ColumnProfile::new(field)).collect::<Result<_>>()?;
         // The Python package cannot filter categories by range, so a partition column is plain text.
@@ -179,7 +179,7 @@ impl Profile {
         Ok(Self { columns, rows: 0, chunks: 0 })
     }
 
-    pub(crate) fn add_chunk(&mut self, batch: &RecordBatch) -> Result<()> {
+    pub fn add_chunk(&mut self, batch: &RecordBatch) -> Result<()> {
         for (column, array) in self.columns.iter_mut().zip(batch.columns()) {
             if let Err(Misfit(row, why)) =
                 Values::of(array)?.and_then(|values| column.narrow(values))

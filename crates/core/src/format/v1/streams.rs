@@ -12,7 +12,7 @@ use super::json_text;
 use super::manifest::ColumnSpec;
 use crate::encoding::gather::gather_entries;
 use crate::encoding::wire::unzigzag;
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::options::Predictor;
 
 /// The rows in a stream, where its predictor alone tells.

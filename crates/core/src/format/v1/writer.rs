@@ -15,7 +15,7 @@ use super::profile::{Values, scaled_steps, steps};
 use super::{Manifest, Profile, XZ, ZSTD, parse_header};
 use crate::encoding::codec::{xz_compress, zstd_compress};
 use crate::encoding::wire::zigzag;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::format::{
     Access, ChunkColumns, Description, Dialect, Header, Origin, Parsed, check_written_index,
     put_trailer, sha256,
@@ -25,7 +25,7 @@ use crate::options::{Codec, Predictor, WriteOptions};
 
 /// Turns chunks into the bytes that follow them in the file.
 #[derive(Debug)]
-pub(crate) struct Framer {
+pub struct Framer {
     header: Header,
     partition_by: Vec<String>,
     entries: Vec<Entry>,
@@ -35,13 +35,13 @@ pub(crate) struct Framer {
 
 /// Encodes chunks, on any thread, for the manifest of one [`Framer`].
 #[derive(Clone, Debug)]
-pub(crate) struct ChunkEncoder {
+pub struct ChunkEncoder {
     manifest: Arc<Manifest>,
     options: Arc<WriteOptions>,
 }
 
 #[derive(Debug)]
-pub(crate) struct EncodedChunk {
+pub struct EncodedChunk {
     blob: Vec<u8>,
     rows: usize,
     partition_bounds: BTreeMap<String, (String, String)>,
@@ -49,7 +49,7 @@ pub(crate) struct EncodedChunk {
 
 impl Framer {
     /// Also returns the encoder for its chunks, and the first bytes of the file.
-    pub(crate) fn new(
+    pub fn new(
         profile: Profile,
         options: &WriteOptions,
         origin: &Origin,
@@ -71,7 +71,7 @@ impl Framer {
         Ok((framer, ChunkEncoder { manifest, options: Arc::new(options.clone()) }, bytes))
     }
 
-    pub(crate) fn chunk(&mut self, chunk: EncodedChunk) -> Vec<u8> {
+    pub fn chunk(&mut self, chunk: EncodedChunk) -> Vec<u8> {
         let (digest, length) = (sha256(&[&chunk.blob]), chunk.blob.len() as u32);
         let mut entry = Entry {
             chunk_id: self.entries.len(),
@@ -93,7 +93,7 @@ impl Framer {
     }
 
     /// Returns the last bytes of the file, and what a reader makes of them.
-    pub(crate) fn finish(mut self) -> Result<(Vec<u8>, Description)> {
+    pub fn finish(mut self) -> Result<(Vec<u8>, Description)> {
         self.add_python_keys();
         let mut bytes = serde_json::to_vec(&self.entries).map_err(Error::internal)?;
         let (length, digest) = (bytes.len() as u32, sha256(&[&bytes]));
@@ -193,7 +193,7 @@ fn decoded_bytes(values: &Values) -> usize {
 }
 
 impl ChunkEncoder {
-    pub(crate) fn encode(&self, batch: &RecordBatch) -> Result<EncodedChunk> {
+    pub fn encode(&self, batch: &RecordBatch) -> Result<EncodedChunk> {
         let mut body = (batch.num_columns() as u16).to_be_bytes().to_vec();
         let (mut columns, mut partition_bounds) = (Vec::new(), BTreeMap::new());
         for (spec, array) in self.manifest.columns.iter().zip(batch.columns()) {

@@ -14,7 +14,7 @@ use crate::encoding::wire::Reader;
 use crate::encoding::{
     Block, BlockHead, ChunkDecoder, Column, Compression, Plan, encode_block, trips_arrow,
 };
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::bounds::Bounds;
 use crate::format::{
     ChunkColumns, ChunkInfo, Description, Digest, DigestCheck, Fetch, digest, sha256,
@@ -139,7 +139,7 @@ pub(in crate::format) fn open_chunk<'a>(
 
 /// A chunk's blocks, which do not depend on where in a file they will stand.
 #[derive(Debug)]
-pub(crate) struct EncodedChunk {
+pub struct EncodedChunk {
     pub(super) rows: usize,
     pub(super) blocks: Vec<EncodedBlock>,
 }
@@ -154,7 +154,7 @@ pub(super) struct EncodedBlock {
 
 impl EncodedChunk {
     /// Encodes `columns`, which were prepared from `batch`, in parallel.
-    pub(crate) fn new(
+    pub fn new(
         batch: &RecordBatch,
         columns: &[Column],
         plan: &Plan,

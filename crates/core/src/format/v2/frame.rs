@@ -94,7 +94,7 @@ impl FrameHead {
 }
 
 /// Verifies a frame that holds no rows, whatever its kind.
-pub(crate) fn check_other_frame(
+pub fn check_other_frame(
     description: &Description,
     frame: &OtherFrame,
     bytes: &[u8],

@@ -11,13 +11,14 @@ use super::{Features, FileId};
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
 use crate::encoding::quant::ErrorBound;
 use crate::encoding::wire::{Reader, put_count};
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::{Dialect, Header, Parsed, digest, parse_json, sha256};
 use crate::limits::{MAX_HEADER_BYTES, MAX_HEADER_ENTRIES};
 use crate::options::WriteOptions;
 
 const MAGIC: &[u8; 4] = b"PRM2";
 const VERSION: (u8, u8) = (2, 0);
+const WRITER: &str = concat!("datafusion-permafrost ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Serialize, Deserialize)]
 struct Settings {
@@ -42,7 +43,7 @@ pub(super) fn write_header(
 ) -> Result<Vec<u8>> {
     let settings = Settings {
         features: Features::default(),
-        writer: concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION")).to_owned(),
+        writer: WRITER.to_owned(),
         created: origin.created,
         codec: options.codec().to_string(),
         level: options.level(),

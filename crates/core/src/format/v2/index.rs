@@ -10,7 +10,7 @@ use super::{Features, FileId};
 use crate::encoding::BlockHead;
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
 use crate::encoding::wire::{Reader, put_count};
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::bounds::{self, End, HAS_NAN};
 use crate::format::{
     BlockInfo, ChunkInfo, ColumnInfo, Description, Digest, Header, OtherFrame, parse_json,

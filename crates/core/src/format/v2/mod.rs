@@ -13,20 +13,19 @@ mod schema;
 mod shape;
 mod writer;
 
-use serde::{Deserialize, Serialize};
-
-pub(crate) use chunk::EncodedChunk;
+pub use chunk::EncodedChunk;
 pub(super) use chunk::{chunk_checks, directory_range, open_chunk};
-pub(crate) use frame::check_other_frame;
+pub use frame::check_other_frame;
 pub(super) use header::parse_header;
 pub(super) use index::parse_index;
 pub(super) use salvage::{find_header, scavenge};
-pub(crate) use writer::Framer;
+use serde::{Deserialize, Serialize};
+pub use writer::Framer;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 
 /// Random, so that a frame of one archive is never taken for a frame of another.
-pub(crate) type FileId = [u8; 16];
+pub type FileId = [u8; 16];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Features {

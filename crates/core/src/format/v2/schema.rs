@@ -9,7 +9,7 @@ use arrow::datatypes::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::brief;
 use crate::limits::{MAX_COLUMNS, MAX_NESTING};
 

@@ -3,7 +3,7 @@
 use arrow::datatypes::Schema;
 
 use crate::encoding::{BlockHead, reserved_row_bytes};
-use crate::error::{Error, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::ChunkInfo;
 use crate::limits::{
     MAX_CHUNK_BYTES, MAX_CHUNK_ROWS, MAX_REFERENCES, MAX_REFERRING_ROWS, MAX_STORED_CHUNK_BYTES,

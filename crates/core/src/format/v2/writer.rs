@@ -7,7 +7,7 @@ use super::chunk::{Directory, EncodedChunk};
 use super::frame::{CHUNK, INDEX, SPARE_HEADER, seal};
 use super::header::{parse_header, write_header};
 use super::index::{ColumnIndex, Index};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorExt, Result};
 use crate::format::{Description, Header, Origin, Parsed, check_written_index, put_trailer};
 use crate::limits::{MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
 use crate::options::WriteOptions;
@@ -16,7 +16,7 @@ const SPARE_HEADER_EVERY: u64 = 64 << 20;
 
 /// Turns chunks into the bytes that follow them in the file.
 #[derive(Debug)]
-pub(crate) struct Framer {
+pub struct Framer {
     file_id: FileId,
     header: Header,
     header_bytes: Vec<u8>,
@@ -54,7 +54,7 @@ impl IndexSize {
 
 impl Framer {
     /// Also returns the first bytes of the file.
-    pub(crate) fn new(
+    pub fn new(
         schema: &Schema,
         options: &WriteOptions,
         origin: &Origin,
@@ -90,12 +90,12 @@ impl Framer {
     }
 
     /// Whether the index is half as large as it may get.
-    pub(crate) fn is_half_full(&self) -> bool {
+    pub fn is_half_full(&self) -> bool {
         self.index_size.entries > MAX_INDEX_ENTRIES / 2
             || self.index_size.bytes > MAX_INDEX_BYTES / 2
     }
 
-    pub(crate) fn chunk(
+    pub fn chunk(
         &mut self,
         chunk: &EncodedChunk,
         key: Option<String>,
@@ -140,7 +140,7 @@ impl Framer {
     }
 
     /// Returns the last bytes of the file, and what a reader makes of them.
-    pub(crate) fn finish(mut self, original_bytes: u64) -> Result<(Vec<u8>, Description)> {
+    pub fn finish(mut self, original_bytes: u64) -> Result<(Vec<u8>, Description)> {
         self.index.original_bytes += original_bytes;
         let mut bytes = self.spare_header(true);
         let (frame, digest) = seal(INDEX, &self.file_id, self.offset, &self.index.to_payload()?, 0);

@@ -1,71 +1,17 @@
 //! Unfreezing into a file of another format.
 
-#[path = "../../../crates/convert/src/export/csv.rs"]
-mod csv;
-#[path = "../../../crates/convert/src/export/dictionaries.rs"]
-mod dictionaries;
-#[path = "../../../crates/convert/src/export/json.rs"]
-mod json;
-#[path = "../../../crates/convert/src/export/parquet.rs"]
-mod parquet;
-#[path = "../../../crates/convert/src/export/spelling.rs"]
-mod spelling;
-
 use std::io::{IsTerminal, Write};
-use std::str::FromStr;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
-use arrow::ipc::writer::FileWriter;
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
+use permafrost_convert::{Dictionaries, Encoder, ExportFormat};
+use permafrost_core::internal::{Location, Output, blocking};
+use permafrost_core::{Error, Result};
 
 use super::progress::Observer;
 use super::unfreeze::Selection;
 use super::{Progress, STANDARD_STREAM, Stage, UnfreezeOptions, check_distinct};
-use crate::archive::{Location, Output, blocking};
-use crate::error::{Error, Result};
 use crate::sql::place;
-use dictionaries::Dictionaries;
-
-/// A format that [`unfreeze_to`] writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ExportFormat {
-    /// Comma-separated. NULL is an empty field and an empty string is `""`.
-    Csv,
-    /// The same with tabs.
-    Tsv,
-    /// One array of objects.
-    Json,
-    /// One object on each line.
-    JsonLines,
-    /// Parquet with zstd.
-    Parquet,
-    /// An Arrow IPC file, which keeps every type.
-    Arrow,
-}
-
-impl FromStr for ExportFormat {
-    type Err = Error;
-
-    /// Parses a file extension.
-    fn from_str(extension: &str) -> Result<Self> {
-        Ok(match extension.to_ascii_lowercase().as_str() {
-            "csv" | "txt" => Self::Csv,
-            "tsv" => Self::Tsv,
-            "json" => Self::Json,
-            "jsonl" | "ndjson" => Self::JsonLines,
-            "parquet" => Self::Parquet,
-            "arrow" | "feather" | "ipc" => Self::Arrow,
-            _ => {
-                return Err(Error::option(format!(
-                    "unknown output format {extension:?}; choose from csv, tsv, json, jsonl, parquet, arrow"
-                )));
-            }
-        })
-    }
-}
 
 /// How [`unfreeze_to`] writes.
 #[derive(Clone, Debug, Default)]
@@ -188,53 +134,4 @@ fn print(bytes: &[u8]) -> std::io::Result<()> {
         out.write_all(bytes)?;
     }
     out.flush()
-}
-
-/// Turns batches into the bytes that follow in the file.
-enum Encoder {
-    Csv(csv::Encoder),
-    Json(json::Encoder),
-    Parquet(Box<parquet::Encoder>),
-    Arrow(Box<FileWriter<Vec<u8>>>, Dictionaries),
-}
-
-impl Encoder {
-    fn new(
-        format: ExportFormat,
-        schema: SchemaRef,
-        spreadsheet_safe: bool,
-        dictionaries: Dictionaries,
-    ) -> Result<Self> {
-        Ok(match format {
-            ExportFormat::Csv => Self::Csv(csv::Encoder::new(&schema, b',', spreadsheet_safe)),
-            ExportFormat::Tsv => Self::Csv(csv::Encoder::new(&schema, b'\t', spreadsheet_safe)),
-            ExportFormat::Json => Self::Json(json::Encoder::new(true)),
-            ExportFormat::JsonLines => Self::Json(json::Encoder::new(false)),
-            ExportFormat::Arrow => {
-                Self::Arrow(Box::new(FileWriter::try_new(Vec::new(), &schema)?), dictionaries)
-            }
-            ExportFormat::Parquet => Self::Parquet(Box::new(parquet::Encoder::new(&schema)?)),
-        })
-    }
-
-    fn write(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
-        match self {
-            Self::Csv(encoder) => encoder.write(batch),
-            Self::Json(encoder) => encoder.write(batch),
-            Self::Parquet(encoder) => encoder.write(batch),
-            Self::Arrow(writer, dictionaries) => {
-                writer.write(&dictionaries.apply(batch)?)?;
-                Ok(std::mem::take(writer.get_mut()))
-            }
-        }
-    }
-
-    fn finish(self) -> Result<Vec<u8>> {
-        Ok(match self {
-            Self::Csv(encoder) => encoder.finish(),
-            Self::Json(encoder) => encoder.finish(),
-            Self::Arrow(writer, _) => writer.into_inner()?,
-            Self::Parquet(encoder) => encoder.finish()?,
-        })
-    }
 }

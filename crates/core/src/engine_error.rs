@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::error::DataFusionError;
+use datafusion_common::DataFusionError;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorExt, ErrorKind};
 
 impl From<Error> for DataFusionError {
     fn from(error: Error) -> Self {
@@ -26,14 +26,12 @@ impl From<DataFusionError> for Error {
     }
 }
 
-impl Error {
-    /// Like `into`, but an error that began as DataFusion's own becomes that again, so that
-    /// callers and a cluster's retries can still recognise it.
-    pub(crate) fn into_engine_error(self) -> DataFusionError {
-        match std::error::Error::source(&self).and_then(|source| source.downcast_ref()) {
-            Some(Engine(original)) => DataFusionError::Shared(original.clone()),
-            None => self.into(),
-        }
+/// Like `into`, but an error that began as DataFusion's own becomes that again, so that callers and
+/// a cluster's retries can still recognise it.
+pub fn into_engine_error(error: Error) -> DataFusionError {
+    match std::error::Error::source(&error).and_then(|source| source.downcast_ref()) {
+        Some(Engine(original)) => DataFusionError::Shared(original.clone()),
+        None => error.into(),
     }
 }
 

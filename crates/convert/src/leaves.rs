@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
-
-use crate::error::Result;
+use permafrost_core::Result;
 
 /// Replaces each type that holds no other, depth first. That is also the order of Parquet's columns.
 pub(crate) fn map_leaves(

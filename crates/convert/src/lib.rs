@@ -1,0 +1,14 @@
+//! Other formats to and from record batches, for `datafusion-permafrost`.
+//!
+//! Applications use that crate. Of this one, only what that crate exports again is stable.
+
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+mod export;
+mod import;
+mod leaves;
+
+pub use export::{Dictionaries, Encoder, ExportFormat, SampledCsvSize};
+pub use import::{
+    DroppedRows, Input, InputFile, InputOptions, InputSummary, InputTable, detect_for_fuzzing,
+};

@@ -1,0 +1,19 @@
+//! What the other crates of the workspace need. Any release may change any of it.
+
+pub use crate::archive::write::{
+    Batches, CsvSize, Environment, Folder, StagedFile, Written, check_options, with_schema,
+    write_file,
+};
+pub use crate::archive::{
+    Archive, Budget, FolderKey, Inspection, Listed, Loaded, Location, Object, Output, Place,
+    Reader, Reservation, Workers, blocking, salvage, verify,
+};
+pub use crate::encoding::weight::text_bytes;
+#[cfg(feature = "datafusion")]
+pub use crate::engine_error::into_engine_error;
+pub use crate::error::ErrorExt;
+pub use crate::format::{Access, ChunkColumns, Description, Fetch, bound_type};
+pub use crate::limits::*;
+pub use crate::options::{
+    ReadOptionsExt, WriteOptionsExt, column_index, parse_bool, unknown_option,
+};

@@ -1,0 +1,32 @@
+//! The encodings, file formats and archives of `datafusion-permafrost`, without the query engine.
+//!
+//! Applications use that crate, which exports these types again. The layers, from the bottom:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `encoding` | Columns to blocks and back |
+//! | `format` | Blocks to the bytes of a file and back, without I/O |
+//! | `archive` | Finding, reading, writing, checking and rescuing files, over `object_store` |
+
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+#[cfg(target_endian = "big")]
+compile_error!("the encoders read Arrow's buffers as little-endian words");
+
+mod archive;
+mod encoding;
+#[cfg(feature = "datafusion")]
+mod engine_error;
+mod error;
+mod format;
+#[doc(hidden)]
+pub mod internal;
+mod limits;
+mod options;
+
+pub use archive::{Audit, ChunkAudit, ColumnAudit, Damage, RowRange, SalvageReport, VerifyReport};
+pub use encoding::quant::ErrorBound;
+pub use error::{Error, ErrorKind, Layer, Result};
+pub use options::{
+    Codec, FormatVersion, Key, Predictor, Quant, ReadOptions, WriteOptions, parse_column_names,
+};
