@@ -14,7 +14,8 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStoreExt;
 use permafrost_convert::{Input, InputOptions, InputSummary, InputTable};
 use permafrost_core::internal::{
-    Batches, ErrorExt, Location, Output, Place, WriteOptionsExt, Written, blocking, write_file,
+    Batches, ErrorExt, Location, Output, Place, Scratch, TemporaryFile, WriteOptionsExt, Written,
+    blocking, write_file,
 };
 use permafrost_core::{Error, ReadOptions, Result, WriteOptions};
 use serde::Serialize;
@@ -23,7 +24,7 @@ use super::progress::Observer;
 use super::unfreeze::Selection;
 use super::{Progress, STANDARD_STREAM, Stage, UnfreezeOptions, check_distinct};
 use crate::sql::copy::{ArchiveSink, FormatFactory, to_batches};
-use crate::sql::{environment, place};
+use crate::sql::{environment, place, scratch};
 
 /// What a freeze wrote. Its JSON is what `permafrost freeze --json` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -195,8 +196,11 @@ pub async fn freeze_file(
     let place = place(&ctx.runtime_env(), &location)?;
     // Find out now, not after a pass over the input, that the output cannot be written.
     Output::check(&place, options.write.overwrites()).await?;
-    let Source { schema, batches, rows, summary } = Source::open(ctx, input, options).await?;
+    let scratch = scratch(&ctx.runtime_env());
+    let Source { schema, batches, rows, summary } =
+        Source::open(ctx, input, options, scratch.clone()).await?;
     let mut environment = environment(&ctx.task_ctx())?;
+    environment.scratch = scratch;
     environment.on_rows = Arc::new(options.observer.counter(Stage::Writing, rows));
     let observer = if options.write.partition_by().is_empty() {
         &Observer::default()
@@ -217,7 +221,12 @@ struct Source {
 }
 
 impl Source {
-    async fn open(ctx: &SessionContext, input: &str, options: &FreezeFileOptions) -> Result<Self> {
+    async fn open(
+        ctx: &SessionContext,
+        input: &str,
+        options: &FreezeFileOptions,
+        scratch: Scratch,
+    ) -> Result<Self> {
         if Location::has_archive_extension(input) {
             return Self::of_archive(ctx, input, options, ()).await;
         }
@@ -227,15 +236,22 @@ impl Source {
         let location = Location::parse_literal(input)?;
         let opened = match place(&ctx.runtime_env(), &location)? {
             _ if input == STANDARD_STREAM => {
-                blocking(move || Input::spool(std::io::stdin(), "standard input", &hints, progress))
-                    .await?
+                blocking(move || {
+                    let name = "standard input";
+                    let copy = scratch
+                        .copy_of(&mut std::io::stdin())
+                        .map_err(|error| error.in_file(name))?;
+                    Input::open_copy(copy, name, &hints, &scratch, progress)
+                })
+                .await?
             }
             _ if !input.contains("://") => {
-                blocking(move || Input::open(name.as_ref(), &hints, progress)).await?
+                blocking(move || Input::open(name.as_ref(), &hints, &scratch, progress)).await?
             }
             place => {
-                let file = download(&place).await.map_err(|error| error.in_file(input))?;
-                blocking(move || Input::spool(file, &name, &hints, progress)).await?
+                let copy =
+                    download(&place, &scratch).await.map_err(|error| error.in_file(input))?;
+                blocking(move || Input::open_copy(copy, &name, &hints, &scratch, progress)).await?
             }
         };
         match opened {
@@ -287,9 +303,9 @@ impl Source {
 }
 
 /// Text is read twice, so it is fetched once into a temporary file.
-async fn download(place: &Place) -> Result<std::fs::File> {
+async fn download(place: &Place, scratch: &Scratch) -> Result<TemporaryFile> {
     let (mut file, mut parts) =
-        (tempfile::tempfile()?, place.store.get(&place.path).await?.into_stream());
+        (scratch.file()?, place.store.get(&place.path).await?.into_stream());
     while let Some(part) = parts.try_next().await? {
         file = blocking(move || Ok(file.write_all(&part).map(|()| file)?)).await?;
     }

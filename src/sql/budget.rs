@@ -1,13 +1,12 @@
 //! A write's budget, drawn from DataFusion's memory pool and disk manager.
 
-use std::fs::File;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::execution::TaskContext;
-use datafusion::execution::disk_manager::DiskManager;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use datafusion::execution::runtime_env::RuntimeEnv;
 use permafrost_convert::SampledCsvSize;
-use permafrost_core::internal::{Budget, Environment, ErrorExt, Reservation};
+use permafrost_core::internal::{Budget, Environment, ErrorExt, OptionName, Reservation, Scratch};
 use permafrost_core::{Error, ErrorKind, Result};
 
 /// Taken before the input runs, or a sort beneath the writer could leave it nothing.
@@ -24,18 +23,26 @@ pub(crate) fn environment(context: &TaskContext) -> Result<Environment> {
         .map(|limit| (limit / 3).min(MOST_FLOOR_BYTES))
         .filter(|&floor| reservation.try_grow(floor).is_ok());
     let account = Arc::new(Mutex::new(Account { reservation, floor: floor.unwrap_or(0), used: 0 }));
-    let budget = PoolBudget { account, limit, disks: context.runtime_env().disk_manager.clone() };
+    let budget = PoolBudget { account, limit };
     Environment::new(
         Arc::new(budget),
+        scratch(&context.runtime_env()),
         context.session_config().target_partitions(),
         Arc::new(SampledCsvSize),
     )
 }
 
+pub(crate) fn scratch(runtime: &RuntimeEnv) -> Scratch {
+    let disks = &runtime.disk_manager;
+    let folder = || disks.temp_dir_paths().into_iter().next().unwrap_or_else(std::env::temp_dir);
+    Scratch::new(disks.tmp_files_enabled().then(folder), disks.max_temp_directory_size())
+}
+
 pub(super) fn out_of_memory(bytes: usize, purpose: &str) -> Error {
     let message = format!(
-        "the memory limit has no room for the {:.1} MB that {purpose} needs; raise it (-m)",
-        (bytes as f64 / 1e6).max(0.1)
+        "the memory limit has no room for the {:.1} MB that {purpose} needs; raise it ({})",
+        (bytes as f64 / 1e6).max(0.1),
+        OptionName("memory_limit")
     );
     Error::new(ErrorKind::OutOfMemory, message)
 }
@@ -43,7 +50,6 @@ pub(super) fn out_of_memory(bytes: usize, purpose: &str) -> Error {
 struct PoolBudget {
     account: Arc<Mutex<Account>>,
     limit: Option<usize>,
-    disks: Arc<DiskManager>,
 }
 
 struct Account {
@@ -73,21 +79,5 @@ impl Budget for PoolBudget {
         grown.map_err(|error| out_of_memory(bytes, "writing an archive").caused_by(error))?;
         account.used += bytes;
         Ok(Box::new(Loan(self.account.clone(), bytes)))
-    }
-
-    fn temporary_file(&self) -> Result<File> {
-        if !self.disks.tmp_files_enabled() {
-            return Err(Error::new(
-                ErrorKind::OutOfMemory,
-                "this write needs a temporary file, and the session allows none",
-            ));
-        }
-        let folder =
-            self.disks.temp_dir_paths().into_iter().next().unwrap_or_else(std::env::temp_dir);
-        tempfile::tempfile_in(&folder).map_err(|error| Error::from(error).in_file(folder.display()))
-    }
-
-    fn disk_limit(&self) -> u64 {
-        self.disks.max_temp_directory_size()
     }
 }

@@ -12,7 +12,7 @@ pub(crate) mod table;
 
 use std::sync::Arc;
 
-pub(crate) use budget::environment;
+pub(crate) use budget::{environment, scratch};
 pub(crate) use config::{PermafrostConfig, read_options};
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;

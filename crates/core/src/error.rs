@@ -95,6 +95,19 @@ struct Details {
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
+/// An option's name inside a message. [`Error::spelling_options`] finds it again by the marks
+/// around it, which are control characters and so never come out of a quoted value.
+#[derive(Clone, Copy, Debug)]
+pub struct OptionName<'a>(pub &'a str);
+
+const OPTION_MARK: char = '\u{1f}';
+
+impl fmt::Display for OptionName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{OPTION_MARK}{}{OPTION_MARK}", self.0)
+    }
+}
+
 impl Error {
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
@@ -109,6 +122,23 @@ impl Error {
     /// The part of the archive in which it went wrong.
     pub fn layer(&self) -> Option<Layer> {
         self.0.layer
+    }
+
+    /// The same error, with each option that it names spelt as the caller's users know it.
+    ///
+    /// ```
+    /// # use permafrost_core as datafusion_permafrost;
+    /// let error = datafusion_permafrost::WriteOptions::new().set("chunk_rows", "x").unwrap_err();
+    /// assert!(error.to_string().starts_with("chunk_rows must be"));
+    /// let error = error.spelling_options(|name| format!("--{}", name.replace('_', "-")));
+    /// assert!(error.to_string().starts_with("--chunk-rows must be"));
+    /// ```
+    pub fn spelling_options(mut self, spell: impl Fn(&str) -> String) -> Self {
+        let parts = self.0.message.split(OPTION_MARK).enumerate();
+        let spelt =
+            parts.map(|(place, part)| if place % 2 == 1 { spell(part) } else { part.into() });
+        self.0.message = spelt.collect();
+        self
     }
 
     /// Finds this crate's error in `error` or among its sources.
@@ -218,7 +248,7 @@ impl fmt::Display for Error {
         if let Some(layer) = self.0.layer {
             write!(f, "{layer}: ")?;
         }
-        f.write_str(&self.0.message)?;
+        self.0.message.split(OPTION_MARK).try_for_each(|part| f.write_str(part))?;
         if self.0.kind == ErrorKind::Damaged {
             f.write_str(". The file is damaged; `permafrost salvage` rescues its intact chunks")?;
         }

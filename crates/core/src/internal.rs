@@ -6,12 +6,12 @@ pub use crate::archive::write::{
 };
 pub use crate::archive::{
     Archive, Budget, FolderKey, Inspection, Listed, Loaded, Location, Object, Output, Place,
-    Reader, Reservation, Workers, blocking, salvage, verify,
+    Reader, Reservation, Scratch, TemporaryFile, Workers, blocking, salvage, verify,
 };
 pub use crate::encoding::weight::text_bytes;
 #[cfg(feature = "datafusion")]
 pub use crate::engine_error::into_engine_error;
-pub use crate::error::ErrorExt;
+pub use crate::error::{ErrorExt, OptionName};
 pub use crate::format::{Access, ChunkColumns, Description, Fetch, bound_type};
 pub use crate::limits::*;
 pub use crate::options::{

@@ -4,6 +4,7 @@
 
 mod args;
 mod commands;
+mod flags;
 mod progress;
 mod session;
 mod sql;
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
         Ok(runtime) => runtime,
         Err(error) => return exit_code(Err(error.into())),
     };
+    flags::set_runs_sql(args.command.is_none());
     let handles_interrupts = args.handles_interrupts();
     let code = runtime.block_on(async {
         tokio::select! {
@@ -97,6 +99,6 @@ fn exit_code(outcome: anyhow::Result<ExitCode>) -> ExitCode {
 
 /// Prints an error without the layers that DataFusion wraps around this crate's own.
 fn report(error: &anyhow::Error) {
-    let message = Error::find(error.as_ref()).map_or_else(|| error.to_string(), Error::to_string);
+    let message = Error::find(error.as_ref()).map_or_else(|| error.to_string(), flags::describe);
     terminal::note(format_args!("error: {}", terminal::escape_lines(&message)));
 }

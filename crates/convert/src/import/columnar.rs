@@ -12,7 +12,7 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
-use permafrost_core::internal::ErrorExt;
+use permafrost_core::internal::{ErrorExt, Scratch};
 use permafrost_core::{Error, Result};
 
 use super::batch::{BATCH_ROWS, rows_per_batch};
@@ -22,8 +22,12 @@ use super::{Batches, InputOptions, InputSummary, InputTable};
 
 type Reader = Box<dyn RecordBatchReader + Send>;
 
-pub(super) fn open_parquet(source: Source, options: &InputOptions) -> Result<InputTable> {
-    let file = source.seekable()?;
+pub(super) fn open_parquet(
+    mut source: Source,
+    options: &InputOptions,
+    scratch: &Scratch,
+) -> Result<InputTable> {
+    let file = source.seekable(scratch)?;
     let mut found = guarded("Parquet", || ArrowReaderMetadata::load(&file, Default::default()))?;
     let exact = exact_schema(found.schema(), found.parquet_schema(), &file)?;
     let (reader, schema, rows) = guarded("Parquet", || {
@@ -51,9 +55,13 @@ fn batch_rows(group: &RowGroupMetaData) -> usize {
     rows_per_batch(size(group.num_rows()), bytes)
 }
 
-pub(super) fn open_arrow(source: Source, options: &InputOptions) -> Result<InputTable> {
+pub(super) fn open_arrow(
+    mut source: Source,
+    options: &InputOptions,
+    scratch: &Scratch,
+) -> Result<InputTable> {
     let has_footer = source.head()?.starts_with(b"ARROW1");
-    let file = BufReader::new(source.seekable()?);
+    let file = BufReader::new(source.seekable(scratch)?);
     let reader = guarded("Arrow", || {
         if has_footer {
             FileReader::try_new(file, None).map(|reader| Box::new(reader) as Reader)

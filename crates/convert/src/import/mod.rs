@@ -19,16 +19,15 @@ mod tests;
 mod text;
 mod values;
 
-use std::fmt;
 use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use permafrost_core::internal::ErrorExt;
+use permafrost_core::internal::{ErrorExt, Scratch, TemporaryFile};
 use permafrost_core::{Error, Result};
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 
 pub use self::options::InputOptions;
 use self::options::{Format, InputFormat};
@@ -52,26 +51,32 @@ impl Input {
     /// Finds the format of a file and, for CSV and JSON, reads all of it to find the column types.
     ///
     /// Meanwhile `progress` receives the bytes read so far and the size of the file. A pipe is
-    /// first copied as by [`Input::spool`].
+    /// first copied to a temporary file.
     pub fn open(
         path: &Path,
         options: &InputOptions,
+        scratch: &Scratch,
         mut progress: impl FnMut(u64, u64) + Send,
     ) -> Result<Self> {
         let name = path.display().to_string();
-        Self::from_path(path, &name, options, &mut progress).map_err(|error| error.in_file(name))
+        let opened = Self::from_path(path, &name, options, scratch, &mut progress);
+        opened.map_err(|error| error.in_file(name))
     }
 
-    /// Copies a stream to a temporary file, which is deleted on drop, and opens that.
+    /// Like [`Input::open`], for the copy of a stream or a download.
     ///
     /// `name` appears in messages, and its extension is a hint to the format.
-    pub fn spool(
-        mut reader: impl Read,
+    pub fn open_copy(
+        copy: TemporaryFile,
         name: &str,
         options: &InputOptions,
+        scratch: &Scratch,
         mut progress: impl FnMut(u64, u64) + Send,
     ) -> Result<Self> {
-        Self::from_stream(&mut reader, name, options, &mut progress)
+        Source::from_temporary(copy)
+            .and_then(|source| {
+                Self::from_source(source, None, name, options, scratch, &mut progress)
+            })
             .map_err(|error| error.in_file(name))
     }
 
@@ -79,47 +84,39 @@ impl Input {
         path: &Path,
         name: &str,
         options: &InputOptions,
+        scratch: &Scratch,
         progress: Progress,
     ) -> Result<Self> {
         if path.is_dir() {
             return Err(Error::input("this is a folder; name a file in it"));
         }
         let mut file = File::open(path)?;
-        if !file.metadata()?.is_file() {
-            return Self::from_stream(&mut file, name, options, progress);
-        }
-        let source = Source::from_file(file)?;
-        match sniff::format(&source.head()?, name, options)? {
-            Format::Archive if source.compression().is_none() => {
-                Ok(Self::Archive(InputFile { path: path.to_owned(), _temporary: None }))
-            }
-            format => Self::from_source(source, format, name, options, progress),
-        }
+        let (source, path) = match file.metadata()?.is_file() {
+            true => (Source::from_file(file)?, Some(path)),
+            false => (Source::from_temporary(scratch.copy_of(&mut file)?)?, None),
+        };
+        Self::from_source(source, path, name, options, scratch, progress)
     }
 
-    fn from_stream(
-        reader: &mut dyn Read,
-        name: &str,
-        options: &InputOptions,
-        progress: Progress,
-    ) -> Result<Self> {
-        let source = Source::copy_of(reader)?;
-        let format = sniff::format(&source.head()?, name, options)?;
-        Self::from_source(source, format, name, options, progress)
-    }
-
+    /// `path` is where the same bytes can be opened again, if anywhere.
     fn from_source(
         source: Source,
-        format: Format,
+        path: Option<&Path>,
         name: &str,
         options: &InputOptions,
+        scratch: &Scratch,
         progress: Progress,
     ) -> Result<Self> {
         let compression = source.compression();
-        let mut table = match format {
-            Format::Archive => return InputFile::copy_of(&source).map(Self::Archive),
-            Format::Parquet => columnar::open_parquet(source, options)?,
-            Format::Arrow => columnar::open_arrow(source, options)?,
+        let mut table = match sniff::format(&source.head()?, name, options)? {
+            Format::Archive => {
+                return Ok(Self::Archive(match path.filter(|_| compression.is_none()) {
+                    Some(path) => InputFile { path: path.to_owned(), _temporary: None },
+                    None => InputFile::copy_of(&source, scratch)?,
+                }));
+            }
+            Format::Parquet => columnar::open_parquet(source, options, scratch)?,
+            Format::Arrow => columnar::open_arrow(source, options, scratch)?,
             Format::Text => open_text(source, name, options, progress)?,
         };
         table.name = name.to_owned();
@@ -153,7 +150,7 @@ fn open_text(
 #[derive(Debug)]
 pub struct InputFile {
     path: PathBuf,
-    _temporary: Option<TempPath>,
+    _temporary: Option<(TemporaryFile, TempPath)>,
 }
 
 impl InputFile {
@@ -162,10 +159,10 @@ impl InputFile {
         &self.path
     }
 
-    fn copy_of(source: &Source) -> Result<Self> {
-        let mut file = NamedTempFile::with_suffix(".permafrost")?;
+    fn copy_of(source: &Source, scratch: &Scratch) -> Result<Self> {
+        let (mut file, path) = scratch.named_file(".permafrost")?;
         io::copy(&mut source.reader()?, &mut file)?;
-        Ok(Self { path: file.path().to_owned(), _temporary: Some(file.into_temp_path()) })
+        Ok(Self { path: path.to_path_buf(), _temporary: Some((file, path)) })
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
-use permafrost_core::internal::ErrorExt;
+use permafrost_core::internal::{ErrorExt, Scratch, TemporaryFile};
 use permafrost_core::{Error, ErrorKind, Result};
 
 const HEAD_BYTES: u64 = 4096;
@@ -50,6 +50,8 @@ pub(super) struct Source {
     size: u64,
     modified: Option<SystemTime>,
     position: Arc<AtomicU64>,
+    /// Temporary copies of the bytes, which count towards the disk limit while they are read.
+    copies: Vec<TemporaryFile>,
 }
 
 impl Source {
@@ -64,6 +66,7 @@ impl Source {
             size: metadata.len(),
             modified: metadata.modified().ok(),
             position: Arc::default(),
+            copies: Vec::new(),
         })
     }
 
@@ -74,11 +77,13 @@ impl Source {
             size: bytes.len() as u64,
             modified: None,
             position: Arc::default(),
+            copies: Vec::new(),
         }
     }
 
-    pub(super) fn copy_of(reader: &mut dyn Read) -> Result<Self> {
-        Self::from_file(temporary_copy(reader)?)
+    pub(super) fn from_temporary(copy: TemporaryFile) -> Result<Self> {
+        let source = Self::from_file(copy.as_file().try_clone()?)?;
+        Ok(Self { copies: vec![copy], ..source })
     }
 
     pub(super) fn compression(&self) -> Option<Compression> {
@@ -115,11 +120,14 @@ impl Source {
     }
 
     /// The decompressed bytes as a file, for formats that seek.
-    pub(super) fn seekable(&self) -> Result<File> {
-        match (&self.storage, self.compression) {
-            (Storage::File(file), None) => Ok(rewound(file)?),
-            _ => temporary_copy(&mut self.reader()?),
+    pub(super) fn seekable(&mut self, scratch: &Scratch) -> Result<File> {
+        if let (Storage::File(file), None) = (&self.storage, self.compression) {
+            return Ok(rewound(file)?);
         }
+        let copy = scratch.copy_of(&mut self.reader()?)?;
+        let file = rewound(copy.as_file())?;
+        self.copies.push(copy);
+        Ok(file)
     }
 
     pub(super) fn check_unchanged(&self) -> Result<()> {
@@ -141,17 +149,6 @@ pub(super) fn changed() -> Error {
 
 fn rewound(file: &File) -> io::Result<File> {
     let mut file = file.try_clone()?;
-    file.rewind()?;
-    Ok(file)
-}
-
-fn temporary_copy(reader: &mut dyn Read) -> Result<File> {
-    let mut file = tempfile::tempfile().map_err(|error| {
-        let folder = std::env::temp_dir();
-        let message = format!("cannot make a temporary file in {}: {error}", folder.display());
-        Error::new(ErrorKind::Io, message)
-    })?;
-    io::copy(reader, &mut file)?;
     file.rewind()?;
     Ok(file)
 }

@@ -1,6 +1,4 @@
-//! The memory and temporary disk space that a write may use.
-
-use std::fs::File;
+//! The memory that a write may use.
 
 use crate::error::Result;
 
@@ -12,10 +10,4 @@ pub trait Budget: Send + Sync {
     fn memory_limit(&self) -> Option<usize>;
 
     fn reserve(&self, bytes: usize) -> Result<Reservation>;
-
-    /// A file that vanishes when it is closed, even if the process is killed.
-    fn temporary_file(&self) -> Result<File>;
-
-    /// The most bytes that a temporary file may hold.
-    fn disk_limit(&self) -> u64;
 }

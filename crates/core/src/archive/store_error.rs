@@ -2,7 +2,7 @@
 
 use object_store::Error as StoreError;
 
-use crate::error::{Error, ErrorExt, ErrorKind};
+use crate::error::{Error, ErrorExt, ErrorKind, OptionName};
 
 impl Error {
     pub(super) fn changed() -> Self {
@@ -15,7 +15,10 @@ impl Error {
     pub(super) fn already_exists() -> Self {
         Self::new(
             ErrorKind::AlreadyExists,
-            "it already exists, and replacing it was not asked for (--force)",
+            format!(
+                "it already exists, and replacing it was not asked for ({})",
+                OptionName("overwrite")
+            ),
         )
     }
 }

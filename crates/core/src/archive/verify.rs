@@ -60,7 +60,11 @@ pub struct Damage {
 impl From<&Error> for Damage {
     fn from(error: &Error) -> Self {
         let layer = error.layer().filter(|_| error.is_fault_of_file());
-        Self { layer, message: error.message().to_owned(), ..Self::default() }
+        Self {
+            layer,
+            message: error.clone().spelling_options(str::to_owned).message().to_owned(),
+            ..Self::default()
+        }
     }
 }
 

@@ -12,13 +12,15 @@ pub(crate) use read::KEY_VARIABLE;
 pub use read::{Key, ReadOptions, ReadOptionsExt};
 pub use write::{WriteOptions, WriteOptionsExt};
 
-use crate::error::{Error, ErrorExt, Result};
+use crate::error::{Error, ErrorExt, OptionName, Result};
 
 pub fn parse_bool(name: &str, value: &str) -> Result<bool> {
     match value.trim().to_ascii_lowercase().as_str() {
         "true" => Ok(true),
         "false" => Ok(false),
-        _ => Err(Error::option(format!("{name} must be true or false, not {value:?}"))),
+        _ => {
+            Err(Error::option(format!("{} must be true or false, not {value:?}", OptionName(name))))
+        }
     }
 }
 

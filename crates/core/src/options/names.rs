@@ -2,7 +2,7 @@
 
 use arrow::datatypes::Schema;
 
-use crate::error::{Error, ErrorExt, Result};
+use crate::error::{Error, ErrorExt, OptionName, Result};
 
 /// Splits a comma-separated list of column names, as options and flags take them.
 ///
@@ -75,7 +75,11 @@ fn take_name(text: &str, terminator: char) -> Result<(String, &str)> {
 pub fn column_index(schema: &Schema, name: &str, option: &str) -> Result<usize> {
     let names = schema.fields().iter().map(|field| field.name().as_str());
     names.clone().position(|known| known == name).ok_or_else(|| {
-        Error::option(format!("{option}: there is no column {name:?}{}", suggestion(name, names)))
+        Error::option(format!(
+            "{}: there is no column {name:?}{}",
+            OptionName(option),
+            suggestion(name, names)
+        ))
     })
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{parse_bool, unknown_option};
-use crate::error::{Error, ErrorExt, Result};
+use crate::error::{Error, ErrorExt, OptionName, Result};
 
 /// The environment variable from which the Python package takes its key.
 pub(crate) const KEY_VARIABLE: &str = "PERMAFROST_KEY";
@@ -98,8 +98,9 @@ impl ReadOptions {
         }
         if let Some(path) = &self.key_file {
             // The path is left out: a user may have given the key itself by mistake.
-            let bytes = std::fs::read(path)
-                .map_err(|error| Error::option(format!("cannot read key_file: {error}")))?;
+            let bytes = std::fs::read(path).map_err(|error| {
+                Error::option(format!("cannot read {}: {error}", OptionName("key_file")))
+            })?;
             return Key::new(bytes).map(Some);
         }
         let value = std::env::var_os(KEY_VARIABLE).filter(|value| !value.is_empty());

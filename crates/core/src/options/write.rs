@@ -8,7 +8,7 @@ use super::names::parse_assignments;
 use super::{
     Codec, FormatVersion, Predictor, Quant, parse_bool, parse_column_names, unknown_option,
 };
-use crate::error::{Error, ErrorExt, Result};
+use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::limits::MAX_CHUNK_ROWS;
 
 /// How an archive is written: the `OPTIONS` of `COPY`, and the flags of `permafrost freeze`.
@@ -159,15 +159,24 @@ impl WriteOptions {
             Codec::Lzma2 => (0, 9),
         };
         if !(least..=most).contains(&level) {
-            let message = format!("level must be {least} to {most} for {codec}, not {level}");
+            let message = format!(
+                "{} must be {least} to {most} for {codec}, not {level}",
+                OptionName("level")
+            );
             return Err(Error::option(message));
         }
         if !(1..=MAX_CHUNK_ROWS).contains(&self.chunk_rows()) {
-            return Err(Error::option(format!("chunk_rows must be 1 to {MAX_CHUNK_ROWS}")));
+            return Err(Error::option(format!(
+                "{} must be 1 to {MAX_CHUNK_ROWS}",
+                OptionName("chunk_rows")
+            )));
         }
         for (position, name) in self.partition_by.iter().enumerate() {
             if self.partition_by[..position].contains(name) {
-                return Err(Error::option(format!("partition_by names {name:?} twice")));
+                return Err(Error::option(format!(
+                    "{} names {name:?} twice",
+                    OptionName("partition_by")
+                )));
             }
         }
         Ok(())
@@ -226,6 +235,7 @@ impl WriteOptionsExt for WriteOptions {
 }
 
 fn parse_number<T: FromStr>(name: &str, value: &str) -> Result<T> {
+    let name = OptionName(name);
     let error = |_| Error::option(format!("{name} must be a whole number in range, not {value:?}"));
     value.trim().parse().map_err(error)
 }

@@ -5,7 +5,7 @@ use datafusion_permafrost::{
     FreezeFileOptions, FreezeReport, InputOptions, WriteOptions, freeze_file,
 };
 
-use super::{output_named_after, usage};
+use super::{output_named_after, usage, wrong_option};
 use crate::progress::Bar;
 use crate::terminal::{self, counted, escape};
 
@@ -185,8 +185,9 @@ impl Freeze {
                 usage("the output must be a file; for a folder, use COPY … TO 'folder/'").into()
             );
         }
-        let write = self.write.options().map_err(usage)?.with_overwrite(self.force);
-        let options = FreezeFileOptions::new(write).with_input(self.read.options().map_err(usage)?);
+        let write = self.write.options().map_err(wrong_option)?.with_overwrite(self.force);
+        let options =
+            FreezeFileOptions::new(write).with_input(self.read.options().map_err(wrong_option)?);
         terminal::warn_if_key_is_set();
         let bar = Bar::new();
         let report =

@@ -44,8 +44,13 @@ impl std::fmt::Display for UsageError {
 
 impl std::error::Error for UsageError {}
 
-fn usage(message: impl ToString) -> UsageError {
-    UsageError(message.to_string())
+fn usage(message: &str) -> UsageError {
+    UsageError(message.to_owned())
+}
+
+/// For a check of the library's that needs no file.
+fn wrong_option(error: datafusion_permafrost::Error) -> UsageError {
+    UsageError(crate::flags::describe(&error))
 }
 
 pub async fn run(

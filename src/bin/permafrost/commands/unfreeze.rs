@@ -8,7 +8,7 @@ use datafusion_permafrost::{
     ExportFormat, ExportOptions, Filter, UnfreezeOptions, parse_column_names, unfreeze_to,
 };
 
-use super::{output_named_after, usage};
+use super::{output_named_after, usage, wrong_option};
 use crate::progress::Bar;
 use crate::terminal;
 
@@ -83,7 +83,7 @@ impl Unfreeze {
             selection = selection.with_rows(rows);
         }
         if let Some(columns) = &self.columns {
-            let columns = parse_column_names(columns).map_err(usage)?;
+            let columns = parse_column_names(columns).map_err(wrong_option)?;
             if columns.is_empty() {
                 return Err(usage("--columns names no column").into());
             }
@@ -96,7 +96,7 @@ impl Unfreeze {
             .with_spreadsheet_safe(self.spreadsheet_safe);
         let by_name = output.rsplit('.').next().filter(|_| output != "-");
         if let Some(format) = self.format.as_deref().or(by_name) {
-            export = export.with_format(format.parse::<ExportFormat>().map_err(usage)?);
+            export = export.with_format(format.parse::<ExportFormat>().map_err(wrong_option)?);
         }
         let rows = unfreeze_to(
             context,

@@ -102,7 +102,9 @@ fn batches_follow_bytes() {
 
 #[test]
 fn a_spooled_archive_is_deleted_on_drop() {
-    let input = Input::spool(&b"PRM2\0\0"[..], "-", &InputOptions::new(), |_, _| {}).unwrap();
+    let scratch = Scratch::default();
+    let copy = scratch.copy_of(&mut &b"PRM2\0\0"[..]).unwrap();
+    let input = Input::open_copy(copy, "-", &InputOptions::new(), &scratch, |_, _| {}).unwrap();
     let Input::Archive(file) = input else { panic!("not an archive") };
     let path = file.path().to_owned();
     assert_eq!(std::fs::read(&path).unwrap(), b"PRM2\0\0");
@@ -115,7 +117,10 @@ fn a_file_that_changes_between_the_passes_is_an_error() {
     let mut file = NamedTempFile::new().unwrap();
     file.write_all(b"a,b\n1,2\n").unwrap();
     let mut last = (0, 0);
-    let input = Input::open(file.path(), &InputOptions::new(), |read, size| last = (read, size));
+    let input =
+        Input::open(file.path(), &InputOptions::new(), &Scratch::default(), |read, size| {
+            last = (read, size)
+        });
     assert_eq!(last, (8, 8));
     file.write_all(b"3,4\n").unwrap();
     let Ok(Input::Table(table)) = input else { panic!("not a table") };

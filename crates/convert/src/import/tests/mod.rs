@@ -28,7 +28,9 @@ fn open(bytes: impl AsRef<[u8]>, flags: &[(&str, &str)]) -> Result<InputTable> {
     let options = flags
         .iter()
         .try_fold(InputOptions::new(), |options, (name, value)| options.set(name, value));
-    match Input::spool(bytes.as_ref(), "input", &options?, |_, _| {})? {
+    let scratch = Scratch::default();
+    let copy = scratch.copy_of(&mut bytes.as_ref())?;
+    match Input::open_copy(copy, "input", &options?, &scratch, |_, _| {})? {
         Input::Table(table) => Ok(table),
         Input::Archive(_) => panic!("taken for an archive"),
     }

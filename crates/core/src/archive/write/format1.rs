@@ -51,16 +51,13 @@ impl Writer {
 
     pub(super) async fn push(&mut self, pieces: Pieces) -> Result<()> {
         let (mut spool, settings) = (self.take_spool()?, self.settings.clone());
-        let (_reservation, room) = (
-            self.environment.budget.reserve(3 * pieces.span.bytes)?,
-            self.environment.budget.disk_limit(),
-        );
+        let _reservation = self.environment.budget.reserve(3 * pieces.span.bytes)?;
         let job = self.environment.workers.spawn(move || {
             for batch in settings.assemble(pieces)? {
                 let (checked, record) =
                     rayon::join(|| spool.profile.add_chunk(&batch), || Record::new(&batch));
                 checked?;
-                spool.spill.push(&record?, room)?;
+                spool.spill.push(&record?)?;
                 spool.chunks += 1;
                 spool.csv_bytes += settings.csv_size.of_rows(&batch);
             }

@@ -141,14 +141,11 @@ impl Grouper {
     }
 
     fn spill(&mut self, runs: Vec<Run>, generation: usize) -> Result<()> {
-        let Environment { budget, workers, .. } = &self.environment;
-        let room = budget
-            .disk_limit()
-            .saturating_sub(self.spills.iter().map(|(spill, _)| spill.bytes).sum());
+        let workers = &self.environment.workers;
         let mut spill = Spill::new(&self.environment)?;
         merge(runs, &self.keys, self.batch_bytes(), &mut |batch| {
             for (piece, _) in split(batch, 2 * self.batch_bytes()) {
-                spill.push(&workers.install(|| Record::new(&piece))?, room)?;
+                spill.push(&workers.install(|| Record::new(&piece))?)?;
             }
             Ok(())
         })?;

@@ -24,7 +24,7 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
 use super::workers::Workers;
-use super::{Budget, Place};
+use super::{Budget, Place, Scratch};
 use crate::encoding::{check_forced, quant};
 use crate::error::{Error, ErrorExt, Result};
 use crate::format::Origin;
@@ -42,6 +42,7 @@ pub trait CsvSize: Send + Sync {
 #[derive(Clone)]
 pub struct Environment {
     budget: Arc<dyn Budget>,
+    pub scratch: Scratch,
     workers: Workers,
     csv_size: Arc<dyn CsvSize>,
     /// Told of each batch of rows that goes to the encoder.
@@ -51,10 +52,17 @@ pub struct Environment {
 impl Environment {
     pub fn new(
         budget: Arc<dyn Budget>,
+        scratch: Scratch,
         threads: usize,
         csv_size: Arc<dyn CsvSize>,
     ) -> Result<Self> {
-        Ok(Self { budget, workers: Workers::new(threads)?, csv_size, on_rows: Arc::new(|_| ()) })
+        Ok(Self {
+            budget,
+            scratch,
+            workers: Workers::new(threads)?,
+            csv_size,
+            on_rows: Arc::new(|_| ()),
+        })
     }
 
     /// `usual` bytes, or one part in `parts` of the memory limit if that is less.

@@ -1,6 +1,5 @@
 //! Batches in a temporary file, in the archive's own block encoding.
 
-use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
@@ -9,6 +8,7 @@ use bytes::Bytes;
 use rayon::prelude::*;
 
 use super::Environment;
+use crate::archive::TemporaryFile;
 use crate::encoding::{ChunkDecoder, encode_plain};
 use crate::error::{Error, ErrorExt, ErrorKind, Result};
 use crate::format::sha256;
@@ -28,40 +28,24 @@ impl Record {
 }
 
 pub(super) struct Spill {
-    file: BufWriter<File>,
+    file: BufWriter<TemporaryFile>,
     records: usize,
     pub bytes: u64,
 }
 
-fn temporary(error: std::io::Error) -> Error {
-    Error::new(ErrorKind::Io, format!("temporary file: {error}; TMPDIR sets where these go"))
-        .caused_by(error)
-}
-
 impl Spill {
     pub(super) fn new(environment: &Environment) -> Result<Self> {
-        Ok(Self {
-            file: BufWriter::new(environment.budget.temporary_file()?),
-            records: 0,
-            bytes: 0,
-        })
+        Ok(Self { file: BufWriter::new(environment.scratch.file()?), records: 0, bytes: 0 })
     }
 
-    /// `room` is how large the file may get.
-    pub(super) fn push(&mut self, record: &Record, room: u64) -> Result<()> {
+    pub(super) fn push(&mut self, record: &Record) -> Result<()> {
         (self.records, self.bytes) = (self.records + 1, self.bytes + record.0.len() as u64);
-        if self.bytes > room {
-            return Err(Error::new(
-                ErrorKind::Io,
-                "temporary files are above the disk limit (--disk-limit)",
-            ));
-        }
-        self.file.write_all(&record.0).map_err(temporary)
+        Ok(self.file.write_all(&record.0)?)
     }
 
     pub(super) fn into_batches(self, schema: SchemaRef) -> Result<super::merge::Run> {
-        let mut file = self.file.into_inner().map_err(|error| temporary(error.into_error()))?;
-        file.rewind().map_err(temporary)?;
+        let mut file = self.file.into_inner().map_err(|error| error.into_error())?;
+        file.rewind()?;
         let mut file = BufReader::new(file);
         Ok(Box::new((0..self.records).map(move |_| read_record(&mut file, &schema, self.bytes))))
     }
@@ -69,9 +53,9 @@ impl Spill {
 
 fn read_record(file: &mut impl Read, schema: &SchemaRef, file_bytes: u64) -> Result<RecordBatch> {
     let (mut length, mut digest) = ([0; 8], [0; 32]);
-    file.read_exact(&mut length).and_then(|()| file.read_exact(&mut digest)).map_err(temporary)?;
+    file.read_exact(&mut length).and_then(|()| file.read_exact(&mut digest))?;
     let mut body = vec![0; u64::from_le_bytes(length).min(file_bytes) as usize];
-    file.read_exact(&mut body).map_err(temporary)?;
+    file.read_exact(&mut body)?;
     if sha256(&[&body]) != digest {
         return Err(Error::new(
             ErrorKind::Io,

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::{ZPAQ, ZSTD};
 use crate::encoding::quant::ErrorBound;
-use crate::error::{Error, ErrorExt, ErrorKind, Result, ensure_intact};
+use crate::error::{Error, ErrorExt, ErrorKind, OptionName, Result, ensure_intact};
 use crate::format::json::token_length;
 use crate::format::{brief, parse_json, sha256};
 use crate::limits::{MAX_COLUMNS, MAX_HEADER_ENTRIES};
@@ -197,7 +197,8 @@ impl Manifest {
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         let missing = format!(
-            "it is encrypted and no key was given; set {KEY_VARIABLE} or the option key_file"
+            "it is encrypted and no key was given; set {KEY_VARIABLE} or the option {}",
+            OptionName("key_file")
         );
         let key = load_key()?.ok_or_else(|| Error::new(ErrorKind::MissingKey, missing))?;
         if provider == "local" && !hex::encode(sha256(&[key.bytes()])).starts_with(key_id) {

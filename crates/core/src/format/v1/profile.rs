@@ -9,7 +9,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions, array_value_to_string}
 
 use super::manifest::{ColumnSpec, Loss};
 use crate::encoding::quant::ticks_per_second;
-use crate::error::{Error, ErrorExt, Result};
+use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::format::Origin;
 use crate::options::{Predictor, WriteOptions, column_index};
 
@@ -201,7 +201,7 @@ impl Profile {
         if self.chunks > u16::MAX.into() {
             return Err(Error::limit(
                 "the number of chunks",
-                "65,535 in format 1; raise chunk_rows or use format 2",
+                format!("65,535 in format 1; raise {} or use format 2", OptionName("chunk_rows")),
             ));
         }
         Ok(())

@@ -15,7 +15,7 @@ use super::profile::{Values, scaled_steps, steps};
 use super::{Manifest, Profile, XZ, ZSTD, parse_header};
 use crate::encoding::codec::{xz_compress, zstd_compress};
 use crate::encoding::wire::zigzag;
-use crate::error::{Error, ErrorExt, Result};
+use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::format::{
     Access, ChunkColumns, Description, Dialect, Header, Origin, Parsed, check_written_index,
     put_trailer, sha256,
@@ -215,7 +215,10 @@ impl ChunkEncoder {
         }
         // Categories are small in the body, but a reader spells them out.
         if columns.iter().map(decoded_bytes).sum::<usize>() > MAX_STORED_CHUNK_BYTES / 2 {
-            return Err(Error::limit("the decoded size of a chunk", "256 MiB; lower chunk_rows"));
+            return Err(Error::limit(
+                "the decoded size of a chunk",
+                format!("256 MiB; lower {}", OptionName("chunk_rows")),
+            ));
         }
         let blob = match self.options.codec() {
             Codec::Zstd => zstd_compress(&body, self.options.level() as i32)?,

@@ -7,7 +7,7 @@ use super::chunk::{Directory, EncodedChunk};
 use super::frame::{CHUNK, INDEX, SPARE_HEADER, seal};
 use super::header::{parse_header, write_header};
 use super::index::{ColumnIndex, Index};
-use crate::error::{Error, ErrorExt, Result};
+use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::format::{Description, Header, Origin, Parsed, check_written_index, put_trailer};
 use crate::limits::{MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
 use crate::options::WriteOptions;
@@ -106,7 +106,10 @@ impl Framer {
         if self.index_size.entries > MAX_INDEX_ENTRIES {
             return Err(Error::limit(
                 "the index",
-                "12 million entries; raise chunk_rows or write to a folder",
+                format!(
+                    "12 million entries; raise {} or write to a folder",
+                    OptionName("chunk_rows")
+                ),
             ));
         }
         let blocks = chunk.blocks.iter().map(|encoded| &encoded.block.bytes);
