@@ -4,6 +4,7 @@ mod check;
 mod export;
 mod freeze;
 mod progress;
+mod source;
 mod unfreeze;
 
 pub use check::{SalvageOptions, VerifyOptions, audit, audit_all, salvage, verify};
@@ -15,10 +16,8 @@ use permafrost_core::{Error, Result};
 pub use progress::{Progress, Stage};
 pub use unfreeze::{Filter, UnfreezeOptions, unfreeze};
 
+use crate::sql::input::STANDARD_STREAM;
 use crate::sql::list;
-
-/// Stands for standard input or output where a path is expected.
-const STANDARD_STREAM: &str = "-";
 
 /// Refuses an output that is one of its own inputs, under any spelling and even with `overwrite`.
 async fn check_distinct(ctx: &SessionContext, input: &str, output: &Location) -> Result<()> {

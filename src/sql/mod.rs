@@ -6,6 +6,7 @@ mod config;
 pub(crate) mod copy;
 
 pub(crate) mod functions;
+pub(crate) mod input;
 pub(crate) mod scan;
 mod stores;
 pub(crate) mod table;

@@ -47,10 +47,6 @@ impl FormatFactory {
         }
     }
 
-    pub(crate) fn for_one_file(options: WriteOptions) -> Self {
-        Self { options, is_one_file: Some(true), ..Self::new("permafrost") }
-    }
-
     pub(crate) fn with_options(
         &self,
         options: &HashMap<String, String>,

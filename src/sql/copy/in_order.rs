@@ -7,13 +7,19 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::catalog::Session;
+use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::execution::{
+    SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext,
+};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::metrics::MetricsSet;
+use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{
@@ -21,6 +27,10 @@ use datafusion::physical_plan::{
     PlanProperties, displayable,
 };
 use futures::{StreamExt, TryStreamExt};
+use permafrost_core::Error;
+use permafrost_core::internal::ErrorExt;
+
+type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 
 /// Runs the partitions of an optimized plan one after another.
 #[derive(Debug)]
@@ -67,20 +77,66 @@ impl InOrderExec {
     /// Wraps `input`, which is not optimized yet, if its rows have an order to keep.
     pub(super) fn protect(
         input: Arc<dyn ExecutionPlan>,
-        state: &dyn Session,
+        rules: &[Rule],
+        config: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let Some(order) = order_of(&input) else {
             return Ok(input);
         };
-        let mut config = state.config_options().clone();
+        let mut config = config.clone();
         if order == Order::Sources {
             config.execution.target_partitions = 1;
         }
-        let optimized = state
-            .physical_optimizers()
-            .iter()
-            .try_fold(input, |plan, rule| rule.optimize(plan, &config))?;
+        let optimized = rules.iter().try_fold(input, |plan, rule| rule.optimize(plan, &config))?;
         Ok(Arc::new(Self::new(optimized)))
+    }
+}
+
+/// Plans a query so that its rows come in the order in which `COPY` would write them.
+pub(crate) async fn plan_in_order(
+    state: &SessionState,
+    query: &LogicalPlan,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let mut rules = state.physical_optimizers().to_vec();
+    rules.insert(0, Arc::new(KeepOrder(rules.clone())));
+    let builder = SessionStateBuilder::new_from_existing(state.clone());
+    let plan =
+        builder.with_physical_optimizer_rules(rules).build().create_physical_plan(query).await?;
+    // Ballista sends the logical plan away, so the rule has not run.
+    if plan.name() == "DistributedQueryExec" {
+        return Err(Error::option("freeze runs in this process; on a cluster, use COPY").into());
+    }
+    Ok(plan)
+}
+
+/// Runs before the session's own rules, which it holds.
+#[derive(Debug)]
+struct KeepOrder(Vec<Rule>);
+
+impl PhysicalOptimizerRule for KeepOrder {
+    fn optimize(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        config: &ConfigOptions,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        // Subqueries put a node of their own above the query.
+        if let Some(top) = plan.downcast_ref::<ScalarSubqueryExec>() {
+            let input = self.optimize(top.input().clone(), config)?;
+            let (subqueries, results) = (top.subqueries().to_vec(), top.results().clone());
+            return Ok(Arc::new(ScalarSubqueryExec::new(input, subqueries, results)));
+        }
+        match plan.output_ordering().cloned() {
+            Some(ordering) => Ok(Arc::new(SortPreservingMergeExec::new(ordering, plan))),
+            None => InOrderExec::protect(plan, &self.0, config),
+        }
+    }
+
+    fn name(&self) -> &str {
+        "permafrost_keep_order"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
     }
 }
 

@@ -14,7 +14,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 pub(crate) use format::FormatFactory;
 use futures::{StreamExt, TryStreamExt};
-pub(crate) use in_order::InOrderExec;
+pub(crate) use in_order::{InOrderExec, plan_in_order};
 use permafrost_core::internal::{Batches, Folder, Location, check_options, column_index};
 use permafrost_core::{Error, Result, WriteOptions};
 use serde::{Deserialize, Serialize};
@@ -114,7 +114,11 @@ pub(crate) fn plan(
             None,
         )));
     }
-    let input = if is_ordered { input } else { InOrderExec::protect(input, state)? };
+    let input = if is_ordered {
+        input
+    } else {
+        InOrderExec::protect(input, state.physical_optimizers(), state.config_options())?
+    };
     let ordering = input.output_ordering().cloned().map(Into::into);
     Ok(Arc::new(DataSinkExec::new(input, Arc::new(ArchiveSink::new(write)), ordering)))
 }

@@ -1,7 +1,7 @@
 //! The sink at the top of a write's plan.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
@@ -9,7 +9,7 @@ use datafusion::datasource::sink::DataSink;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
-use permafrost_core::internal::{Written, into_engine_error, write_file};
+use permafrost_core::internal::{into_engine_error, write_file};
 use permafrost_core::{Error, Result};
 
 use super::{Write, stage, to_batches};
@@ -22,28 +22,16 @@ pub(crate) struct ArchiveSink {
     pub only_commits: bool,
     input_schema: SchemaRef,
     metrics: ExecutionPlanMetricsSet,
-    written: Mutex<Option<Written>>,
 }
 
 impl ArchiveSink {
     pub(crate) fn new(write: Write) -> Self {
         let input_schema = write.schema.clone();
-        Self {
-            write,
-            only_commits: false,
-            input_schema,
-            metrics: ExecutionPlanMetricsSet::new(),
-            written: Mutex::new(None),
-        }
+        Self { write, only_commits: false, input_schema, metrics: ExecutionPlanMetricsSet::new() }
     }
 
     pub(crate) fn committing(write: Write) -> Self {
         Self { only_commits: true, input_schema: stage::staged_schema(), ..Self::new(write) }
-    }
-
-    /// The single file that was written, once the plan has run.
-    pub(crate) fn take_written(&self) -> Option<Written> {
-        self.written.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
     async fn run(&self, input: SendableRecordBatchStream, context: &TaskContext) -> Result<u64> {
@@ -59,9 +47,7 @@ impl ArchiveSink {
                     .await?;
             record("chunks_written", written.description.chunks.len());
             record("bytes_written", written.bytes as usize);
-            let rows = written.description.rows();
-            *self.written.lock().unwrap_or_else(PoisonError::into_inner) = Some(written);
-            return Ok(rows);
+            return Ok(written.description.rows());
         };
         let cleanup = folder.cleanup();
         let staged = async {

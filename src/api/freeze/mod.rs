@@ -1,0 +1,64 @@
+//! Freezing a DataFrame or a stream of batches.
+
+mod file;
+mod report;
+
+use std::time::Instant;
+
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::execute_stream;
+use datafusion::prelude::{DataFrame, SessionContext};
+pub use file::{FreezeFileOptions, freeze_file};
+use permafrost_core::internal::{Location, write_file};
+use permafrost_core::{Result, WriteOptions};
+pub use report::FreezeReport;
+
+use crate::sql::copy::{plan_in_order, to_batches};
+use crate::sql::{environment, place};
+
+/// Writes a DataFrame to one archive at a path or URL, as `COPY` does.
+///
+/// When this returns, the file is complete and on disk. If it fails, nothing has changed.
+///
+/// ```
+/// use datafusion::prelude::SessionContext;
+/// use datafusion_permafrost::{WriteOptions, freeze};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
+/// let sales = SessionContext::new().sql("SELECT value AS id, 2020 + value % 2 AS ano FROM range(5000)").await?;
+/// let report = freeze(sales, "sales.permafrost", &WriteOptions::new().with_partition_by(["ano"])).await?;
+/// assert_eq!((report.rows, report.n_chunks), (5000, 2));
+/// # Ok(()) }
+/// ```
+pub async fn freeze(table: DataFrame, path: &str, options: &WriteOptions) -> Result<FreezeReport> {
+    let started = Instant::now();
+    let (state, query) = table.into_parts();
+    let place = place(state.runtime_env(), &Location::parse_literal(path)?)?;
+    let plan = plan_in_order(&state, &query).await?;
+    // The writer takes its share of the memory before the query can.
+    let environment = environment(&state.task_ctx())?;
+    let batches = to_batches(execute_stream(plan.clone(), state.task_ctx())?);
+    let written = write_file(&environment, plan.schema(), batches, &place, options).await?;
+    Ok(FreezeReport::new(written, started))
+}
+
+/// Like [`freeze`], for a stream of batches. `ctx` gives the stores and the memory pool.
+pub async fn freeze_stream(
+    ctx: &SessionContext,
+    batches: SendableRecordBatchStream,
+    path: &str,
+    options: &WriteOptions,
+) -> Result<FreezeReport> {
+    let (started, place) =
+        (Instant::now(), place(&ctx.runtime_env(), &Location::parse_literal(path)?)?);
+    let written = write_file(
+        &environment(&ctx.task_ctx())?,
+        batches.schema(),
+        to_batches(batches),
+        &place,
+        options,
+    )
+    .await?;
+    Ok(FreezeReport::new(written, started))
+}
