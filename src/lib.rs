@@ -27,6 +27,7 @@ mod api;
 #[cfg(feature = "ballista")]
 pub mod cluster;
 mod sql;
+mod terminal;
 
 pub use api::{
     ExportOptions, Filter, FreezeFileOptions, FreezeReport, Progress, SalvageOptions, Stage,
@@ -42,3 +43,4 @@ pub use permafrost_core::{
 pub use sql::{PermafrostTable, register_permafrost};
 #[cfg(feature = "cloud")]
 pub use sql::{StoresFromEnvironment, register_store};
+pub use terminal::escape_for_terminal;

@@ -11,6 +11,7 @@ use permafrost_core::{Error, Result};
 use super::progress::Observer;
 use super::unfreeze::Selection;
 use super::{Progress, STANDARD_STREAM, Stage, UnfreezeOptions, check_distinct};
+use crate::escape_for_terminal;
 use crate::sql::place;
 
 /// How [`unfreeze_to`] writes.
@@ -118,18 +119,8 @@ async fn emit(file: &mut Option<Output>, bytes: Vec<u8>) -> Result<()> {
 fn print(bytes: &[u8]) -> std::io::Result<()> {
     let mut out = std::io::stdout().lock();
     if out.is_terminal() {
-        let is_unsafe =
-            |character: char| character.is_control() && !matches!(character, '\n' | '\t');
-        let show = |character: char| {
-            if is_unsafe(character) {
-                character.escape_default().to_string()
-            } else {
-                character.into()
-            }
-        };
-        out.write_all(
-            String::from_utf8_lossy(bytes).chars().map(show).collect::<String>().as_bytes(),
-        )?;
+        let text = String::from_utf8_lossy(bytes);
+        out.write_all(escape_for_terminal(&text, &['\n', '\t']).as_bytes())?;
     } else {
         out.write_all(bytes)?;
     }

@@ -1,30 +1,18 @@
-//! Printing text that came from files without letting it drive the terminal.
+//! Printing for people: escaped text, counts and columns.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
-use datafusion_permafrost::Error;
-
-/// Control characters, and those that reorder what is shown.
-fn is_unsafe(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
+use datafusion_permafrost::{Error, escape_for_terminal};
 
 pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_unsafe(character) {
-            escaped.extend(character.escape_default())
-        } else {
-            escaped.push(character)
-        }
-    }
-    escaped
+    escape_for_terminal(text, &[]).into_owned()
 }
 
 /// Like [`escape`], but line ends stay.
 pub fn escape_lines(text: &str) -> String {
-    text.split('\n').map(escape).collect::<Vec<_>>().join("\n")
+    escape_for_terminal(text, &['\n']).into_owned()
 }
 
 /// Prints a line to standard error. There is nowhere to report a failure of that.
@@ -38,10 +26,9 @@ pub fn print(text: impl Display) -> std::io::Result<()> {
 
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     // JSON escapes only the controls below the space.
-    let escape = |character: char| match character {
-        '\n' => "\n".to_owned(),
-        _ if is_unsafe(character) => format!("\\u{:04x}", u32::from(character)),
-        _ => character.into(),
+    let escape = |character: char| match escape_for_terminal(&character.to_string(), &['\n']) {
+        Cow::Borrowed(_) => character.to_string(),
+        Cow::Owned(_) => format!("\\u{:04x}", u32::from(character)),
     };
     Ok(print(serde_json::to_string_pretty(value)?.chars().map(escape).collect::<String>())?)
 }

@@ -12,6 +12,7 @@ use datafusion::prelude::SessionContext;
 use datafusion_cli::object_storage::instrumented::{InstrumentedObjectStoreMode, RequestSummaries};
 use datafusion_cli::print_format::PrintFormat;
 use datafusion_cli::print_options::{MaxRows, PrintOptions};
+use datafusion_permafrost::escape_for_terminal;
 use futures::TryStreamExt;
 
 use crate::terminal;
@@ -91,14 +92,8 @@ fn emit(bytes: &[u8], format: PrintFormat) -> std::io::Result<()> {
     let mut out = std::io::stdout().lock();
     if format == PrintFormat::Table || out.is_terminal() {
         let text = String::from_utf8_lossy(bytes);
-        let separator = if format == PrintFormat::Tsv { "\t" } else { "\n" };
-        out.write_all(
-            text.split(separator)
-                .map(terminal::escape_lines)
-                .collect::<Vec<_>>()
-                .join(separator)
-                .as_bytes(),
-        )?;
+        let kept: &[char] = if format == PrintFormat::Tsv { &['\n', '\t'] } else { &['\n'] };
+        out.write_all(escape_for_terminal(&text, kept).as_bytes())?;
     } else {
         out.write_all(bytes)?;
     }
