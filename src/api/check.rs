@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
-use permafrost_core::internal::{Archive, ErrorExt, Inspection, Listed, Location};
+use permafrost_core::internal::{Archive, ErrorExt, Inspection, Listed, Location, OptionName};
 use permafrost_core::{Audit, Error, ReadOptions, Result, SalvageReport, VerifyReport, internal};
 
 use super::progress::Observer;
@@ -68,6 +68,17 @@ impl VerifyOptions {
         self
     }
 
+    /// Checks what can be checked without a file. [`verify`] does this first.
+    pub fn validate(&self) -> Result<()> {
+        match &self.expected_digest {
+            Some(digest) if hex::decode_to_slice(digest, &mut [0; 32]).is_err() => {
+                let option = OptionName("expected_digest");
+                Err(Error::option(format!("{option} takes 64 hexadecimal digits")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The key, for a deep check of encrypted archives.
     pub fn with_read(mut self, options: ReadOptions) -> Self {
         self.read = options;
@@ -102,12 +113,8 @@ pub async fn verify(
     location: &str,
     options: &VerifyOptions,
 ) -> Result<Vec<VerifyReport>> {
+    options.validate()?;
     let listed = match &options.expected_digest {
-        Some(digest)
-            if digest.len() != 64 || !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) =>
-        {
-            return Err(Error::option("an expected digest must be 64 hexadecimal digits"));
-        }
         Some(_) => vec![only_file(ctx, location).await?],
         None => list_some(&ctx.runtime_env(), &Location::parse(location)?).await?,
     };

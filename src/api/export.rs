@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Write};
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
 use permafrost_convert::{Dictionaries, Encoder, ExportFormat};
-use permafrost_core::internal::{Location, Output, blocking};
+use permafrost_core::internal::{Location, OptionName, Output, blocking};
 use permafrost_core::{Error, Result};
 
 use super::progress::Observer;
@@ -52,6 +52,22 @@ impl ExportOptions {
         self.observer = Observer::new(observe);
         self
     }
+
+    /// Checks what can be checked without the archive. [`unfreeze_to`] does this first.
+    pub fn validate(&self, output: &str, selection: &UnfreezeOptions) -> Result<()> {
+        if selection.columns.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Error::option(format!("{} names no column", OptionName("columns"))));
+        }
+        self.format_of(output).map(drop)
+    }
+
+    fn format_of(&self, output: &str) -> Result<ExportFormat> {
+        match self.format {
+            Some(format) => Ok(format),
+            None if output == STANDARD_STREAM => Ok(ExportFormat::Csv),
+            None => output.rsplit('.').next().unwrap_or_default().parse(),
+        }
+    }
 }
 
 /// Writes what [`unfreeze`](crate::unfreeze) returns to a path or URL, whole or not at all, and
@@ -63,14 +79,8 @@ pub async fn unfreeze_to(
     selection: &UnfreezeOptions,
     options: &ExportOptions,
 ) -> Result<u64> {
-    let by_name = || {
-        if output == STANDARD_STREAM {
-            Ok(ExportFormat::Csv)
-        } else {
-            output.rsplit('.').next().unwrap_or_default().parse()
-        }
-    };
-    let format = options.format.map_or_else(by_name, Ok)?;
+    options.validate(output, selection)?;
+    let format = options.format_of(output)?;
     let planned = Selection::plan(ctx, input, selection).await?;
     let mut file = None;
     if output != STANDARD_STREAM {

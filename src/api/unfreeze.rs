@@ -70,7 +70,7 @@ impl From<Expr> for Filter {
 pub struct UnfreezeOptions {
     filters: Vec<Filter>,
     rows: Option<Range<u64>>,
-    columns: Option<Vec<String>>,
+    pub(super) columns: Option<Vec<String>>,
     read: ReadOptions,
 }
 

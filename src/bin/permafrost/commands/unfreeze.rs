@@ -8,7 +8,7 @@ use datafusion_permafrost::{
     ExportFormat, ExportOptions, Filter, UnfreezeOptions, parse_column_names, unfreeze_to,
 };
 
-use super::{output_named_after, usage, wrong_option};
+use super::{output_named_after, wrong_option};
 use crate::progress::Bar;
 use crate::terminal;
 
@@ -83,21 +83,17 @@ impl Unfreeze {
             selection = selection.with_rows(rows);
         }
         if let Some(columns) = &self.columns {
-            let columns = parse_column_names(columns).map_err(wrong_option)?;
-            if columns.is_empty() {
-                return Err(usage("--columns names no column").into());
-            }
-            selection = selection.with_columns(columns);
+            selection = selection.with_columns(parse_column_names(columns).map_err(wrong_option)?);
         }
         let shows_rows = output == "-" && std::io::stdout().is_terminal();
         let bar = if shows_rows { Bar::hidden() } else { Bar::new() };
         let mut export = ExportOptions::new()
             .with_overwrite(self.force)
             .with_spreadsheet_safe(self.spreadsheet_safe);
-        let by_name = output.rsplit('.').next().filter(|_| output != "-");
-        if let Some(format) = self.format.as_deref().or(by_name) {
+        if let Some(format) = &self.format {
             export = export.with_format(format.parse::<ExportFormat>().map_err(wrong_option)?);
         }
+        export.validate(&output, &selection).map_err(wrong_option)?;
         let rows = unfreeze_to(
             context,
             &self.input,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use datafusion::prelude::SessionContext;
 use datafusion_permafrost::{Damage, VerifyOptions, VerifyReport, verify};
 
-use super::{describe_rows, usage, verdict};
+use super::{describe_rows, usage, verdict, wrong_option};
 use crate::progress::Bar;
 use crate::terminal::{self, counted, escape};
 
@@ -42,11 +42,9 @@ impl Verify {
             if self.inputs.len() > 1 {
                 return Err(usage("--expect-digest goes with one file").into());
             }
-            if !hex::decode(digest.trim()).is_ok_and(|bytes| bytes.len() == 32) {
-                return Err(usage("--expect-digest takes 64 hexadecimal digits").into());
-            }
             options = options.with_expected_digest(digest);
         }
+        options.validate().map_err(wrong_option)?;
         let (mut reports, mut found_all) = (Vec::new(), true);
         for input in &self.inputs {
             let bar = Bar::new();
