@@ -114,7 +114,7 @@ fn a_spooled_archive_is_deleted_on_drop() {
 
 #[test]
 fn a_file_that_changes_between_the_passes_is_an_error() {
-    let mut file = NamedTempFile::new().unwrap();
+    let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(b"a,b\n1,2\n").unwrap();
     let mut last = (0, 0);
     let input =
