@@ -10,9 +10,9 @@ use arrow::datatypes::{DataType, Fields};
 use bytes::Bytes;
 
 use super::decode::{Decoded, Decoder};
+use super::decoded_size::Allowance;
 use super::encode::Encoder;
 use super::lane::{Fit, Lane, SlotCache};
-use super::weight::Allowance;
 use super::wire::{Reader, put_count};
 use super::{Column, Compression, Plan};
 use crate::error::{Error, ErrorExt, ErrorKind, Result, ensure_intact};
@@ -46,16 +46,20 @@ impl Block {
     fn new(column: &Column, fit: Option<&Fit>, compression: Compression) -> Result<Self> {
         let mut encoder = Encoder::new(compression);
         let predictor = encoder.node(column, fit)?;
-        if encoder.weight > MAX_CHUNK_BYTES {
+        if encoder.decoded_bytes > MAX_CHUNK_BYTES {
             return Err(Error::limit("the size of a value", "256 MiB"));
         }
         let references = fit.map(|fit| fit.relation.references()).unwrap_or_default();
         let mut bytes = Vec::with_capacity(encoder.out.len() + 16);
-        for &count in [encoder.weight, references.len()].iter().chain(&references) {
+        for &count in [encoder.decoded_bytes, references.len()].iter().chain(&references) {
             put_count(&mut bytes, count);
         }
         bytes.extend_from_slice(&encoder.out);
-        Ok(Self { bytes, head: BlockHead { decoded_bytes: encoder.weight, references }, predictor })
+        Ok(Self {
+            bytes,
+            head: BlockHead { decoded_bytes: encoder.decoded_bytes, references },
+            predictor,
+        })
     }
 
     /// Decodes the block and compares it with `columns[index]`.

@@ -6,12 +6,12 @@ use arrow::compute::FilterPredicate;
 use arrow::datatypes::{DataType, Int64Type};
 
 use super::column::{BYTES, DICTIONARY, INTEGERS, NESTED, SCALED, WIDE};
+use super::decoded_size::{Allowance, row_width};
 use super::fixed::{from_buffers, from_integers};
 use super::floats::Scaling;
 use super::lane::{References, SlotCache};
 use super::nulls::{compact, expand, valid_count};
 use super::stream::unpack;
-use super::weight::{Allowance, row_weight};
 use super::wire::Reader;
 use super::{Class, dictionary, lane, nested, nulls, text};
 use crate::error::{Error, ErrorExt, Result};
@@ -92,7 +92,7 @@ impl Decoder<'_> {
         rows: usize,
         references: &[ScalarBuffer<i64>],
     ) -> Result<Decoded> {
-        self.allowance.spend(rows, row_weight(data_type))?;
+        self.allowance.spend(rows, row_width(data_type))?;
         if rows > MAX_CHUNK_ROWS {
             return Err(Error::limit("the number of items in a column's lists", MAX_CHUNK_ROWS));
         }

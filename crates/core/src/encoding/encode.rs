@@ -4,11 +4,11 @@ use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::DataType;
 
 use super::column::{BYTES, DICTIONARY, Form, INTEGERS, NESTED, SCALED, WIDE};
+use super::decoded_size::row_width;
 use super::dictionary::expanded_bytes;
 use super::fixed::words_of;
 use super::lane::{Fit, Lane, Shape, Style, Written};
 use super::stream::{Delta, pack, pack_with};
-use super::weight::row_weight;
 use super::wire::put_count;
 use super::{Class, Column, Compression, nested, nulls, text};
 use crate::error::Result;
@@ -17,13 +17,13 @@ use crate::options::Predictor;
 pub(super) struct Encoder {
     pub out: Vec<u8>,
     /// The decoded length of what has been written.
-    pub weight: usize,
+    pub decoded_bytes: usize,
     compression: Compression,
 }
 
 impl Encoder {
     pub(super) fn new(compression: Compression) -> Self {
-        Self { out: Vec::new(), weight: 0, compression }
+        Self { out: Vec::new(), decoded_bytes: 0, compression }
     }
 
     pub(super) fn integers(&mut self, values: &[i64]) -> Result<()> {
@@ -37,7 +37,7 @@ impl Encoder {
     /// Writes a column, through `fit` if other columns predict it, and names its predictor.
     pub(super) fn node(&mut self, column: &Column, fit: Option<&Fit>) -> Result<Predictor> {
         let array = &column.array;
-        self.weight += array.len() * row_weight(array.data_type());
+        self.decoded_bytes += array.len() * row_width(array.data_type());
         nulls::write(column.nulls.as_ref(), self.compression, &mut self.out)?;
         let named = match &column.form {
             Form::Integers(lane) => {
@@ -52,13 +52,13 @@ impl Encoder {
             Form::Dictionary(entries, codes) => {
                 self.out.push(DICTIONARY);
                 put_count(&mut self.out, entries.len());
-                self.weight += expanded_bytes(array.data_type(), entries, &codes.dense);
+                self.decoded_bytes += expanded_bytes(array.data_type(), entries, &codes.dense);
                 self.entries(array.data_type(), entries)?;
                 self.lane(column, codes, fit)?
             }
             Form::Bytes => {
                 self.out.push(BYTES);
-                self.weight += text::write(array, self.compression, &mut self.out)?;
+                self.decoded_bytes += text::write(array, self.compression, &mut self.out)?;
                 Predictor::RawText
             }
             Form::Wide(width) => self.wide(column, *width)?,

@@ -8,6 +8,7 @@ mod class;
 pub mod codec;
 mod column;
 mod decode;
+pub mod decoded_size;
 mod dictionary;
 mod encode;
 mod estimate;
@@ -22,7 +23,6 @@ pub mod quant;
 mod select;
 mod stream;
 mod text;
-pub mod weight;
 pub mod wire;
 
 pub use block::{Block, BlockHead, ChunkDecoder, encode_block, encode_plain};

@@ -9,8 +9,8 @@ use arrow::buffer::Buffer;
 use arrow::compute::{FilterPredicate, take};
 use arrow::datatypes::{ArrowNativeType, DataType, RunEndIndexType, UInt64Type};
 
+use super::decoded_size::row_width;
 use super::fixed::{from_buffers, from_integers, invalid_array};
-use super::weight::row_weight;
 use crate::error::{Error, ErrorExt, Result};
 
 fn children(data_type: &DataType) -> Vec<&DataType> {
@@ -32,7 +32,7 @@ fn children(data_type: &DataType) -> Vec<&DataType> {
 pub fn reserved_row_bytes(data_type: &DataType) -> usize {
     let each = children(data_type).into_iter().map(reserved_row_bytes);
     let items = if let DataType::FixedSizeList(_, size) = data_type { size.as_usize() } else { 1 };
-    each.fold(0, usize::saturating_add).saturating_mul(items).saturating_add(row_weight(data_type))
+    each.fold(0, usize::saturating_add).saturating_mul(items).saturating_add(row_width(data_type))
 }
 
 /// Arrow loses the length of an array whose values have no size, and copies nested runs in

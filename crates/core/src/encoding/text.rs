@@ -10,11 +10,11 @@ use arrow::datatypes::{
 };
 
 use super::Compression;
+use super::decoded_size::Allowance;
 use super::fixed::from_buffers;
 use super::gather::gather;
 use super::nulls::{expand, for_each_valid, valid_count};
 use super::stream::{pack, pack_bytes, unpack, unpack_bytes};
-use super::weight::Allowance;
 use super::wire::{Reader, put_count};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 

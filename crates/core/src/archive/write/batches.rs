@@ -7,7 +7,7 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 
-use crate::encoding::weight;
+use crate::encoding::decoded_size;
 use crate::error::Result;
 
 /// Gives a batch exactly this schema, and checks that it fits.
@@ -23,7 +23,7 @@ pub(super) fn halves(batch: &RecordBatch) -> [RecordBatch; 2] {
 
 /// Cuts a batch into pieces of at most `most` bytes, or of one row. Each comes with its size.
 pub(super) fn split(batch: RecordBatch, most: usize) -> Vec<(RecordBatch, usize)> {
-    let bytes = weight::of_batch(&batch);
+    let bytes = decoded_size::of_batch(&batch);
     match batch.num_rows() {
         0 => Vec::new(),
         rows if rows == 1 || bytes <= most => vec![(batch, bytes)],

@@ -9,7 +9,7 @@ use super::file::Settings;
 use super::pipeline::Pipeline;
 use super::spill::{Record, Spill};
 use crate::archive::{Output, blocking};
-use crate::encoding::weight;
+use crate::encoding::decoded_size;
 use crate::error::{Error, ErrorExt, Result};
 use crate::format::Description;
 use crate::format::v1::{Framer, Profile};
@@ -78,8 +78,10 @@ impl Writer {
             blocking(move || Ok((batches.next().transpose()?, batches))).await?
         {
             batches = rest;
-            let (span, encoder) =
-                (Span { rows: batch.num_rows(), bytes: weight::of_batch(&batch) }, encoder.clone());
+            let (span, encoder) = (
+                Span { rows: batch.num_rows(), bytes: decoded_size::of_batch(&batch) },
+                encoder.clone(),
+            );
             for chunk in pipeline
                 .push(self.settings.working_memory(span), move || encoder.encode(&batch))
                 .await?

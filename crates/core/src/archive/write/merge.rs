@@ -13,7 +13,7 @@ use arrow::datatypes::Schema;
 use arrow::row::{OwnedRow, RowConverter, Rows, SortField};
 
 use super::batches::{join, try_kernel};
-use crate::encoding::{Class, weight};
+use crate::encoding::{Class, decoded_size};
 use crate::error::{Error, ErrorExt, Result};
 use crate::options::column_index;
 
@@ -103,7 +103,7 @@ impl Cursor {
         let Some(batch) = run.next().transpose()? else {
             return Ok(None);
         };
-        let row_bytes = weight::of_batch(&batch).div_ceil(batch.num_rows().max(1));
+        let row_bytes = decoded_size::of_batch(&batch).div_ceil(batch.num_rows().max(1));
         Ok(Some(Self {
             run,
             row_bytes,

@@ -7,7 +7,7 @@ use super::{Class, for_each_value};
 use crate::error::{Error, ErrorExt, Result};
 
 /// What each row of a node adds to the decoded length, apart from text and children.
-pub(super) fn row_weight(data_type: &DataType) -> usize {
+pub(super) fn row_width(data_type: &DataType) -> usize {
     match data_type {
         DataType::FixedSizeBinary(width) => width.as_usize().max(8),
         DataType::Utf8View | DataType::BinaryView => 16,
@@ -43,7 +43,7 @@ pub fn of_batch(batch: &RecordBatch) -> usize {
 }
 
 fn of_array(array: &dyn Array) -> usize {
-    let own = array.len() * row_weight(array.data_type());
+    let own = array.len() * row_width(array.data_type());
     own + match Class::of(array.data_type()) {
         Class::Bytes => text_bytes(array),
         Class::Dictionary | Class::Nested => of_children(array),
