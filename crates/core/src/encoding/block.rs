@@ -9,8 +9,8 @@ use arrow::compute::FilterPredicate;
 use arrow::datatypes::{DataType, Fields};
 use bytes::Bytes;
 
+use super::allowance::Allowance;
 use super::decode::{Decoded, Decoder};
-use super::decoded_size::Allowance;
 use super::encode::Encoder;
 use super::lane::{Fit, Lane, SlotCache};
 use super::wire::{Reader, put_count};

@@ -5,8 +5,9 @@ use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow::compute::FilterPredicate;
 use arrow::datatypes::{DataType, Int64Type};
 
+use super::allowance::Allowance;
 use super::column::{BYTES, DICTIONARY, INTEGERS, NESTED, SCALED, WIDE};
-use super::decoded_size::{Allowance, row_width};
+use super::decoded_size::row_width;
 use super::fixed::{from_buffers, from_integers};
 use super::floats::Scaling;
 use super::lane::{References, SlotCache};

@@ -1,10 +1,9 @@
-//! Sizes in memory: the decoded length that a block declares, and estimates for cutting chunks.
+//! The size of rows once decoded, by which the writer cuts chunks and reserves memory.
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
 use arrow::datatypes::{ArrowNativeType, DataType};
 
-use super::{Class, for_each_value};
-use crate::error::{Error, ErrorExt, Result};
+use super::{Class, text_bytes};
 
 /// What each row of a node adds to the decoded length, apart from text and children.
 pub(super) fn row_width(data_type: &DataType) -> usize {
@@ -12,28 +11,6 @@ pub(super) fn row_width(data_type: &DataType) -> usize {
         DataType::FixedSizeBinary(width) => width.as_usize().max(8),
         DataType::Utf8View | DataType::BinaryView => 16,
         _ => data_type.primitive_width().unwrap_or(8).max(8),
-    }
-}
-
-/// The part of a block's declared length that its decoder has not used yet.
-#[derive(Debug)]
-pub(super) struct Allowance(usize);
-
-impl Allowance {
-    pub(super) fn new(bytes: usize) -> Self {
-        Self(bytes)
-    }
-
-    pub(super) fn left(&self) -> usize {
-        self.0
-    }
-
-    /// Must be called before room is made for `count` things of `size` bytes.
-    pub(super) fn spend(&mut self, count: usize, size: usize) -> Result<()> {
-        let left = count.checked_mul(size).and_then(|bytes| self.0.checked_sub(bytes));
-        self.0 =
-            left.ok_or_else(|| Error::damaged("it decodes to more than its declared length"))?;
-        Ok(())
     }
 }
 
@@ -49,16 +26,6 @@ fn of_array(array: &dyn Array) -> usize {
         Class::Dictionary | Class::Nested => of_children(array),
         _ => 0,
     }
-}
-
-/// The bytes of all the values of a text or binary array.
-pub fn text_bytes(array: &dyn Array) -> usize {
-    let mut total = 0;
-    match array.as_string_view_opt().filter(|_| array.null_count() == 0) {
-        Some(views) => total = views.lengths().map(|length| length as usize).sum(),
-        None => for_each_value(array, |value| total += value.len()),
-    }
-    total
 }
 
 fn of_children(array: &dyn Array) -> usize {

@@ -3,6 +3,7 @@
 //! A [`Column`] gives an array a *form*. Most forms reduce it to a *lane* of one integer per row,
 //! which other columns' lanes may predict (`lane`, `plan`). What is left is packed into *streams*.
 
+mod allowance;
 mod block;
 mod class;
 pub mod codec;
@@ -31,4 +32,4 @@ pub use codec::Compression;
 pub use column::Column;
 pub use plan::Plan;
 pub use select::{reserved_row_bytes, trips_arrow};
-pub use text::for_each_value;
+pub use text::{for_each_value, text_bytes};

@@ -10,7 +10,7 @@ use arrow::datatypes::{
 };
 
 use super::Compression;
-use super::decoded_size::Allowance;
+use super::allowance::Allowance;
 use super::fixed::from_buffers;
 use super::gather::gather;
 use super::nulls::{expand, for_each_valid, valid_count};
@@ -39,6 +39,16 @@ pub fn for_each_value<'a>(array: &'a dyn Array, mut visit: impl FnMut(&'a [u8]))
         DataType::FixedSizeBinary(_) => each!(array.as_fixed_size_binary()),
         _ => {}
     }
+}
+
+/// The bytes of all the values of a text or binary array.
+pub fn text_bytes(array: &dyn Array) -> usize {
+    let mut total = 0;
+    match array.as_string_view_opt().filter(|_| array.null_count() == 0) {
+        Some(views) => total = views.lengths().map(|length| length as usize).sum(),
+        None => for_each_value(array, |value| total += value.len()),
+    }
+    total
 }
 
 /// Writes the valid values, and returns the length of their byte stream.
