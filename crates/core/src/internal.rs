@@ -8,6 +8,7 @@ pub use crate::archive::{
     Archive, Budget, FolderKey, Inspection, Listed, Loaded, Location, Object, Output, Place,
     Reader, Reservation, Scratch, TemporaryFile, Workers, blocking, salvage, verify,
 };
+pub use crate::compacted::{compacted, compacted_array};
 pub use crate::encoding::text_bytes;
 #[cfg(feature = "datafusion")]
 pub use crate::engine_error::into_engine_error;

@@ -14,6 +14,7 @@
 compile_error!("the encoders read Arrow's buffers as little-endian words");
 
 mod archive;
+mod compacted;
 mod encoding;
 #[cfg(feature = "datafusion")]
 mod engine_error;
