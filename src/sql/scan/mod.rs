@@ -1,6 +1,7 @@
 //! Scans: planning which files and chunks to read, and reading them.
 
-mod chunk;
+mod batch;
+mod column_groups;
 mod dynamic_filters;
 mod opener;
 mod planning;
@@ -9,7 +10,6 @@ mod row_range;
 mod source;
 mod split;
 mod statistics;
-mod teams;
 mod view;
 
 pub(super) use dynamic_filters::DynamicFiltersRule;

@@ -15,7 +15,7 @@ use object_store::ObjectStore;
 use permafrost_core::internal::{ErrorExt, Object, Reader, Workers};
 use permafrost_core::{Error, Result};
 
-use super::chunk::ChunkReader;
+use super::batch::ChunkReader;
 use super::source::{ArchiveSource, ScanFile};
 use super::split::wanted_chunks;
 use super::view::FileView;

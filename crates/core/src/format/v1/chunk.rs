@@ -8,7 +8,7 @@ use arrow::array::{ArrayRef, new_null_array};
 use arrow::compute::FilterPredicate;
 use bytes::Bytes;
 
-use super::manifest::{wrong_key, zpaq_unsupported};
+use super::settings::{wrong_key, zpaq_unsupported};
 use super::{Manifest, NO_CODEC, XZ, ZPAQ, streams};
 use crate::encoding::codec::{xz_decompress_bounded, zstd_decompress_bounded};
 use crate::encoding::wire::Reader;

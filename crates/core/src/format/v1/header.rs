@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use arrow::ipc::{DateUnit, Type, root_as_message};
 
-use super::manifest::{ColumnSpec, Encryption, Manifest, parse_members};
+use super::settings::{ColumnSpec, Encryption, Manifest, parse_members};
 use super::{NO_CODEC, XZ, ZPAQ};
 use crate::encoding::wire::Reader;
 use crate::error::{Error, ErrorExt, Result};

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::Manifest;
 use super::keys::KeyRules;
-use super::manifest::ColumnSpec;
+use super::settings::ColumnSpec;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::bounds::{self, End};
 use crate::format::{

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::de::IgnoredAny;
 
-use super::manifest::without_bare_floats;
+use super::settings::without_bare_floats;
 use crate::format::json::token_length;
 
 /// Appends the original of `piece` to `out`, and stops early once `out` is longer than `limit`.

@@ -9,7 +9,7 @@ use arrow::datatypes::DataType;
 use chrono::NaiveDateTime;
 
 use super::Manifest;
-use super::manifest::ColumnSpec;
+use super::settings::ColumnSpec;
 use crate::format::Header;
 use crate::options::Predictor;
 

@@ -3,26 +3,26 @@
 mod chunk;
 #[cfg(any(test, fuzzing))]
 pub(super) mod draft;
+mod first_pass;
 #[cfg(any(test, fuzzing))]
 pub(super) mod fuzzing;
 mod header;
 mod index;
 mod json_text;
 mod keys;
-mod manifest;
-mod profile;
 mod salvage;
 #[cfg(test)]
 pub(super) mod seeds;
+mod settings;
 mod streams;
 mod writer;
 
 pub(super) use chunk::{chunk_checks, open_chunk};
+pub use first_pass::Profile;
 pub(super) use header::parse_header;
 pub(super) use index::parse_index;
-pub use manifest::Manifest;
-pub use profile::Profile;
 pub(super) use salvage::scavenge;
+pub use settings::Manifest;
 pub use writer::Framer;
 
 const NO_CODEC: u8 = 0;

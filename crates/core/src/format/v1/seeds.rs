@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::chunk::Streams;
 use super::draft;
 use super::header::split;
-use super::manifest::without_bare_floats;
+use super::settings::without_bare_floats;
 use crate::format::fuzzing::seeds::Seed;
 use crate::format::fuzzing::{Input, RAW, VERIFY, reading};
 use crate::format::{Dialect, TRAILER_BYTES, slice_at};

@@ -9,7 +9,7 @@ use arrow::array::{
 use arrow::datatypes::DataType;
 
 use super::json_text;
-use super::manifest::ColumnSpec;
+use super::settings::ColumnSpec;
 use crate::encoding::gather::gather_entries;
 use crate::encoding::wire::unzigzag;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};

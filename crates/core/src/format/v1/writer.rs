@@ -9,9 +9,9 @@ use arrow::ipc::writer::StreamWriter;
 use serde_json::{Map, Value};
 
 use super::chunk::Streams;
+use super::first_pass::{Values, scaled_steps, steps};
 use super::index::{Entry, NO_PARTITION};
-use super::manifest::ColumnSpec;
-use super::profile::{Values, scaled_steps, steps};
+use super::settings::ColumnSpec;
 use super::{Manifest, Profile, XZ, ZSTD, parse_header};
 use crate::encoding::codec::{xz_compress, zstd_compress};
 use crate::encoding::wire::zigzag;

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use rayon::prelude::*;
 
 use super::FileId;
+use super::chunk_limits::{RowLimit, check_blocks};
 use super::frame::{CHUNK, FrameHead, HEAD_BYTES};
-use super::shape::{RowLimit, check_blocks};
 use crate::encoding::wire::Reader;
 use crate::encoding::{
     Block, BlockHead, ChunkDecoder, Column, Compression, Plan, encode_block, trips_arrow,

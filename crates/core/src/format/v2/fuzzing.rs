@@ -5,8 +5,8 @@ use arrow::datatypes::Schema;
 use bytes::Bytes;
 use serde::Deserialize;
 
+use super::chunk_limits::{RowLimit, check_chunk};
 use super::draft::{self, Draft};
-use super::shape::{RowLimit, check_chunk};
 use crate::encoding::wire::{Reader, put_varint};
 use crate::encoding::{BlockHead, ChunkDecoder, encode_plain};
 use crate::format::fuzzing::{Input, RAW, VERIFY, damage, reading, take, types};

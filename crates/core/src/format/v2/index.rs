@@ -4,8 +4,8 @@ use arrow::datatypes::FieldRef;
 use serde::{Deserialize, Serialize};
 
 use super::chunk::{EncodedBlock, blocks_offset};
+use super::chunk_limits::{RowLimit, check_chunk};
 use super::frame::{CHUNK, FrameHead, HEAD_BYTES, INDEX};
-use super::shape::{RowLimit, check_chunk};
 use super::{Features, FileId};
 use crate::encoding::BlockHead;
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};

@@ -1,6 +1,7 @@
 //! Format 2, as `docs/format-2.md` specifies it.
 
 mod chunk;
+mod chunk_limits;
 #[cfg(any(test, fuzzing))]
 pub(super) mod draft;
 mod frame;
@@ -10,7 +11,6 @@ mod header;
 mod index;
 mod salvage;
 mod schema;
-mod shape;
 mod writer;
 
 pub use chunk::EncodedChunk;

@@ -6,8 +6,8 @@ use bytes::Bytes;
 
 use super::FileId;
 use super::chunk::Directory;
+use super::chunk_limits::{RowLimit, check_chunk};
 use super::frame::{CHUNK, FrameHead, HEAD_BYTES, MARKER, SPARE_HEADER};
-use super::shape::{RowLimit, check_chunk};
 use crate::encoding::wire::Reader;
 use crate::encoding::{BlockHead, ChunkDecoder};
 use crate::error::{Result, ensure_intact};

@@ -16,8 +16,8 @@ use datafusion::physical_expr_adapter::rewrite::rewrite_input_file_name_in_proje
 use permafrost_core::internal::{Access, ChunkColumns, ErrorExt, Fetch, Loaded, ReadOptionsExt};
 use permafrost_core::{Error, Layer, Result};
 
+use super::column_groups;
 use super::source::ArchiveSource;
-use super::teams;
 use super::view::{FileView, Origin, convert};
 
 pub(super) struct ChunkReader {
@@ -216,7 +216,7 @@ impl ChunkReader {
             .into_iter()
             .filter_map(|column| Some((*self.view.stored_columns([column]).first()?, column)))
             .collect();
-        let teams = teams::form(
+        let teams = column_groups::form(
             self.view.description(),
             chunk,
             &by_stored.keys().copied().collect::<Vec<_>>(),
@@ -224,7 +224,7 @@ impl ChunkReader {
         if teams.is_empty() {
             return Ok(Vec::new());
         }
-        teams::share(teams, threads, |stored| {
+        column_groups::share(teams, threads, |stored| {
             let fetch = |range: Range<u64>| loaded.get(range);
             let mut columns = self.open(chunk, &fetch)?;
             stored

@@ -7,7 +7,7 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, Schema};
 use arrow::util::display::{ArrayFormatter, FormatOptions, array_value_to_string};
 
-use super::manifest::{ColumnSpec, Loss};
+use super::settings::{ColumnSpec, Loss};
 use crate::encoding::quant::ticks_per_second;
 use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::format::Origin;
