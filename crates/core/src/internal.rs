@@ -13,7 +13,9 @@ pub use crate::encoding::text_bytes;
 #[cfg(feature = "datafusion")]
 pub use crate::engine_error::into_engine_error;
 pub use crate::error::{ErrorExt, OptionName};
-pub use crate::format::{Access, ChunkColumns, Description, Fetch, bound_type};
+pub use crate::format::{
+    Access, ChunkColumns, Description, Fetch, XZ_MAGIC, ZSTD_MAGIC, bound_type, is_archive_start,
+};
 pub use crate::limits::*;
 pub use crate::options::{
     ReadOptionsExt, WriteOptionsExt, column_index, parse_bool, unknown_option,

@@ -18,9 +18,9 @@ use permafrost_core::{Error, Layer, Result};
 
 use super::column_groups;
 use super::source::ArchiveSource;
-use super::view::{FileView, Origin, convert};
+use super::view::{ColumnSource, FileView, convert};
 
-pub(super) struct ChunkReader {
+pub(super) struct BatchReader {
     pub view: FileView,
     access: Access,
     rows: Option<Range<u64>>,
@@ -63,7 +63,7 @@ impl Inputs {
     }
 }
 
-impl ChunkReader {
+impl BatchReader {
     pub(super) fn new(source: &ArchiveSource, view: FileView) -> Result<Self> {
         let narrow = |filter: &Arc<dyn PhysicalExpr>| {
             let inputs = Inputs::of([filter.clone()].into_iter(), &view.schema)?;
@@ -216,15 +216,15 @@ impl ChunkReader {
             .into_iter()
             .filter_map(|column| Some((*self.view.stored_columns([column]).first()?, column)))
             .collect();
-        let teams = column_groups::form(
+        let groups = column_groups::form(
             self.view.description(),
             chunk,
             &by_stored.keys().copied().collect::<Vec<_>>(),
         );
-        if teams.is_empty() {
+        if groups.is_empty() {
             return Ok(Vec::new());
         }
-        column_groups::share(teams, threads, |stored| {
+        column_groups::share(groups, threads, |stored| {
             let fetch = |range: Range<u64>| loaded.get(range);
             let mut columns = self.open(chunk, &fetch)?;
             stored
@@ -244,18 +244,18 @@ struct Columns<'a> {
 impl Columns<'_> {
     fn get(&mut self, column: usize, selection: Option<&FilterPredicate>) -> Result<ArrayRef> {
         let info = &self.view.description().chunks[self.chunk];
-        match (&self.view.origins[column], &mut self.stored) {
-            (Origin::Stored(stored), Some(columns)) => {
+        match (&self.view.sources[column], &mut self.stored) {
+            (ColumnSource::Stored(stored), Some(columns)) => {
                 let array = columns
                     .column(*stored, selection)
                     .map_err(|error| error.in_layer(Layer::Chunk(self.chunk)))?;
                 convert(array, self.view.schema.field(column))
             }
-            (Origin::Stored(_), None) => Err(Error::internal("a column was not planned for")),
-            (Origin::Constant(value), _) => {
+            (ColumnSource::Stored(_), None) => Err(Error::internal("a column was not planned for")),
+            (ColumnSource::Constant(value), _) => {
                 Ok(value.to_array_of_size(selection.map_or(info.rows, FilterPredicate::count))?)
             }
-            (Origin::RowIndex, _) => {
+            (ColumnSource::RowIndex, _) => {
                 let rows = Int64Array::from_iter_values(info.row_range().map(|row| row as i64));
                 Ok(match selection {
                     Some(selection) => selection.filter(&rows)?,

@@ -7,7 +7,7 @@ use permafrost_core::internal::Description;
 
 /// Less than this decodes in about the time that waking another thread takes.
 const WORTH_SHARING_BYTES: usize = 256 << 10;
-/// Sorts stored columns into teams that need no block in common, the costliest last.
+/// Sorts stored columns into groups that need no block in common, the costliest last.
 /// Returns nothing if the chunk is best left to one thread.
 pub(super) fn form(description: &Description, chunk: usize, columns: &[usize]) -> Vec<Vec<usize>> {
     let blocks = &description.chunks[chunk].blocks;
@@ -27,23 +27,23 @@ pub(super) fn form(description: &Description, chunk: usize, columns: &[usize]) -
             leaders[own] = others;
         }
     }
-    let mut teams = vec![Vec::new(); blocks.len()];
-    columns.iter().for_each(|&column| teams[leader_of(&leaders, column)].push(column));
-    teams.retain(|team| !team.is_empty());
+    let mut groups = vec![Vec::new(); blocks.len()];
+    columns.iter().for_each(|&column| groups[leader_of(&leaders, column)].push(column));
+    groups.retain(|group| !group.is_empty());
     let cost =
         |column: &usize| 8 * blocks[*column].length as usize + blocks[*column].head.decoded_bytes;
-    teams.sort_by_cached_key(|team| team.iter().map(cost).sum::<usize>());
-    if teams.len() > 1 { teams } else { Vec::new() }
+    groups.sort_by_cached_key(|group| group.iter().map(cost).sum::<usize>());
+    if groups.len() > 1 { groups } else { Vec::new() }
 }
 
-/// Runs `work` on this thread and on the idle ones of its pool. Each call takes teams from the shared queue.
+/// Runs `work` on this thread and on the idle ones of its pool. Each call takes groups from the shared queue.
 pub(super) fn share<T: Send>(
-    teams: Vec<Vec<usize>>,
+    groups: Vec<Vec<usize>>,
     threads: usize,
     work: impl Fn(&mut dyn Iterator<Item = usize>) -> Result<Vec<T>> + Sync,
 ) -> Result<Vec<T>> {
-    let helpers = threads.min(teams.len()).saturating_sub(1);
-    let (queue, results) = (Mutex::new(teams), Mutex::new(Vec::new()));
+    let helpers = threads.min(groups.len()).saturating_sub(1);
+    let (queue, results) = (Mutex::new(groups), Mutex::new(Vec::new()));
     let drain = || {
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let Some(first) = next() else { return };

@@ -15,7 +15,7 @@ use object_store::ObjectStore;
 use permafrost_core::internal::{ErrorExt, Object, Reader, Workers};
 use permafrost_core::{Error, Result};
 
-use super::batch::ChunkReader;
+use super::batch::BatchReader;
 use super::source::{ArchiveSource, ScanFile};
 use super::split::wanted_chunks;
 use super::view::FileView;
@@ -91,7 +91,7 @@ impl FileOpener for Opener {
 struct FileScan {
     partition: Arc<Partition>,
     reader: Reader,
-    chunks: Arc<ChunkReader>,
+    chunks: Arc<BatchReader>,
     waiting: VecDeque<usize>,
     running: VecDeque<(BoxFuture<'static, Result<Option<RecordBatch>>>, MemoryReservation)>,
     /// The state of the dynamic filters when `waiting` was last pruned.
@@ -122,7 +122,7 @@ impl FileScan {
         let generation = source.pruner.generation();
         let (waiting, pruned) = wanted_chunks(source, &view, &file);
         partition.chunks_pruned.add(pruned);
-        let chunks = Arc::new(ChunkReader::new(source, view)?);
+        let chunks = Arc::new(BatchReader::new(source, view)?);
         if waiting.is_empty() {
             return Ok(None);
         }

@@ -14,7 +14,7 @@ use datafusion::functions_aggregate::min_max::{MaxAccumulator, MinAccumulator};
 use datafusion::logical_expr::Accumulator;
 
 use super::pruning::{Bounds, Containers};
-use super::view::{FileView, Origin};
+use super::view::{ColumnSource, FileView};
 
 pub(super) fn statistics(
     views: &[FileView],
@@ -90,8 +90,11 @@ fn extreme<'a, A: Accumulator>(
 
 fn decoded_bytes(views: &[FileView], column: usize) -> usize {
     let of_file = |view: &FileView| -> usize {
-        let stored =
-            if let Origin::Stored(stored) = view.origins[column] { stored } else { usize::MAX };
+        let stored = if let ColumnSource::Stored(stored) = view.sources[column] {
+            stored
+        } else {
+            usize::MAX
+        };
         view.description()
             .chunks
             .iter()

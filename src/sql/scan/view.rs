@@ -18,7 +18,7 @@ pub(super) const STRICT: CastOptions =
     CastOptions { safe: false, format_options: arrow::util::display::FormatOptions::new() };
 
 #[derive(Clone, Debug)]
-pub(super) enum Origin {
+pub(super) enum ColumnSource {
     /// This column of the file.
     Stored(usize),
     /// A folder's key, or NULL for a column that the file lacks.
@@ -31,7 +31,7 @@ pub(super) struct FileView {
     pub archive: Archive,
     /// The table's columns and then the row index.
     pub schema: SchemaRef,
-    pub origins: Vec<Origin>,
+    pub sources: Vec<ColumnSource>,
 }
 
 /// The value that a file's folders give a column, if they name it.
@@ -53,16 +53,16 @@ impl FileView {
         let stored = archive.description.header.schema.fields().iter().enumerate();
         let stored: HashMap<&str, usize> =
             stored.map(|(column, field)| (field.name().as_str(), column)).collect();
-        let origin = |field: &Arc<Field>| match stored.get(field.name().as_str()) {
-            Some(&column) => Ok(Origin::Stored(column)),
+        let source_of = |field: &Arc<Field>| match stored.get(field.name().as_str()) {
+            Some(&column) => Ok(ColumnSource::Stored(column)),
             None => key_value(keys, field)?
                 .map_or_else(|| Ok(ScalarValue::try_new_null(field.data_type())?), Ok)
-                .map(Origin::Constant),
+                .map(ColumnSource::Constant),
         };
         let own = schema.fields().iter().take(schema.fields().len() - 1);
-        let origins: Result<_> = own.map(origin).chain([Ok(Origin::RowIndex)]).collect();
+        let sources: Result<_> = own.map(source_of).chain([Ok(ColumnSource::RowIndex)]).collect();
         Ok(Self {
-            origins: origins.map_err(|error: Error| error.in_file(&archive.object.name))?,
+            sources: sources.map_err(|error: Error| error.in_file(&archive.object.name))?,
             archive,
             schema,
         })
@@ -75,7 +75,11 @@ impl FileView {
     /// The file's columns behind these columns of the table.
     pub(super) fn stored_columns(&self, columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let stored = |column: usize| {
-            if let Origin::Stored(stored) = self.origins[column] { Some(stored) } else { None }
+            if let ColumnSource::Stored(stored) = self.sources[column] {
+                Some(stored)
+            } else {
+                None
+            }
         };
         columns.into_iter().filter_map(stored).collect()
     }
@@ -123,8 +127,8 @@ impl Containers for FileView {
         let (chunks, zeros) =
             (&self.description().chunks, || UInt64Array::from(vec![0; self.count()]));
         let table_type = bound_type(self.schema.field(column).data_type());
-        match &self.origins[column] {
-            Origin::Stored(stored) => {
+        match &self.sources[column] {
+            ColumnSource::Stored(stored) => {
                 let info = &self.description().columns[*stored];
                 // Another cast might not keep the order, as from text to a number.
                 let keeps_order = is_widening(info.min.data_type(), &table_type);
@@ -141,12 +145,12 @@ impl Containers for FileView {
                     null_counts: Some(info.null_counts.clone()),
                 })
             }
-            Origin::Constant(value) => {
+            ColumnSource::Constant(value) => {
                 let values = value.to_array_of_size(self.count()).ok().filter(|_| !value.is_null());
                 let null_counts = if value.is_null() { self.row_counts() } else { Some(zeros()) };
                 Some(Bounds { min: values.clone(), max: values, null_counts })
             }
-            Origin::RowIndex => {
+            ColumnSource::RowIndex => {
                 let each = |row: fn(std::ops::Range<u64>) -> i64| -> Option<ArrayRef> {
                     Some(Arc::new(Int64Array::from_iter_values(
                         chunks.iter().map(|chunk| row(chunk.row_range())),

@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::write::{Environment, write_grouped};
 use super::{Damage, Object, Place};
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
-use crate::format::{Header, Origin, Rescued, Wreck};
+use crate::format::{Header, Rescued, RowHistory, SuspectFile};
 use crate::options::{Codec, ReadOptions, WriteOptions};
 
 /// Rows of an archive, counted from 0.
@@ -46,20 +46,20 @@ pub struct SalvageReport {
 
 /// Works out which rows are missing from the chunks that were found.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct RowTally {
     gaps: Vec<RowRange>,
     /// The row after the last chunk whose place is known.
     next_row: u64,
     /// Where a chunk must start to follow the previous one directly.
     next_offset: u64,
     /// The gaps after which chunks no longer know their rows, as in format 1 without its index.
-    blind_gaps: usize,
+    unmeasured_gaps: usize,
     has_last: bool,
     rows: u64,
     chunks: usize,
 }
 
-impl Ledger {
+impl RowTally {
     pub(super) fn new(header: &Header) -> Self {
         Self { next_offset: header.length, ..Self::default() }
     }
@@ -70,8 +70,8 @@ impl Ledger {
             std::mem::replace(&mut self.next_offset, rescued.frame.end) != rescued.frame.start;
         (self.rows, self.chunks, self.has_last) =
             (self.rows + rows, self.chunks + 1, rescued.is_last);
-        self.blind_gaps += usize::from(follows_gap && rescued.first_row.is_none());
-        if self.blind_gaps == 0 {
+        self.unmeasured_gaps += usize::from(follows_gap && rescued.first_row.is_none());
+        if self.unmeasured_gaps == 0 {
             let first_row = rescued.first_row.unwrap_or(self.next_row);
             if first_row > self.next_row {
                 self.gaps.push(RowRange { row_start: self.next_row, row_end: Some(first_row - 1) });
@@ -83,7 +83,7 @@ impl Ledger {
     /// The lost rows of a file that had `total`, and whether that list is exact.
     pub(super) fn lost(&self, total: Option<u64>) -> (Vec<RowRange>, bool) {
         // One gap between the first chunk and the last holds all that the count lacks.
-        let is_one_gap = self.blind_gaps == 1 && self.has_last;
+        let is_one_gap = self.unmeasured_gaps == 1 && self.has_last;
         let end = total.map(|total| {
             if is_one_gap { self.next_row + total.saturating_sub(self.rows) } else { total }
         });
@@ -91,7 +91,7 @@ impl Ledger {
         if end.is_none_or(|end| end > self.next_row) {
             lost.push(RowRange { row_start: self.next_row, row_end: end.map(|end| end - 1) });
         }
-        (lost, total.is_some() && (self.blind_gaps == 0 || is_one_gap))
+        (lost, total.is_some() && (self.unmeasured_gaps == 0 || is_one_gap))
     }
 }
 
@@ -107,26 +107,27 @@ pub async fn salvage(
     let (size, path) = (input.meta.size, output.name.clone());
     let search = input.read_through(move |fetch| {
         let mut faults = Vec::new();
-        let wreck = Wreck::open(size, fetch, &mut faults)?.ok_or_else(|| hopeless(&faults))?;
-        let access = wreck.header.access(true, || read.load_key())?;
-        let _ = header_sender.send(wreck.header.clone());
-        let mut ledger = Ledger::new(&wreck.header);
+        let file =
+            SuspectFile::open(size, fetch, &mut faults)?.ok_or_else(|| no_header(&faults))?;
+        let access = file.header.access(true, || read.load_key())?;
+        let _ = header_sender.send(file.header.clone());
+        let mut tally = RowTally::new(&file.header);
         let stopped = |_| Error::internal("the writer stopped");
-        let total = wreck.rescue(&access, fetch, &mut |rescued| {
-            ledger.add(&rescued);
+        let total = file.rescue(&access, fetch, &mut |rescued| {
+            tally.add(&rescued);
             sender.blocking_send(Some(rescued.batch)).map_err(stopped)
         })?;
         sender.blocking_send(None).map_err(stopped)?;
-        let (lost, lost_is_exact) = ledger.lost(total);
+        let (lost, lost_is_exact) = tally.lost(total);
         Ok(SalvageReport {
             path,
             complete: lost.is_empty(),
-            rows_saved: ledger.rows,
-            chunks_saved: ledger.chunks,
-            rows_lost: total.map(|total| total.saturating_sub(ledger.rows)),
+            rows_saved: tally.rows,
+            chunks_saved: tally.chunks,
+            rows_lost: total.map(|total| total.saturating_sub(tally.rows)),
             lost,
             lost_is_exact,
-            was_encrypted: wreck.header.encrypted,
+            was_encrypted: file.header.encrypted,
             damage: faults.iter().map(Damage::from).collect(),
         })
     });
@@ -137,8 +138,11 @@ pub async fn salvage(
         let next = move |context: &mut std::task::Context| {
             batches.poll_recv(context).map(|message| message.ok_or_else(search_failed).transpose())
         };
-        let origin =
-            Origin { created: header.created, quant: header.quant, lossy: header.lossy.clone() };
+        let history = RowHistory {
+            created: header.created,
+            quant: header.quant,
+            lossy: header.lossy.clone(),
+        };
         let options = options_like(&header).with_overwrite(overwrite);
         write_grouped(
             environment,
@@ -146,7 +150,7 @@ pub async fn salvage(
             futures::stream::poll_fn(next).boxed(),
             output,
             &options,
-            origin,
+            history,
         )
         .await
     };
@@ -157,7 +161,7 @@ pub async fn salvage(
     }
 }
 
-fn hopeless(faults: &[Error]) -> Error {
+fn no_header(faults: &[Error]) -> Error {
     match faults.first() {
         Some(fault) if fault.kind() == ErrorKind::NotPermafrost => fault.clone(),
         _ => {

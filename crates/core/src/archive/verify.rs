@@ -10,9 +10,11 @@ use serde::Serialize;
 use sha2::{Digest as _, Sha256};
 
 use super::Object;
-use super::salvage::Ledger;
+use super::salvage::RowTally;
 use crate::error::{Error, ErrorExt, Layer, Result, ensure_intact};
-use crate::format::{Access, ColumnInfo, Description, DigestCheck, Fetch, Wreck, bound_type, v2};
+use crate::format::{
+    Access, ColumnInfo, Description, DigestCheck, Fetch, SuspectFile, bound_type, v2,
+};
 use crate::options::ReadOptions;
 
 const PIECE_BYTES: u64 = 1 << 20;
@@ -101,14 +103,14 @@ pub async fn verify(object: &Object, inspection: Inspection) -> VerifyReport {
 
 fn check_file(report: &mut VerifyReport, inspection: &Inspection, fetch: Fetch) -> Result<()> {
     let mut faults = Vec::new();
-    let wreck = Wreck::open(report.bytes, fetch, &mut faults);
+    let file = SuspectFile::open(report.bytes, fetch, &mut faults);
     report.damage.extend(faults.iter().map(Damage::from));
-    let Some(wreck) = wreck? else {
+    let Some(file) = file? else {
         return Ok(());
     };
-    let access = || wreck.header.access(true, || inspection.read.load_key());
-    let Some(description) = &wreck.description else {
-        return report_lost_rows(report, &wreck, &access()?, fetch);
+    let access = || file.header.access(true, || inspection.read.load_key());
+    let Some(description) = &file.description else {
+        return report_lost_rows(report, &file, &access()?, fetch);
     };
     let digest = hex::encode(description.digest);
     if let Some(expected) =
@@ -146,16 +148,16 @@ fn check_file(report: &mut VerifyReport, inspection: &Inspection, fetch: Fetch) 
 /// Without an index, only a search for the chunks tells which of them are gone.
 fn report_lost_rows(
     report: &mut VerifyReport,
-    wreck: &Wreck,
+    file: &SuspectFile,
     access: &Access,
     fetch: Fetch,
 ) -> Result<()> {
-    let mut ledger = Ledger::new(&wreck.header);
-    let total = wreck.rescue(access, fetch, &mut |rescued| {
-        ledger.add(&rescued);
+    let mut tally = RowTally::new(&file.header);
+    let total = file.rescue(access, fetch, &mut |rescued| {
+        tally.add(&rescued);
         Ok(())
     })?;
-    let (lost, is_exact) = ledger.lost(total);
+    let (lost, is_exact) = tally.lost(total);
     let message = if is_exact {
         "these rows are in no intact chunk"
     } else {

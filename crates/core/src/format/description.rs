@@ -31,12 +31,12 @@ pub struct Header {
     /// Bytes in the file, with the digest.
     pub length: u64,
     pub digest: Digest,
-    pub dialect: Dialect,
+    pub details: VersionDetails,
 }
 
 /// What a new header says of the rows' past: when they were frozen, and what they have lost.
 #[derive(Clone, Debug)]
-pub struct Origin {
+pub struct RowHistory {
     pub created: i64,
     pub quant: u8,
     pub lossy: BTreeMap<String, ErrorBound>,
@@ -44,8 +44,8 @@ pub struct Origin {
 
 /// What only one version's decoder needs.
 #[derive(Clone, Debug)]
-pub enum Dialect {
-    V1(Arc<v1::Manifest>),
+pub enum VersionDetails {
+    V1(Arc<v1::ChunkSettings>),
     V2 { file_id: v2::FileId },
 }
 

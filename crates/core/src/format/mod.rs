@@ -11,6 +11,7 @@ pub mod fuzzing;
 #[cfg(test)]
 mod hostile;
 mod json;
+mod magic;
 mod salvage;
 pub mod v1;
 pub mod v2;
@@ -22,17 +23,18 @@ use arrow::compute::FilterPredicate;
 pub use bounds::bound_type;
 use bytes::Bytes;
 pub use description::{
-    BlockInfo, ChunkInfo, ColumnInfo, Description, Dialect, Header, Origin, OtherFrame,
+    BlockInfo, ChunkInfo, ColumnInfo, Description, Header, OtherFrame, RowHistory, VersionDetails,
 };
 pub use digest::{Digest, DigestCheck, sha256};
 use json::{brief, parse_json};
-pub use salvage::{Rescued, Wreck, slice_at};
+use magic::{END_MAGIC, FORMAT_1_MAGIC};
+pub use magic::{XZ_MAGIC, ZSTD_MAGIC, is_archive_start};
+pub use salvage::{Rescued, SuspectFile, slice_at};
 
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::limits::MAX_INDEX_BYTES;
 use crate::options::Key;
 
-const END_MAGIC: &[u8; 4] = b"SMRP";
 /// The index's length, its digest and the end magic.
 pub const TRAILER_BYTES: usize = 40;
 
@@ -50,10 +52,10 @@ pub enum Parsed<T> {
 pub fn parse_header(head: &[u8], tail: &[u8], size: u64) -> Result<Parsed<Header>> {
     let is_whole = tail.ends_with(END_MAGIC);
     let parsed = match head {
-        [b'P', b'R', b'M', b'S', ..] => v1::parse_header(head),
-        [b'P', b'R', b'M', b'2'..=b'9', ..] => v2::parse_header(head),
+        _ if head.starts_with(FORMAT_1_MAGIC) => v1::parse_header(head),
+        _ if is_archive_start(head) => v2::parse_header(head),
         _ if is_whole => Err(Error::damaged("the leading magic is wrong")),
-        _ if b"PRM".starts_with(head) => return Err(truncated(size)),
+        _ if FORMAT_1_MAGIC.starts_with(head) => return Err(truncated(size)),
         _ => return Err(Error::new(ErrorKind::NotPermafrost, "not a Permafrost file")),
     };
     match parsed {
@@ -84,9 +86,9 @@ pub fn parse_index(header: &Header, tail: &[u8], size: u64) -> Result<Parsed<Des
     let parse = || {
         let mut reader = crate::encoding::wire::Reader::new(trailer);
         let (length, digest) = (reader.array()?, reader.array()?);
-        let length = match header.dialect {
-            Dialect::V1(_) => u32::from_be_bytes(length),
-            Dialect::V2 { .. } => u32::from_le_bytes(length),
+        let length = match header.details {
+            VersionDetails::V1(_) => u32::from_be_bytes(length),
+            VersionDetails::V2 { .. } => u32::from_le_bytes(length),
         } as usize;
         let start = size
             .checked_sub((length + TRAILER_BYTES) as u64)
@@ -98,9 +100,11 @@ pub fn parse_index(header: &Header, tail: &[u8], size: u64) -> Result<Parsed<Des
         let Some(index) = before.len().checked_sub(length).map(|skip| &before[skip..]) else {
             return Ok(Parsed::Needs(length + TRAILER_BYTES));
         };
-        match &header.dialect {
-            Dialect::V1(manifest) => v1::parse_index(header, manifest, index, start, digest),
-            Dialect::V2 { file_id } => v2::parse_index(header, file_id, index, start, digest),
+        match &header.details {
+            VersionDetails::V1(settings) => v1::parse_index(header, settings, index, start, digest),
+            VersionDetails::V2 { file_id } => {
+                v2::parse_index(header, file_id, index, start, digest)
+            }
         }
         .map(Parsed::Done)
     };
@@ -141,7 +145,7 @@ pub struct Access {
 impl Header {
     /// Whether the rows are in the order of their partitions.
     pub fn rows_are_grouped(&self) -> bool {
-        matches!(self.dialect, Dialect::V2 { .. })
+        matches!(self.details, VersionDetails::V2 { .. })
     }
 
     /// Checks that the chunks can be read at all, and with the key that `load_key` gives.
@@ -150,9 +154,9 @@ impl Header {
         verify: bool,
         load_key: impl FnOnce() -> Result<Option<Key>>,
     ) -> Result<Access> {
-        let key = match &self.dialect {
-            Dialect::V1(manifest) => manifest.check_access(load_key)?,
-            Dialect::V2 { .. } => None,
+        let key = match &self.details {
+            VersionDetails::V1(settings) => settings.check_access(load_key)?,
+            VersionDetails::V2 { .. } => None,
         };
         Ok(Access { verify, key })
     }
@@ -162,10 +166,10 @@ impl Description {
     /// The byte ranges, ascending, that decoding `columns` of a chunk will fetch.
     pub fn ranges(&self, chunk: usize, columns: &[usize], verify: bool) -> Vec<Range<u64>> {
         let info = &self.chunks[chunk];
-        match self.header.dialect {
+        match self.header.details {
             _ if columns.is_empty() => Vec::new(),
-            Dialect::V1(_) => vec![info.frame.clone()],
-            Dialect::V2 { .. } => {
+            VersionDetails::V1(_) => vec![info.frame.clone()],
+            VersionDetails::V2 { .. } => {
                 let blocks = self
                     .with_references(chunk, columns)
                     .into_iter()
@@ -183,9 +187,11 @@ impl Description {
         access: &Access,
         fetch: Fetch<'a>,
     ) -> Result<Box<dyn ChunkColumns + 'a>> {
-        match &self.header.dialect {
-            Dialect::V1(manifest) => v1::open_chunk(manifest, &self.chunks[chunk], access, fetch),
-            Dialect::V2 { file_id } => {
+        match &self.header.details {
+            VersionDetails::V1(settings) => {
+                v1::open_chunk(settings, &self.chunks[chunk], access, fetch)
+            }
+            VersionDetails::V2 { file_id } => {
                 v2::open_chunk(self, file_id, chunk, columns, access.verify, fetch)
             }
         }
@@ -194,17 +200,19 @@ impl Description {
     /// The bytes at the start of a chunk's frame that [`Self::chunk_checks`] needs.
     pub fn chunk_head(&self, chunk: usize) -> Range<u64> {
         let info = &self.chunks[chunk];
-        match self.header.dialect {
-            Dialect::V1(_) => info.frame.start..info.body.start,
-            Dialect::V2 { .. } => v2::directory_range(info),
+        match self.header.details {
+            VersionDetails::V1(_) => info.frame.start..info.body.start,
+            VersionDetails::V2 { .. } => v2::directory_range(info),
         }
     }
 
     /// Checks a chunk's head, and lists the checks that cover the rest of its bytes, in order.
     pub fn chunk_checks(&self, chunk: usize, head: &[u8]) -> Result<Vec<DigestCheck>> {
-        match &self.header.dialect {
-            Dialect::V1(_) => v1::chunk_checks(&self.chunks[chunk], head),
-            Dialect::V2 { file_id } => v2::chunk_checks(file_id, chunk, &self.chunks[chunk], head),
+        match &self.header.details {
+            VersionDetails::V1(_) => v1::chunk_checks(&self.chunks[chunk], head),
+            VersionDetails::V2 { file_id } => {
+                v2::chunk_checks(file_id, chunk, &self.chunks[chunk], head)
+            }
         }
     }
 }

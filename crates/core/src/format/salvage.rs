@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use bytes::Bytes;
 
-use super::{Access, Description, Dialect, Fetch, Header, Parsed, v1, v2};
+use super::{Access, Description, Fetch, Header, Parsed, VersionDetails, v1, v2};
 use crate::error::{Error, ErrorExt, Result};
 
 /// The bytes that are searched at a time.
@@ -22,7 +22,7 @@ pub struct Rescued {
 }
 
 /// A file that may be damaged, opened with its header or a spare one.
-pub struct Wreck {
+pub struct SuspectFile {
     pub header: Header,
     /// Absent if the index is lost.
     pub description: Option<Description>,
@@ -37,7 +37,7 @@ pub(super) fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
-impl Wreck {
+impl SuspectFile {
     /// Adds what is wrong with the header and the index to `faults`. Without any header there
     /// is nothing to open.
     pub fn open(size: u64, fetch: Fetch, faults: &mut Vec<Error>) -> Result<Option<Self>> {
@@ -69,12 +69,12 @@ impl Wreck {
         keep: &mut dyn FnMut(Rescued) -> Result<()>,
     ) -> Result<Option<u64>> {
         let Some(description) = &self.description else {
-            return match &self.header.dialect {
-                Dialect::V1(manifest) => {
-                    v1::scavenge(&self.header, manifest, self.size, access, fetch, keep)
+            return match &self.header.details {
+                VersionDetails::V1(settings) => {
+                    v1::find_chunks(&self.header, settings, self.size, access, fetch, keep)
                 }
-                Dialect::V2 { file_id } => {
-                    v2::scavenge(&self.header, file_id, self.size, fetch, keep)
+                VersionDetails::V2 { file_id } => {
+                    v2::find_chunks(&self.header, file_id, self.size, fetch, keep)
                 }
             };
         };
@@ -137,23 +137,23 @@ pub fn to_batch(
 
 /// The bytes that a search may still hash for what turns out not to be a frame. Without an end to
 /// them, a file full of false starts would take time that grows with the square of its size.
-pub(super) struct Patience {
+pub(super) struct HashLimit {
     left: u64,
     half: u64,
 }
 
-impl Patience {
+impl HashLimit {
     pub(super) fn new(file_bytes: u64) -> Self {
         let left = file_bytes.saturating_mul(64).max(64 << 20);
         Self { left, half: left / 2 }
     }
 
-    pub(super) fn is_wearing_thin(&self) -> bool {
+    pub(super) fn is_half_spent(&self) -> bool {
         self.left < self.half
     }
 
     /// Tells a search that has hashed `bytes` in vain at `offset` how to go on.
-    pub(super) fn waste(&mut self, bytes: u64, offset: u64) -> ControlFlow<(), u64> {
+    pub(super) fn spend(&mut self, bytes: u64, offset: u64) -> ControlFlow<(), u64> {
         self.left = self.left.saturating_sub(bytes);
         if self.left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(offset + 1) }
     }

@@ -12,7 +12,7 @@ use super::{CsvSize, Environment, format1, format2};
 use crate::archive::{Output, Place};
 use crate::encoding::{Compression, quant};
 use crate::error::Result;
-use crate::format::{Description, Origin};
+use crate::format::{Description, RowHistory};
 use crate::options::{FormatVersion, WriteOptions};
 
 /// A chunk ends at this decoded size, well below what a reader accepts.
@@ -32,7 +32,7 @@ pub struct Written {
 pub(super) struct Settings {
     pub schema: SchemaRef,
     pub options: WriteOptions,
-    pub origin: Origin,
+    pub history: RowHistory,
     pub compression: Compression,
     pub partition_columns: Vec<usize>,
     pub csv_size: Arc<dyn CsvSize>,
@@ -42,12 +42,12 @@ impl Settings {
     /// Joins a chunk's pieces and applies `quant`.
     pub(super) fn assemble(&self, pieces: Pieces) -> Result<Vec<RecordBatch>> {
         let round = |batch: RecordBatch| {
-            if self.origin.lossy.is_empty() {
+            if self.history.lossy.is_empty() {
                 return Ok(batch);
             }
             let columns =
                 self.schema.fields().iter().zip(batch.columns()).map(|(field, column)| {
-                    let is_lossy = self.origin.lossy.contains_key(field.name());
+                    let is_lossy = self.history.lossy.contains_key(field.name());
                     if is_lossy {
                         quant::apply(self.options.quant, column)
                     } else {
@@ -84,13 +84,13 @@ impl FileWriter {
         schema: SchemaRef,
         place: &Place,
         options: &WriteOptions,
-        origin: Origin,
+        history: RowHistory,
     ) -> Result<Self> {
         let keys = Keys::new(&schema, &options.partition_by)?;
         let settings = Arc::new(Settings {
             schema: schema.clone(),
             options: options.clone(),
-            origin,
+            history,
             csv_size: environment.csv_size.clone(),
             compression: Compression::new(options.codec(), options.level()),
             partition_columns: keys.as_ref().map(|keys| keys.columns.clone()).unwrap_or_default(),

@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use super::file::FileWriter;
 use super::merge::Keys;
-use super::{Batches, Environment, check_options, fresh_origin, group};
+use super::{Batches, Environment, check_options, fresh_history, group};
 use crate::archive::output::{create_folder, sync_folder};
 use crate::archive::{FolderKey, Place, blocking};
 use crate::error::{Error, ErrorExt, Result};
@@ -64,7 +64,7 @@ impl Folder {
             folder: self,
             environment,
             keys: Keys::new(&schema, &self.key_columns)?,
-            origin: fresh_origin(&schema, options, &order),
+            history: fresh_history(&schema, options, &order),
             options: options.clone().with_overwrite(true),
             attempt: Uuid::new_v4().simple().to_string()[..8].to_owned(),
             open: None,
@@ -215,7 +215,7 @@ struct Stager<'a> {
     folder: &'a Folder,
     environment: &'a Environment,
     keys: Option<Keys>,
-    origin: crate::format::Origin,
+    history: crate::format::RowHistory,
     options: WriteOptions,
     /// Keeps a retried task's files apart from those of its first try.
     attempt: String,
@@ -259,7 +259,7 @@ impl Stager<'_> {
                     batch.schema(),
                     &place,
                     &self.options,
-                    self.origin.clone(),
+                    self.history.clone(),
                 );
                 empty.insert(OpenFile { writer: writer.await?, key, file })
             }

@@ -12,7 +12,7 @@ use crate::archive::{Output, blocking};
 use crate::encoding::decoded_size;
 use crate::error::{Error, ErrorExt, Result};
 use crate::format::Description;
-use crate::format::v1::{Framer, Profile};
+use crate::format::v1::{FirstPass, Framer};
 
 pub(super) struct Writer {
     environment: Environment,
@@ -22,7 +22,7 @@ pub(super) struct Writer {
 }
 
 struct Spool {
-    profile: Profile,
+    first_pass: FirstPass,
     spill: Spill,
     chunks: usize,
     csv_bytes: u64,
@@ -31,7 +31,7 @@ struct Spool {
 impl Writer {
     pub(super) fn new(environment: &Environment, settings: Arc<Settings>) -> Result<Self> {
         let spool = Spool {
-            profile: Profile::new(&settings.schema, &settings.options)?,
+            first_pass: FirstPass::new(&settings.schema, &settings.options)?,
             spill: Spill::new(environment)?,
             chunks: 0,
             csv_bytes: settings.csv_size.of_header(&settings.schema),
@@ -55,7 +55,7 @@ impl Writer {
         let job = self.environment.workers.spawn(move || {
             for batch in settings.assemble(pieces)? {
                 let (checked, record) =
-                    rayon::join(|| spool.profile.add_chunk(&batch), || Record::new(&batch));
+                    rayon::join(|| spool.first_pass.add_chunk(&batch), || Record::new(&batch));
                 checked?;
                 spool.spill.push(&record?)?;
                 spool.chunks += 1;
@@ -68,9 +68,9 @@ impl Writer {
     }
 
     pub(super) async fn finish(mut self, output: &mut Output) -> Result<Description> {
-        let Spool { profile, spill, csv_bytes, .. } = *self.take_spool()?;
-        let Settings { schema, options, origin, .. } = &*self.settings;
-        let (mut framer, encoder, header) = Framer::new(profile, options, origin, csv_bytes)?;
+        let Spool { first_pass, spill, csv_bytes, .. } = *self.take_spool()?;
+        let Settings { schema, options, history, .. } = &*self.settings;
+        let (mut framer, encoder, header) = Framer::new(first_pass, options, history, csv_bytes)?;
         output.write(header).await?;
         let (mut batches, mut pipeline) =
             (spill.into_batches(schema.clone())?, Pipeline::new(&self.environment));

@@ -50,7 +50,7 @@ struct Job {
 
 impl Writer {
     pub(super) fn new(environment: &Environment, settings: Arc<Settings>) -> Result<Self> {
-        let (framer, unsent) = Framer::new(&settings.schema, &settings.options, &settings.origin)?;
+        let (framer, unsent) = Framer::new(&settings.schema, &settings.options, &settings.history)?;
         let (pipeline, plan) = (Pipeline::new(environment), Arc::default());
         Ok(Self {
             settings,

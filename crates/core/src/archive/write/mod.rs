@@ -27,7 +27,7 @@ use super::workers::Workers;
 use super::{Budget, Place, Scratch};
 use crate::encoding::{check_forced, quant};
 use crate::error::{Error, ErrorExt, Result};
-use crate::format::Origin;
+use crate::format::RowHistory;
 use crate::options::{FormatVersion, WriteOptions, column_index};
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -90,13 +90,13 @@ pub fn check_options(schema: &Schema, options: &WriteOptions) -> Result<()> {
     merge::Keys::new(schema, &options.partition_by).map(drop)
 }
 
-/// The origin of rows that are frozen now. Columns in `exact` are never rounded.
-fn fresh_origin(schema: &Schema, options: &WriteOptions, exact: &[String]) -> Origin {
+/// The history of rows that are frozen now. Columns in `exact` are never rounded.
+fn fresh_history(schema: &Schema, options: &WriteOptions, exact: &[String]) -> RowHistory {
     let rounded = schema.fields().iter().filter(|field| !exact.contains(field.name()));
     let lossy = rounded.filter_map(|field| {
         Some((field.name().clone(), quant::error_bound(options.quant, field.data_type())?))
     });
-    Origin {
+    RowHistory {
         created: chrono::Utc::now().timestamp(),
         quant: options.quant.number(),
         lossy: lossy.collect(),
@@ -112,9 +112,9 @@ pub async fn write_file(
     options: &WriteOptions,
 ) -> Result<Written> {
     check_options(&schema, options)?;
-    let origin = fresh_origin(&schema, options, &options.partition_by);
+    let history = fresh_history(&schema, options, &options.partition_by);
     let grouped = group::grouped(environment, &schema, input, &options.partition_by)?;
-    write_grouped(environment, schema, grouped, place, options, origin).await
+    write_grouped(environment, schema, grouped, place, options, history).await
 }
 
 /// Writes one archive from rows that are already in the order of their partitions.
@@ -124,9 +124,9 @@ pub(super) async fn write_grouped(
     mut input: Batches,
     place: &Place,
     options: &WriteOptions,
-    origin: Origin,
+    history: RowHistory,
 ) -> Result<Written> {
-    let mut writer = FileWriter::create(environment, schema, place, options, origin).await?;
+    let mut writer = FileWriter::create(environment, schema, place, options, history).await?;
     let fed = async {
         while let Some(batch) = input.try_next().await? {
             let rows = batch.num_rows();

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use crate::error::Result;
 use crate::format::salvage::to_batch;
 use crate::format::{
-    Access, ChunkColumns, Description, Header, Parsed, Wreck, bound_type, parse_header,
+    Access, ChunkColumns, Description, Header, Parsed, SuspectFile, bound_type, parse_header,
     parse_index, sha256, slice_at, v2,
 };
 use crate::options::Key;
@@ -126,8 +126,8 @@ pub(in crate::format) fn verifies(file: &Bytes) -> Result<bool> {
 pub(in crate::format) fn rescue(file: &Bytes) -> Result<usize> {
     let fetch = |range| Ok(slice_at(file, 0, range));
     let mut rows = 0;
-    if let Some(wreck) = Wreck::open(file.len() as u64, &fetch, &mut Vec::new())? {
-        wreck.rescue(&access(&wreck.header, true)?, &fetch, &mut |rescued| {
+    if let Some(suspect) = SuspectFile::open(file.len() as u64, &fetch, &mut Vec::new())? {
+        suspect.rescue(&access(&suspect.header, true)?, &fetch, &mut |rescued| {
             rows += rescued.batch.num_rows();
             Ok(())
         })?;

@@ -15,7 +15,7 @@ use super::{FORMAT_2, Input, RAW, VERIFY, arrays, reading};
 use crate::encoding::codec::zstd_decompress_bounded;
 use crate::encoding::wire::Reader;
 use crate::encoding::{Column, Compression, Plan, encode_block};
-use crate::format::{Origin, TRAILER_BYTES, v1, v2};
+use crate::format::{RowHistory, TRAILER_BYTES, v1, v2};
 use crate::options::{Codec, FormatVersion, WriteOptions};
 
 /// The name of a target, and an input for it.
@@ -33,8 +33,8 @@ const TEXTS: [&[u8]; 9] = [
     b"[[1,2],[3,4]]",
 ];
 
-fn origin() -> Origin {
-    Origin { created: 0, quant: 0, lossy: Default::default() }
+fn history() -> RowHistory {
+    RowHistory { created: 0, quant: 0, lossy: Default::default() }
 }
 
 /// `rounds` tables of each kind of type, and a few others.
@@ -120,7 +120,7 @@ fn of_format_2(codes: &[u8], fields: Fields, arrays: Vec<ArrayRef>, round: u8) -
 /// The JSON of the index of a file that holds `chunk` twice.
 fn index_of(batch: &RecordBatch, chunk: &v2::EncodedChunk) -> Vec<u8> {
     let (mut framer, _) =
-        v2::Framer::new(&batch.schema(), &WriteOptions::new(), &origin()).unwrap();
+        v2::Framer::new(&batch.schema(), &WriteOptions::new(), &history()).unwrap();
     for key in ["a", "b"] {
         framer.chunk(chunk, Some(key.to_owned()), 0).unwrap();
     }
@@ -145,9 +145,10 @@ fn format_1_file(codec: Codec) -> Bytes {
         .with_codec(codec)
         .with_level(1)
         .with_partition_by(["year", "state"]);
-    let mut profile = v1::Profile::new(&batch.schema(), &options).unwrap();
-    profile.add_chunk(&batch).unwrap();
-    let (mut framer, encoder, header) = v1::Framer::new(profile, &options, &origin(), 0).unwrap();
+    let mut first_pass = v1::FirstPass::new(&batch.schema(), &options).unwrap();
+    first_pass.add_chunk(&batch).unwrap();
+    let (mut framer, encoder, header) =
+        v1::Framer::new(first_pass, &options, &history(), 0).unwrap();
     let chunk = framer.chunk(encoder.encode(&batch).unwrap());
     let file = Bytes::from([header, chunk, framer.finish().unwrap().0].concat());
     assert_eq!(reading::scan(&file, true).unwrap()[0].columns(), batch.columns());

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{VALUES, format1, format2};
 use crate::format::fuzzing::reading;
-use crate::format::{Wreck, slice_at};
+use crate::format::{SuspectFile, slice_at};
 
 const FILE_BYTES: usize = 256 << 10;
 
@@ -17,10 +17,10 @@ fn check_search(file: Vec<u8>) {
         fetched.set(fetched.get() + range.end - range.start);
         Ok(slice_at(&file, 0, range))
     };
-    let wreck = Wreck::open(file.len() as u64, &fetch, &mut Vec::new()).unwrap().unwrap();
+    let suspect = SuspectFile::open(file.len() as u64, &fetch, &mut Vec::new()).unwrap().unwrap();
     let mut rows = 0;
-    let access = reading::access(&wreck.header, true).unwrap();
-    let total = wreck.rescue(&access, &fetch, &mut |rescued| {
+    let access = reading::access(&suspect.header, true).unwrap();
+    let total = suspect.rescue(&access, &fetch, &mut |rescued| {
         rows += rescued.batch.num_rows();
         Ok(())
     });

@@ -9,17 +9,15 @@ use arrow::compute::FilterPredicate;
 use bytes::Bytes;
 
 use super::settings::{wrong_key, zpaq_unsupported};
-use super::{Manifest, NO_CODEC, XZ, ZPAQ, streams};
+use super::{ChunkSettings, NO_CODEC, XZ, ZPAQ, streams};
 use crate::encoding::codec::{xz_decompress_bounded, zstd_decompress_bounded};
 use crate::encoding::wire::Reader;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::{
-    Access, ChunkColumns, ChunkInfo, DigestCheck, Fetch, digest, sha256, slice_at,
+    Access, ChunkColumns, ChunkInfo, DigestCheck, Fetch, ZSTD_MAGIC, digest, sha256, slice_at,
 };
 use crate::limits::{MAX_FORMAT_1_DECODED_BYTES, MAX_STORED_CHUNK_BYTES};
 use crate::options::{Key, Predictor};
-
-pub(super) const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 pub(in crate::format) fn chunk_checks(chunk: &ChunkInfo, head: &[u8]) -> Result<Vec<DigestCheck>> {
     let length = (chunk.body.end - chunk.body.start) as u32;
@@ -34,7 +32,7 @@ pub(in crate::format) fn chunk_checks(chunk: &ChunkInfo, head: &[u8]) -> Result<
 }
 
 pub(in crate::format) fn open_chunk<'a>(
-    manifest: &'a Manifest,
+    settings: &'a ChunkSettings,
     chunk: &ChunkInfo,
     access: &Access,
     fetch: Fetch,
@@ -43,13 +41,13 @@ pub(in crate::format) fn open_chunk<'a>(
     if access.verify {
         digest::check(sha256(&[&blob]), &chunk.digest)?;
     }
-    let mut streams = Streams::open(manifest, blob, access)?;
+    let mut streams = Streams::open(settings, blob, access)?;
     streams.rows = chunk.rows;
     Ok(Box::new(streams))
 }
 
 pub(super) struct Streams<'a> {
-    manifest: &'a Manifest,
+    settings: &'a ChunkSettings,
     pub by_name: HashMap<String, Bytes>,
     pub rows: usize,
     /// What the arrays of this chunk may still take.
@@ -57,16 +55,20 @@ pub(super) struct Streams<'a> {
 }
 
 impl<'a> Streams<'a> {
-    pub(super) fn open(manifest: &'a Manifest, mut blob: Bytes, access: &Access) -> Result<Self> {
+    pub(super) fn open(
+        settings: &'a ChunkSettings,
+        mut blob: Bytes,
+        access: &Access,
+    ) -> Result<Self> {
         if let Some(key) = &access.key {
             blob = decrypt(&blob, key, access.verify)?;
         }
         // Before release 1.3.0 the id of "no codec" meant zstd.
-        let is_plain = manifest.codec == NO_CODEC && !blob.starts_with(ZSTD_MAGIC);
+        let is_plain = settings.codec == NO_CODEC && !blob.starts_with(ZSTD_MAGIC);
         let body = if is_plain {
             blob
         } else {
-            decompress(&blob, manifest.codec, MAX_STORED_CHUNK_BYTES)?
+            decompress(&blob, settings.codec, MAX_STORED_CHUNK_BYTES)?
         };
         let mut reader = Reader::new(&body);
         let mut by_name = HashMap::new();
@@ -78,7 +80,7 @@ impl<'a> Streams<'a> {
         }
         reader.finish()?;
         Ok(Self {
-            manifest,
+            settings,
             by_name,
             rows: 0,
             room: MAX_FORMAT_1_DECODED_BYTES.saturating_sub(body.len()),
@@ -86,7 +88,7 @@ impl<'a> Streams<'a> {
     }
 
     pub(super) fn stream(&self, name: &str) -> Result<Option<Bytes>> {
-        match (self.by_name.get(name), self.manifest.codec_of(name)) {
+        match (self.by_name.get(name), self.settings.codec_of(name)) {
             (Some(stream), Some(codec)) if codec != NO_CODEC => {
                 decompress(stream, codec, self.room.min(MAX_STORED_CHUNK_BYTES)).map(Some)
             }
@@ -97,7 +99,7 @@ impl<'a> Streams<'a> {
     /// The number of rows, for when the index that holds it is lost.
     pub(super) fn count_rows(&self, has_short_timestamps: bool) -> Result<usize> {
         let mut by_timestamps = None;
-        for spec in &self.manifest.columns {
+        for spec in &self.settings.columns {
             match self
                 .stream(&spec.name)?
                 .map(|stream| (streams::count_rows(spec, &stream), stream.len()))
@@ -116,9 +118,9 @@ impl<'a> Streams<'a> {
     }
 
     fn decode(&mut self, column: usize) -> Result<ArrayRef> {
-        let spec = &self.manifest.columns[column];
+        let spec = &self.settings.columns[column];
         let stream = self.stream(&spec.name)?;
-        let is_a_copy = self.manifest.codec_of(&spec.name).is_some_and(|codec| codec != NO_CODEC);
+        let is_a_copy = self.settings.codec_of(&spec.name).is_some_and(|codec| codec != NO_CODEC);
         let copied = stream.as_ref().filter(|_| is_a_copy).map_or(0, Bytes::len);
         let room = self.room.checked_sub(copied + self.rows * 8).ok_or_else(streams::too_large)?;
         // A streamed chunk may lack a column. Those are the only true nulls of the format.
@@ -135,7 +137,7 @@ impl ChunkColumns for Streams<'_> {
     fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef> {
         let array = self
             .decode(column)
-            .map_err(|error| error.in_column(&self.manifest.columns[column].name))?;
+            .map_err(|error| error.in_column(&self.settings.columns[column].name))?;
         Ok(match rows {
             Some(rows) => rows.filter(&array)?,
             None => array,

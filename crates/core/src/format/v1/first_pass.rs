@@ -10,7 +10,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions, array_value_to_string}
 use super::settings::{ColumnSpec, Loss};
 use crate::encoding::quant::ticks_per_second;
 use crate::error::{Error, ErrorExt, OptionName, Result};
-use crate::format::Origin;
+use crate::format::RowHistory;
 use crate::options::{Predictor, WriteOptions, column_index};
 
 /// Scales go up to ten to this power.
@@ -135,14 +135,14 @@ pub(super) fn scaled_steps(values: &[f64], scale: i64) -> Result<Vec<i32>, Misfi
 
 /// What the chunks seen so far allow for each column.
 #[derive(Debug)]
-pub struct Profile {
-    columns: Vec<ColumnProfile>,
+pub struct FirstPass {
+    columns: Vec<ColumnChoices>,
     pub(super) rows: u64,
     pub(super) chunks: usize,
 }
 
 #[derive(Debug)]
-struct ColumnProfile {
+struct ColumnChoices {
     name: String,
     dtype: &'static str,
     /// The predictors that hold every value so far, best first, each with its scale.
@@ -150,10 +150,10 @@ struct ColumnProfile {
     categories: BTreeSet<String>,
 }
 
-impl Profile {
+impl FirstPass {
     pub fn new(schema: &Schema, options: &WriteOptions) -> Result<Self> {
         let mut columns: Vec<_> =
-            schema.fields().iter().map(|field| ColumnProfile::new(field)).collect::<Result<_>>()?;
+            schema.fields().iter().map(|field| ColumnChoices::new(field)).collect::<Result<_>>()?;
         // The Python package cannot filter categories by range, so a partition column is plain text.
         for name in &options.partition_by {
             let column = &mut columns[column_index(schema, name, "partition_by")?];
@@ -207,12 +207,12 @@ impl Profile {
         Ok(())
     }
 
-    pub(super) fn into_specs(self, origin: &Origin) -> Vec<ColumnSpec> {
-        let spec = |column: ColumnProfile| {
+    pub(super) fn into_specs(self, history: &RowHistory) -> Vec<ColumnSpec> {
+        let spec = |column: ColumnChoices| {
             let (predictor, scale) = column.choices[0];
             ColumnSpec {
                 loss: Some(
-                    origin
+                    history
                         .lossy
                         .get(&column.name)
                         .map_or(Loss::None, |&bound| Loss::Bounded(bound)),
@@ -230,7 +230,7 @@ impl Profile {
     }
 }
 
-impl ColumnProfile {
+impl ColumnChoices {
     fn new(field: &Field) -> Result<Self> {
         use DataType::*;
         let name = field.name();

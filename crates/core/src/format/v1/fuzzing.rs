@@ -8,7 +8,7 @@ use super::chunk::Streams;
 use super::draft::{self, Draft};
 use super::{NO_CODEC, XZ};
 use crate::encoding::codec::{xz_compress, zstd_compress};
-use crate::format::Dialect;
+use crate::format::VersionDetails;
 use crate::format::fuzzing::{Input, RAW, VERIFY, damage, reading, take};
 
 /// Sections: the settings and any encryption, the Arrow schema, the manifest.
@@ -73,7 +73,7 @@ pub(in crate::format) fn block(mut input: Input) {
     let manifest = [br#"{"c":"#, input.section(), b"}"].concat();
     let draft = Draft { settings: [1, 3, 0, 0, NO_CODEC, 0], manifest, ..Draft::default() };
     let Ok(header) = reading::open_header(&draft.header()) else { return };
-    let Dialect::V1(manifest) = &header.dialect else { panic!("it is not format 1") };
+    let VersionDetails::V1(manifest) = &header.details else { panic!("it is not format 1") };
     let body = draft::body(&[("c", input.section())]);
     let access = reading::access(&header, true).unwrap();
     let mut streams = Streams::open(manifest, body.into(), &access).unwrap();

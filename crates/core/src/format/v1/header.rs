@@ -6,11 +6,11 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use arrow::ipc::{DateUnit, Type, root_as_message};
 
-use super::settings::{ColumnSpec, Encryption, Manifest, parse_members};
+use super::settings::{ChunkSettings, ColumnSpec, Encryption, parse_members};
 use super::{NO_CODEC, XZ, ZPAQ};
 use crate::encoding::wire::Reader;
 use crate::error::{Error, ErrorExt, Result};
-use crate::format::{Dialect, Header, Parsed, digest, sha256};
+use crate::format::{Header, Parsed, VersionDetails, digest, sha256};
 use crate::limits::MAX_HEADER_BYTES;
 
 const ENCRYPTED: u8 = 0x20;
@@ -19,12 +19,12 @@ const FIXED_BYTES: usize = 16;
 const COUNTS_BYTES: usize = 8 + 4 + 8 + 8 + 8;
 
 /// Cuts a header into its parts, without reading meaning into any but their lengths.
-struct Walk<'a> {
+struct Splitter<'a> {
     bytes: &'a [u8],
     position: usize,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Splitter<'a> {
     /// On failure, returns how many bytes of the file it needs.
     fn fixed(&mut self, length: usize) -> Result<&'a [u8], usize> {
         let start = self.position;
@@ -53,21 +53,21 @@ pub(super) struct Parts<'a> {
 }
 
 pub(super) fn split(bytes: &[u8]) -> Result<Parts<'_>, usize> {
-    let mut walk = Walk { bytes, position: 0 };
-    let fixed = walk.fixed(FIXED_BYTES)?;
+    let mut splitter = Splitter { bytes, position: 0 };
+    let fixed = splitter.fixed(FIXED_BYTES)?;
     Ok(Parts {
         fixed,
-        arrow_schema: walk.sized(4)?,
-        manifest: walk.sized(4)?,
-        comment: walk.sized(1)?,
-        counts: walk.fixed(COUNTS_BYTES)?,
+        arrow_schema: splitter.sized(4)?,
+        manifest: splitter.sized(4)?,
+        comment: splitter.sized(1)?,
+        counts: splitter.fixed(COUNTS_BYTES)?,
         encryption: if fixed[7] & ENCRYPTED != 0 {
-            Some([walk.sized(1)?, walk.sized(1)?, walk.sized(2)?])
+            Some([splitter.sized(1)?, splitter.sized(1)?, splitter.sized(2)?])
         } else {
             None
         },
-        digest: walk.fixed(32)?,
-        length: walk.position,
+        digest: splitter.fixed(32)?,
+        length: splitter.position,
     })
 }
 
@@ -92,7 +92,7 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
     let (rows, _) = (u64::from_be_bytes(counts.array()?), counts.bytes(8)?);
     let (columns, column_codecs) = parse_members(parts.manifest)?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let manifest = Manifest {
+    let settings = ChunkSettings {
         text_sources: text_sources(parts.arrow_schema, &columns).unwrap_or_default(),
         columns,
         column_codecs,
@@ -107,7 +107,7 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         original_bytes: u64::from_be_bytes(counts.array()?),
     };
     let codec = match codec {
-        NO_CODEC if manifest.column_codecs.is_some() => "per_column",
+        NO_CODEC if settings.column_codecs.is_some() => "per_column",
         NO_CODEC => "none",
         XZ => "lzma2",
         ZPAQ => "zpaq",
@@ -117,20 +117,20 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         version: (major, minor),
         writer: None,
         schema: Arc::new(Schema::new(
-            manifest.columns.iter().map(ColumnSpec::field).collect::<Vec<_>>(),
+            settings.columns.iter().map(ColumnSpec::field).collect::<Vec<_>>(),
         )),
         codec: codec.to_owned(),
         quant,
-        lossy: manifest.lossy(quant),
+        lossy: settings.lossy(quant),
         partition_by: Vec::new(),
         chunk_rows: chunk_rows.into(),
         comment: text(parts.comment),
         created,
         retention_days,
-        encrypted: manifest.encryption.is_some(),
+        encrypted: settings.encryption.is_some(),
         length: parts.length as u64,
         digest,
-        dialect: Dialect::V1(Arc::new(manifest)),
+        details: VersionDetails::V1(Arc::new(settings)),
     }))
 }
 

@@ -6,7 +6,7 @@ use arrow::array::UInt64Array;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Manifest;
+use super::ChunkSettings;
 use super::keys::KeyRules;
 use super::settings::ColumnSpec;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
@@ -92,7 +92,7 @@ impl Entry {
 
 pub(in crate::format) fn parse_index(
     header: &Header,
-    manifest: &Manifest,
+    settings: &ChunkSettings,
     json: &[u8],
     start: u64,
     digest: Digest,
@@ -100,10 +100,10 @@ pub(in crate::format) fn parse_index(
     digest::check(sha256(&[json]), &digest)?;
     let entries: Vec<Entry> = parse_json(json, MAX_INDEX_ENTRIES / 4)?;
     ensure_intact!(
-        entries.len() == manifest.chunks,
+        entries.len() == settings.chunks,
         "it disagrees with the header on the number of chunks"
     );
-    if entries.len() * manifest.columns.len() > MAX_FORMAT_1_STREAMS {
+    if entries.len() * settings.columns.len() > MAX_FORMAT_1_STREAMS {
         return Err(Error::limit("chunks times columns", MAX_FORMAT_1_STREAMS));
     }
     let mut header = header.clone();
@@ -116,7 +116,7 @@ pub(in crate::format) fn parse_index(
     }
     ensure_intact!(offset == start, "its chunks do not fill the file");
     let mut unseen: std::collections::HashSet<&String> =
-        manifest.columns.iter().map(|spec| &spec.name).collect();
+        settings.columns.iter().map(|spec| &spec.name).collect();
     header.partition_by = entries
         .iter()
         .flat_map(Entry::partition_columns)
@@ -132,11 +132,11 @@ pub(in crate::format) fn parse_index(
         false => keyed_column(
             spec,
             &entries,
-            &KeyRules::new(&header, manifest, spec),
+            &KeyRules::new(&header, settings, spec),
             unknown.column(spec),
         ),
     };
-    let columns = manifest.columns.iter().map(describe).collect::<Result<_>>()?;
+    let columns = settings.columns.iter().map(describe).collect::<Result<_>>()?;
     // This index does not cover the header, so the fingerprint takes in both.
     let digest = sha256(&[&header.digest, &digest]);
     Ok(Description {
@@ -144,7 +144,7 @@ pub(in crate::format) fn parse_index(
         chunks,
         columns,
         other_frames: Vec::new(),
-        original_bytes: manifest.original_bytes,
+        original_bytes: settings.original_bytes,
         digest,
     })
 }

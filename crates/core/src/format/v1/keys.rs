@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use arrow::datatypes::DataType;
 use chrono::NaiveDateTime;
 
-use super::Manifest;
+use super::ChunkSettings;
 use super::settings::ColumnSpec;
 use crate::format::Header;
 use crate::options::Predictor;
@@ -18,7 +18,7 @@ const MAX_KEY_BYTES: usize = 1024;
 /// A category is copied into the bounds of every chunk, so a longer one leaves them unknown.
 const MAX_CATEGORY_BYTES: usize = 128;
 
-/// How the keys of one column are read. All that depends on the manifest is worked out once.
+/// How the keys of one column are read. All that depends on the header is worked out once.
 pub(super) enum KeyRules<'a> {
     Integers,
     Seconds { unit: i64, are_short: bool },
@@ -27,7 +27,7 @@ pub(super) enum KeyRules<'a> {
 }
 
 impl<'a> KeyRules<'a> {
-    pub(super) fn new(header: &Header, manifest: &Manifest, spec: &'a ColumnSpec) -> Self {
+    pub(super) fn new(header: &Header, settings: &ChunkSettings, spec: &'a ColumnSpec) -> Self {
         let categories = spec.categories().iter().map(String::as_str);
         match spec.predictor {
             Predictor::DeltaZigzag
@@ -40,7 +40,7 @@ impl<'a> KeyRules<'a> {
                 are_short: header.version == (1, 2),
             },
             Predictor::CategoryU8 | Predictor::RawText
-                if manifest.text_sources.contains(&spec.name)
+                if settings.text_sources.contains(&spec.name)
                     && !categories.clone().any(|category| category.contains('\0')) =>
             {
                 Self::Text {

@@ -18,11 +18,11 @@ mod streams;
 mod writer;
 
 pub(super) use chunk::{chunk_checks, open_chunk};
-pub use first_pass::Profile;
+pub use first_pass::FirstPass;
 pub(super) use header::parse_header;
 pub(super) use index::parse_index;
-pub(super) use salvage::scavenge;
-pub use settings::Manifest;
+pub(super) use salvage::find_chunks;
+pub use settings::ChunkSettings;
 pub use writer::Framer;
 
 const NO_CODEC: u8 = 0;

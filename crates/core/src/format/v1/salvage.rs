@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
-use super::chunk::{Streams, ZSTD_MAGIC};
-use super::{Manifest, NO_CODEC};
+use super::chunk::Streams;
+use super::{ChunkSettings, NO_CODEC};
 use crate::error::Result;
-use crate::format::salvage::{Patience, Rescued, search, to_batch, unless_damaged};
-use crate::format::{Access, ChunkColumns, Fetch, Header, sha256};
+use crate::format::salvage::{HashLimit, Rescued, search, to_batch, unless_damaged};
+use crate::format::{Access, ChunkColumns, Fetch, Header, XZ_MAGIC, ZSTD_MAGIC, sha256};
 use crate::limits::MAX_STORED_CHUNK_BYTES;
 
-const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
 const INDEX_START: &[u8] = b"[{\"";
 /// A frame is at least a length, a column count and a digest.
 const LEAST_FRAME: usize = 4 + 2 + 32;
@@ -19,24 +18,24 @@ const NAME_PREFIX: usize = 16;
 /// In bytes hashed.
 const COST_OF_A_FETCH: u64 = 16 << 10;
 
-pub(in crate::format) fn scavenge(
+pub(in crate::format) fn find_chunks(
     header: &Header,
-    manifest: &Manifest,
+    settings: &ChunkSettings,
     size: u64,
     access: &Access,
     fetch: Fetch,
     keep: &mut dyn FnMut(Rescued) -> Result<()>,
 ) -> Result<Option<u64>> {
     // An encrypted blob has no magic, so only a likely length can spare hashing at every offset.
-    let usual = (8 * size / manifest.chunks.max(1) as u64).max(64 << 10);
+    let usual = (8 * size / settings.chunks.max(1) as u64).max(64 << 10);
     let names =
-        manifest.columns.iter().map(|spec| name_start(spec.name.len(), spec.name.as_bytes()));
+        settings.columns.iter().map(|spec| name_start(spec.name.len(), spec.name.as_bytes()));
     let names: HashSet<_> = names.collect();
     let looks_like_a_frame = |bytes: &[u8]| {
         let Some((length, blob)) = bytes.split_first_chunk() else { return false };
         let length = u64::from(u32::from_be_bytes(*length));
         let is_plain =
-            || manifest.codec == NO_CODEC && starts_with_a_column(manifest, &names, blob);
+            || settings.codec == NO_CODEC && starts_with_a_column(settings, &names, blob);
         match access.key {
             Some(_) => (30..=usual).contains(&length),
             None => {
@@ -46,7 +45,7 @@ pub(in crate::format) fn scavenge(
         }
     };
     let find = |window: &[u8]| (0..window.len()).find(|&skip| looks_like_a_frame(&window[skip..]));
-    let (mut patience, mut seen) = (Patience::new(size), 0);
+    let (mut hash_limit, mut seen) = (HashLimit::new(size), 0);
     search(header.length..size, LEAST_FRAME, fetch, find, |offset, bytes| {
         let length = bytes.first_chunk().map_or(0, |length| u32::from_be_bytes(*length) as usize);
         let end = offset + (4 + length + 32) as u64;
@@ -54,17 +53,17 @@ pub(in crate::format) fn scavenge(
             return Ok(ControlFlow::Continue(offset + 1));
         }
         // After many false starts, as ciphertext gives, what follows must look right too.
-        if patience.is_wearing_thin() && end + LEAST_FRAME as u64 <= size {
+        if hash_limit.is_half_spent() && end + LEAST_FRAME as u64 <= size {
             let next = fetch(end..end + LEAST_FRAME as u64)?;
             if !next.starts_with(b"[{") && !looks_like_a_frame(&next) {
-                return Ok(patience.waste(COST_OF_A_FETCH, offset));
+                return Ok(hash_limit.spend(COST_OF_A_FETCH, offset));
             }
         }
         let mut blob = fetch(offset + 4..end)?;
         if blob.split_off(length) != sha256(&[&blob])[..] {
-            return Ok(patience.waste(length as u64, offset));
+            return Ok(hash_limit.spend(length as u64, offset));
         }
-        let decoded = Streams::open(manifest, blob, access).and_then(|mut streams| {
+        let decoded = Streams::open(settings, blob, access).and_then(|mut streams| {
             streams.rows = streams.count_rows(header.version == (1, 2))?;
             to_batch(header, streams.rows, |column| streams.column(column, None))
         });
@@ -73,21 +72,25 @@ pub(in crate::format) fn scavenge(
             seen += batch.num_rows() as u64;
             keep(Rescued { first_row: None, batch, frame: offset..end, is_last })?;
             // Whatever follows the index is not this file's, or is a second copy of it.
-            if is_last && seen >= manifest.rows {
+            if is_last && seen >= settings.rows {
                 return Ok(ControlFlow::Break(()));
             }
         }
         Ok(ControlFlow::Continue(end))
     })?;
-    Ok(Some(manifest.rows))
+    Ok(Some(settings.rows))
 }
 
 fn name_start(length: usize, bytes: &[u8]) -> (usize, &[u8]) {
     (length, &bytes[..bytes.len().min(length).min(NAME_PREFIX)])
 }
 
-fn starts_with_a_column(manifest: &Manifest, names: &HashSet<(usize, &[u8])>, blob: &[u8]) -> bool {
+fn starts_with_a_column(
+    settings: &ChunkSettings,
+    names: &HashSet<(usize, &[u8])>,
+    blob: &[u8],
+) -> bool {
     let [high, low, name_length, name @ ..] = blob else { return false };
-    (1..=manifest.columns.len()).contains(&u16::from_be_bytes([*high, *low]).into())
+    (1..=settings.columns.len()).contains(&u16::from_be_bytes([*high, *low]).into())
         && names.contains(&name_start((*name_length).into(), name))
 }

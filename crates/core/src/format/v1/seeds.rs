@@ -9,7 +9,7 @@ use super::header::split;
 use super::settings::without_bare_floats;
 use crate::format::fuzzing::seeds::Seed;
 use crate::format::fuzzing::{Input, RAW, VERIFY, reading};
-use crate::format::{Dialect, TRAILER_BYTES, slice_at};
+use crate::format::{TRAILER_BYTES, VersionDetails, slice_at};
 
 /// Makes the sections of the header say that the file is encrypted, with any key.
 const ENCRYPTION: &[u8] = b"\x04test\0\0\0";
@@ -18,7 +18,7 @@ pub(in crate::format) fn of_file(file: &Bytes) -> Vec<Seed> {
     let (Ok(parts), Ok(description)) = (split(file), reading::open(file)) else {
         return Vec::new();
     };
-    let Dialect::V1(manifest) = &description.header.dialect else { return Vec::new() };
+    let VersionDetails::V1(manifest) = &description.header.details else { return Vec::new() };
     let plain = [&parts.fixed[4..7], &[0], &parts.fixed[8..10]].concat();
     let encrypted = [&parts.fixed[4..7], &[0x20], &parts.fixed[8..10], ENCRYPTION].concat();
     let (schema, members) = (parts.arrow_schema, parts.manifest);

@@ -1,4 +1,4 @@
-//! The manifest, and all else from the header that decoding a chunk needs.
+//! What decoding a chunk needs from the header. Most of it is the JSON that format 1 calls its manifest.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -15,7 +15,7 @@ use crate::limits::{MAX_COLUMNS, MAX_HEADER_ENTRIES};
 use crate::options::{KEY_VARIABLE, Key, Predictor};
 
 #[derive(Debug)]
-pub struct Manifest {
+pub struct ChunkSettings {
     pub(super) columns: Vec<ColumnSpec>,
     /// Set if each stream is compressed on its own.
     pub(super) column_codecs: Option<HashMap<String, u8>>,
@@ -166,7 +166,7 @@ pub(super) fn without_bare_floats(mut json: &[u8]) -> Vec<u8> {
     strict
 }
 
-impl Manifest {
+impl ChunkSettings {
     pub(super) fn lossy(&self, quant: u8) -> BTreeMap<String, ErrorBound> {
         self.columns
             .iter()

@@ -12,13 +12,14 @@ use super::chunk::Streams;
 use super::first_pass::{Values, scaled_steps, steps};
 use super::index::{Entry, NO_PARTITION};
 use super::settings::ColumnSpec;
-use super::{Manifest, Profile, XZ, ZSTD, parse_header};
+use super::{ChunkSettings, FirstPass, XZ, ZSTD, parse_header};
 use crate::encoding::codec::{xz_compress, zstd_compress};
 use crate::encoding::wire::zigzag;
 use crate::error::{Error, ErrorExt, OptionName, Result};
+use crate::format::magic::FORMAT_1_MAGIC;
 use crate::format::{
-    Access, ChunkColumns, Description, Dialect, Header, Origin, Parsed, check_written_index,
-    put_trailer, sha256,
+    Access, ChunkColumns, Description, Header, Parsed, RowHistory, VersionDetails,
+    check_written_index, put_trailer, sha256,
 };
 use crate::limits::MAX_STORED_CHUNK_BYTES;
 use crate::options::{Codec, Predictor, WriteOptions};
@@ -36,7 +37,7 @@ pub struct Framer {
 /// Encodes chunks, on any thread, for the manifest of one [`Framer`].
 #[derive(Clone, Debug)]
 pub struct ChunkEncoder {
-    manifest: Arc<Manifest>,
+    settings: Arc<ChunkSettings>,
     options: Arc<WriteOptions>,
 }
 
@@ -50,25 +51,25 @@ pub struct EncodedChunk {
 impl Framer {
     /// Also returns the encoder for its chunks, and the first bytes of the file.
     pub fn new(
-        profile: Profile,
+        first_pass: FirstPass,
         options: &WriteOptions,
-        origin: &Origin,
+        history: &RowHistory,
         original_bytes: u64,
     ) -> Result<(Self, ChunkEncoder, Vec<u8>)> {
-        let bytes = write_header(profile, options, origin, original_bytes)?;
+        let bytes = write_header(first_pass, options, history, original_bytes)?;
         let parsed = parse_header(&bytes).map_err(|error| {
             Error::input(format!("the header cannot be stored: {}", error.message()))
         })?;
         let Parsed::Done(header) = parsed else {
             return Err(Error::internal("the header does not read back"));
         };
-        let Dialect::V1(manifest) = header.dialect.clone() else {
+        let VersionDetails::V1(settings) = header.details.clone() else {
             return Err(Error::internal("the header does not read back"));
         };
         let partition_by = options.partition_by.clone();
         let framer =
             Self { offset: header.length, header, partition_by, entries: Vec::new(), rows: 0 };
-        Ok((framer, ChunkEncoder { manifest, options: Arc::new(options.clone()) }, bytes))
+        Ok((framer, ChunkEncoder { settings, options: Arc::new(options.clone()) }, bytes))
     }
 
     pub fn chunk(&mut self, chunk: EncodedChunk) -> Vec<u8> {
@@ -142,13 +143,13 @@ impl Framer {
 }
 
 fn write_header(
-    profile: Profile,
+    first_pass: FirstPass,
     options: &WriteOptions,
-    origin: &Origin,
+    history: &RowHistory,
     original_bytes: u64,
 ) -> Result<Vec<u8>> {
-    let (rows, chunks) = (profile.rows, profile.chunks as u16);
-    let specs = profile.into_specs(origin);
+    let (rows, chunks) = (first_pass.rows, first_pass.chunks as u16);
+    let specs = first_pass.into_specs(history);
     let schema = Schema::new(specs.iter().map(ColumnSpec::field).collect::<Vec<_>>());
     // A stream writer that is not finished has written just the schema message.
     let schema = StreamWriter::try_new(Vec::new(), &schema)?.get_ref().clone();
@@ -156,11 +157,11 @@ fn write_header(
     let members = specs.iter().map(member).collect::<serde_json::Result<Map<String, Value>>>();
     let manifest =
         members.and_then(|members| serde_json::to_vec(&members)).map_err(Error::internal)?;
-    let flags = if origin.quant == 0 { 0x1d } else { 0x1f };
+    let flags = if history.quant == 0 { 0x1d } else { 0x1f };
     let codec = if options.codec() == Codec::Zstd { ZSTD } else { XZ };
     let mut header = [
-        &b"PRMS"[..],
-        &[1, 3, 0, flags, codec, origin.quant],
+        &FORMAT_1_MAGIC[..],
+        &[1, 3, 0, flags, codec, history.quant],
         &chunks.to_be_bytes(),
         &(options.chunk_rows() as u32).to_be_bytes(),
         &(schema.len() as u32).to_be_bytes(),
@@ -169,7 +170,7 @@ fn write_header(
         &manifest,
         &[options.comment.len() as u8],
         options.comment.as_bytes(),
-        &origin.created.to_be_bytes(),
+        &history.created.to_be_bytes(),
         &options.retention_days.to_be_bytes(),
         &rows.to_be_bytes(),
         &rows.to_be_bytes(),
@@ -196,7 +197,7 @@ impl ChunkEncoder {
     pub fn encode(&self, batch: &RecordBatch) -> Result<EncodedChunk> {
         let mut body = (batch.num_columns() as u16).to_be_bytes().to_vec();
         let (mut columns, mut partition_bounds) = (Vec::new(), BTreeMap::new());
-        for (spec, array) in self.manifest.columns.iter().zip(batch.columns()) {
+        for (spec, array) in self.settings.columns.iter().zip(batch.columns()) {
             let values = values_of(array)?;
             let stream = stream(spec, &values)
                 .ok_or_else(|| Error::internal("a value changed between the passes"))?;
@@ -236,7 +237,7 @@ impl ChunkEncoder {
 
     fn reads_back(&self, blob: &[u8], rows: usize, columns: &[Values]) -> Result<bool> {
         let mut streams = Streams::open(
-            &self.manifest,
+            &self.settings,
             blob.to_vec().into(),
             &Access { verify: true, key: None },
         )?;

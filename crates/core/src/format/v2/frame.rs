@@ -3,7 +3,7 @@
 use super::FileId;
 use crate::encoding::wire::Reader;
 use crate::error::{Result, ensure_intact};
-use crate::format::{Description, Dialect, Digest, OtherFrame, digest, sha256};
+use crate::format::{Description, Digest, OtherFrame, VersionDetails, digest, sha256};
 
 pub(super) const MARKER: &[u8; 4] = b"\xf5PFR";
 pub(super) const CHUNK: u8 = 1;
@@ -99,7 +99,7 @@ pub fn check_other_frame(
     frame: &OtherFrame,
     bytes: &[u8],
 ) -> Result<()> {
-    if let Dialect::V2 { file_id } = &description.header.dialect {
+    if let VersionDetails::V2 { file_id } = &description.header.details {
         let (head, _) = FrameHead::open(bytes, frame.range.start, file_id, &frame.digest)?;
         ensure_intact!(head.end() == frame.range.end, "the frame's lengths are wrong");
     }

@@ -12,11 +12,11 @@ use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
 use crate::encoding::quant::ErrorBound;
 use crate::encoding::wire::{Reader, put_count};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
-use crate::format::{Dialect, Header, Parsed, digest, parse_json, sha256};
+use crate::format::magic::FORMAT_2_MAGIC;
+use crate::format::{Header, Parsed, VersionDetails, digest, parse_json, sha256};
 use crate::limits::{MAX_HEADER_BYTES, MAX_HEADER_ENTRIES};
 use crate::options::WriteOptions;
 
-const MAGIC: &[u8; 4] = b"PRM2";
 const VERSION: (u8, u8) = (2, 0);
 const WRITER: &str = concat!("datafusion-permafrost ", env!("CARGO_PKG_VERSION"));
 
@@ -39,16 +39,16 @@ pub(super) fn write_header(
     file_id: &FileId,
     schema: &Schema,
     options: &WriteOptions,
-    origin: &crate::format::Origin,
+    history: &crate::format::RowHistory,
 ) -> Result<Vec<u8>> {
     let settings = Settings {
         features: Features::default(),
         writer: WRITER.to_owned(),
-        created: origin.created,
+        created: history.created,
         codec: options.codec().to_string(),
         level: options.level(),
-        quant: origin.quant,
-        lossy: origin.lossy.clone(),
+        quant: history.quant,
+        lossy: history.lossy.clone(),
         partition_by: options.partition_by.clone(),
         chunk_rows: options.chunk_rows() as u64,
         retention_days: options.retention_days,
@@ -61,7 +61,8 @@ pub(super) fn write_header(
     put_count(&mut body, settings.len());
     body.extend_from_slice(&settings);
     body.extend_from_slice(&zstd_compress(&schema, 9)?);
-    let mut header = [MAGIC.as_slice(), &(body.len() as u32).to_le_bytes(), &body].concat();
+    let mut header =
+        [FORMAT_2_MAGIC.as_slice(), &(body.len() as u32).to_le_bytes(), &body].concat();
     header.extend_from_slice(&sha256(&[&header]));
     Ok(header)
 }
@@ -81,7 +82,7 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
     digest::check(sha256(&[&bytes[..8 + length]]), &digest)?;
     let mut reader = Reader::new(body);
     let version = (reader.byte()?, reader.byte()?);
-    if magic != *MAGIC || version.0 != VERSION.0 {
+    if magic != *FORMAT_2_MAGIC || version.0 != VERSION.0 {
         return Err(Error::newer(format_args!("format {}.{}", version.0, version.1)));
     }
     let (file_id, settings) = (reader.array()?, reader.sized_bytes()?);
@@ -110,6 +111,6 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         encrypted: false,
         length: 8 + length as u64 + 32,
         digest,
-        dialect: Dialect::V2 { file_id },
+        details: VersionDetails::V2 { file_id },
     }))
 }

@@ -18,7 +18,7 @@ pub(super) use chunk::{chunk_checks, directory_range, open_chunk};
 pub use frame::check_other_frame;
 pub(super) use header::parse_header;
 pub(super) use index::parse_index;
-pub(super) use salvage::{find_header, scavenge};
+pub(super) use salvage::{find_chunks, find_header};
 use serde::{Deserialize, Serialize};
 pub use writer::Framer;
 

@@ -11,9 +11,9 @@ use super::frame::{CHUNK, FrameHead, HEAD_BYTES, MARKER, SPARE_HEADER};
 use crate::encoding::wire::Reader;
 use crate::encoding::{BlockHead, ChunkDecoder};
 use crate::error::{Result, ensure_intact};
-use crate::format::salvage::{Patience, Rescued, search, slice_at, to_batch, unless_damaged};
+use crate::format::salvage::{HashLimit, Rescued, search, slice_at, to_batch, unless_damaged};
 use crate::format::{
-    BlockInfo, ChunkInfo, Dialect, Fetch, Header, Parsed, TRAILER_BYTES, digest, sha256,
+    BlockInfo, ChunkInfo, Fetch, Header, Parsed, TRAILER_BYTES, VersionDetails, digest, sha256,
 };
 use crate::limits::{MAX_INDEX_BYTES, MAX_STORED_CHUNK_BYTES};
 
@@ -29,7 +29,7 @@ fn for_each_frame(
     mut visit: impl FnMut(&FrameHead, &[u8]) -> Result<ControlFlow<(), bool>>,
 ) -> Result<()> {
     let find = |window: &[u8]| memchr::memmem::find(window, MARKER);
-    let mut patience = Patience::new(size);
+    let mut hash_limit = HashLimit::new(size);
     search(0..size, HEAD_BYTES, fetch, find, |offset, bytes| {
         let is_plausible = |head: &FrameHead| {
             owner.map_or(head.offset == offset, |owner| head.file_id == *owner)
@@ -43,10 +43,10 @@ fn for_each_frame(
         let frame = fetch(offset..head.sealed_end())?;
         let Ok((_, sealed)) = FrameHead::open(&frame, claimed.offset, &head.file_id, &head.digest)
         else {
-            return Ok(patience.waste(head.sealed.into(), offset));
+            return Ok(hash_limit.spend(head.sealed.into(), offset));
         };
         Ok(match visit(&head, sealed)? {
-            ControlFlow::Continue(false) => patience.waste(head.length.into(), offset),
+            ControlFlow::Continue(false) => hash_limit.spend(head.length.into(), offset),
             flow => flow.map_continue(|_| head.end()),
         })
     })
@@ -88,7 +88,7 @@ fn find_spare(size: u64, fetch: Fetch, owner: Option<&FileId>) -> Result<Option<
             return Ok(ControlFlow::Continue(true));
         };
         if let Some(Parsed::Done(header)) = unless_damaged(super::parse_header(spare.header))?
-            && matches!(header.dialect, Dialect::V2 { file_id } if file_id == head.file_id)
+            && matches!(header.details, VersionDetails::V2 { file_id } if file_id == head.file_id)
         {
             found = Some(header);
         }
@@ -98,7 +98,7 @@ fn find_spare(size: u64, fetch: Fetch, owner: Option<&FileId>) -> Result<Option<
     Ok(found)
 }
 
-pub(in crate::format) fn scavenge(
+pub(in crate::format) fn find_chunks(
     header: &Header,
     file_id: &FileId,
     size: u64,

@@ -8,7 +8,7 @@ use super::frame::{CHUNK, INDEX, SPARE_HEADER, seal};
 use super::header::{parse_header, write_header};
 use super::index::{ColumnIndex, Index};
 use crate::error::{Error, ErrorExt, OptionName, Result};
-use crate::format::{Description, Header, Origin, Parsed, check_written_index, put_trailer};
+use crate::format::{Description, Header, Parsed, RowHistory, check_written_index, put_trailer};
 use crate::limits::{MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
 use crate::options::WriteOptions;
 
@@ -57,10 +57,10 @@ impl Framer {
     pub fn new(
         schema: &Schema,
         options: &WriteOptions,
-        origin: &Origin,
+        history: &RowHistory,
     ) -> Result<(Self, Vec<u8>)> {
         let file_id = uuid::Uuid::new_v4().into_bytes();
-        let header_bytes = write_header(&file_id, schema, options, origin)?;
+        let header_bytes = write_header(&file_id, schema, options, history)?;
         // Reading the header back applies the reader's limits before any row is written.
         let header = match parse_header(&header_bytes) {
             Ok(Parsed::Done(header)) if *header.schema == *schema => header,
