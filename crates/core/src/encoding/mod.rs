@@ -30,6 +30,6 @@ pub use block::{Block, BlockHead, ChunkDecoder, encode_block, encode_plain};
 pub use class::{Class, check_forced};
 pub use codec::Compression;
 pub use column::Column;
-pub use plan::Plan;
+pub use plan::{Plan, PlanSchedule};
 pub use select::{reserved_row_bytes, trips_arrow};
 pub use text::{for_each_value, text_bytes};

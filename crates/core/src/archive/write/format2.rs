@@ -13,13 +13,11 @@ use super::chunker::Pieces;
 use super::file::Settings;
 use super::pipeline::Pipeline;
 use crate::archive::{Output, blocking};
-use crate::encoding::{Column, Plan};
+use crate::encoding::{Column, Plan, PlanSchedule};
 use crate::error::{ErrorKind, Result};
 use crate::format::Description;
 use crate::format::v2::{EncodedChunk, Framer};
 
-/// Data drifts, so a plan serves this many chunks.
-const CHUNKS_PER_PLAN: usize = 24;
 /// Keys are for people, and the index must stay small.
 const MAX_KEY_CHARACTERS: usize = 100;
 
@@ -31,8 +29,7 @@ pub(super) struct Writer {
     pipeline: Pipeline<Vec<Chunk>>,
     plan: Arc<Plan>,
     coming_plan: Option<oneshot::Receiver<Arc<Plan>>>,
-    planned_rows: usize,
-    plan_age: usize,
+    schedule: PlanSchedule,
 }
 
 struct Chunk {
@@ -59,8 +56,7 @@ impl Writer {
             pipeline,
             plan,
             coming_plan: None,
-            planned_rows: 0,
-            plan_age: 0,
+            schedule: PlanSchedule::default(),
         })
     }
 
@@ -78,14 +74,10 @@ impl Writer {
         }
         let mut job =
             Job { settings: self.settings.clone(), plan: self.plan.clone(), planner: None };
-        let rows = pieces.span.rows;
-        self.plan_age += 1;
-        if rows >= 2 * self.planned_rows
-            || self.plan_age >= CHUNKS_PER_PLAN && 2 * rows > self.planned_rows
-        {
+        if self.schedule.next_is_planned(pieces.span.rows) {
             let (sender, receiver) = oneshot::channel();
-            (job.planner, self.coming_plan, self.planned_rows, self.plan_age) =
-                (Some(sender), Some(receiver), rows, 0);
+            job.planner = Some(sender);
+            self.coming_plan = Some(receiver);
         }
         let finished = self
             .pipeline

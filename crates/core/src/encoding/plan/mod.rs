@@ -3,8 +3,10 @@
 mod linear;
 mod lookup;
 mod product;
+mod schedule;
 
 use rayon::prelude::*;
+pub use schedule::PlanSchedule;
 
 use super::estimate::Sample;
 use super::lane::{Fit, Lane, Relation};
