@@ -1,15 +1,17 @@
 //! What the other crates of the workspace need. Any release may change any of it.
 
 pub use crate::archive::write::{
-    Batches, CsvSize, Environment, Folder, StagedFile, Written, check_options, with_schema,
-    write_file,
+    Batches, CsvSize, Environment, Folder, StagedFile, Written, check_options, cut_into_chunks,
+    with_schema, write_file,
 };
 pub use crate::archive::{
     Archive, Budget, FolderKey, Inspection, Listed, Loaded, Location, Object, Output, Place,
     Reader, Reservation, Scratch, TemporaryFile, Workers, blocking, salvage, verify,
 };
 pub use crate::compacted::{compacted, compacted_array};
-pub use crate::encoding::text_bytes;
+pub use crate::encoding::{
+    Block, ChunkDecoder, Column, Compression, Plan, PlanSchedule, encode_block, text_bytes,
+};
 #[cfg(feature = "datafusion")]
 pub use crate::engine_error::into_engine_error;
 pub use crate::error::{ErrorExt, OptionName};

@@ -222,6 +222,8 @@ pub trait WriteOptionsExt {
 
     fn overwrites(&self) -> bool;
     fn partition_by(&self) -> &[String];
+    /// The codec, its level and the rows in a chunk, with the defaults filled in.
+    fn encoding(&self) -> (Codec, u32, usize);
 }
 
 impl WriteOptionsExt for WriteOptions {
@@ -231,6 +233,10 @@ impl WriteOptionsExt for WriteOptions {
 
     fn partition_by(&self) -> &[String] {
         &self.partition_by
+    }
+
+    fn encoding(&self) -> (Codec, u32, usize) {
+        (self.codec(), self.level(), self.chunk_rows())
     }
 }
 

@@ -65,6 +65,20 @@ impl Settings {
     }
 }
 
+/// The chunks of a file without partitions or a memory limit, for the benchmark of the encodings.
+pub fn cut_into_chunks(
+    batches: Vec<RecordBatch>,
+    options: &WriteOptions,
+) -> Result<Vec<RecordBatch>> {
+    let mut chunker = Chunker::new(None, Span { rows: options.chunk_rows(), bytes: CHUNK_BYTES });
+    let mut chunks = Vec::new();
+    for batch in batches {
+        chunks.extend(chunker.push(batch)?);
+    }
+    chunks.extend(chunker.finish());
+    Ok(chunks.into_iter().flat_map(|pieces| join(&pieces.batches)).collect())
+}
+
 enum Body {
     Format1(format1::Writer),
     Format2(Box<format2::Writer>),

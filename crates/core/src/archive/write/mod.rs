@@ -18,7 +18,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 pub use batches::with_schema;
 use file::FileWriter;
-pub use file::Written;
+pub use file::{Written, cut_into_chunks};
 pub use folder::{Folder, StagedFile};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
