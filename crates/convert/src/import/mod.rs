@@ -4,14 +4,14 @@
 //! convert. Owners may delete the source afterwards, so what is in doubt stays text or is an error.
 
 mod batch;
-mod charset;
 mod columnar;
 mod csv;
+mod encoding;
 mod json;
 
+mod detect;
 mod options;
 mod parquet_types;
-mod sniff;
 mod source;
 mod summary;
 #[cfg(test)]
@@ -108,7 +108,7 @@ impl Input {
         progress: Progress,
     ) -> Result<Self> {
         let compression = source.compression();
-        let mut table = match sniff::format(&source.head()?, name, options)? {
+        let mut table = match detect::format(&source.head()?, name, options)? {
             Format::Archive => {
                 return Ok(Self::Archive(match path.filter(|_| compression.is_none()) {
                     Some(path) => InputFile { path: path.to_owned(), _temporary: None },
@@ -137,7 +137,7 @@ fn open_text(
     text.fill_sample()?;
     let is_json = match options.format {
         Some(format) => format == InputFormat::Json,
-        None => sniff::is_json(text.unread(), name)?,
+        None => detect::is_json(text.unread(), name)?,
     };
     if is_json {
         json::open(source, text, options, progress)

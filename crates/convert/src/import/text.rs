@@ -6,7 +6,7 @@ use std::io::Read;
 use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
 
-use super::charset::Charset;
+use super::encoding::Charset;
 use super::options::InputOptions;
 use super::source::{Source, changed};
 

@@ -1,8 +1,8 @@
 //! JSON Lines, concatenated objects and arrays of objects.
 
 mod builder;
+mod inference;
 mod records;
-mod shape;
 mod value;
 
 use std::sync::Arc;
@@ -13,8 +13,8 @@ use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
 
 use self::builder::ObjectBuilder;
+use self::inference::{ObjectShape, Visit};
 use self::records::Records;
-use self::shape::{ObjectShape, Visit};
 use super::batch::{BATCH_BYTES, BATCH_ROWS};
 use super::source::Source;
 use super::text::Text;

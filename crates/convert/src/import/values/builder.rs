@@ -11,7 +11,7 @@ use permafrost_core::Result;
 
 use super::number::{DecimalMark, Number, parse_non_finite};
 use super::temporal::Moment;
-use super::temporal_profile::ticks_per_second;
+use super::temporal_statistics::ticks_per_second;
 use super::{ColumnType, NullTokens, parse_boolean};
 use crate::import::source::changed;
 

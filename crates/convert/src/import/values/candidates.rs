@@ -1,9 +1,9 @@
 //! The types that all the values of a column seen so far could have.
 
 use super::number::{DecimalMark, Number};
-use super::number_profile::NumberProfile;
+use super::number_statistics::NumberProfile;
 use super::temporal::Moment;
-use super::temporal_profile::TemporalProfile;
+use super::temporal_statistics::TemporalProfile;
 use super::{NullTokens, parse_boolean};
 use crate::import::summary::excerpt;
 

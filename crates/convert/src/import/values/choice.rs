@@ -2,8 +2,8 @@
 
 use arrow::datatypes::DataType;
 
-use super::number_profile::NumberProfile;
-use super::temporal_profile::TemporalProfile;
+use super::number_statistics::NumberProfile;
+use super::temporal_statistics::TemporalProfile;
 use super::{DateOrder, DecimalMark, Profile};
 use crate::import::summary::{excerpt, name_columns};
 use crate::import::{InputOptions, InputSummary};
