@@ -11,10 +11,10 @@ use permafrost_core::{Error, Result};
 
 /// The dictionaries of a schema, in the order of a walk through its arrays.
 #[derive(Default)]
-pub struct Dictionaries(Vec<Union>);
+pub struct Dictionaries(Vec<SharedDictionary>);
 
 /// All the entries that one column has had.
-struct Union {
+struct SharedDictionary {
     converter: RowConverter,
     codes: HashMap<Vec<u8>, u64>,
     parts: Vec<ArrayRef>,
@@ -29,21 +29,25 @@ impl Dictionaries {
     }
 
     pub fn collect(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.rewrite(batch, &|union, array| {
-            union.recode(array.as_any_dictionary().values()).map(|_| array.to_data())
+        self.rewrite(batch, &|shared, array| {
+            shared.recode(array.as_any_dictionary().values()).map(|_| array.to_data())
         })
         .map(drop)
     }
 
     /// Points a batch at the dictionaries that were collected from all the batches.
     pub(super) fn apply(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        if self.0.is_empty() { Ok(batch.clone()) } else { self.rewrite(batch, &Union::apply) }
+        if self.0.is_empty() {
+            Ok(batch.clone())
+        } else {
+            self.rewrite(batch, &SharedDictionary::apply)
+        }
     }
 
     fn rewrite(
         &mut self,
         batch: &RecordBatch,
-        change: &dyn Fn(&mut Union, &ArrayRef) -> Result<ArrayData>,
+        change: &dyn Fn(&mut SharedDictionary, &ArrayRef) -> Result<ArrayData>,
     ) -> Result<RecordBatch> {
         let mut seen = 0;
         let columns =
@@ -59,12 +63,16 @@ impl Dictionaries {
         &mut self,
         data: ArrayData,
         seen: &mut usize,
-        change: &dyn Fn(&mut Union, &ArrayRef) -> Result<ArrayData>,
+        change: &dyn Fn(&mut SharedDictionary, &ArrayRef) -> Result<ArrayData>,
     ) -> Result<ArrayData> {
         if let DataType::Dictionary(_, values) = data.data_type() {
             if *seen == self.0.len() {
                 let converter = RowConverter::new(vec![SortField::new(values.as_ref().clone())])?;
-                self.0.push(Union { converter, codes: HashMap::new(), parts: Vec::new() });
+                self.0.push(SharedDictionary {
+                    converter,
+                    codes: HashMap::new(),
+                    parts: Vec::new(),
+                });
             }
             *seen += 1;
             return change(&mut self.0[*seen - 1], &make_array(data));
@@ -81,7 +89,7 @@ impl Dictionaries {
     }
 }
 
-impl Union {
+impl SharedDictionary {
     /// The shared code of each of `entries`, adding those that are new.
     fn recode(&mut self, entries: &ArrayRef) -> Result<UInt64Array> {
         let mut new = Vec::new();

@@ -13,12 +13,12 @@ use permafrost_core::{Error, Result};
 
 use super::spelling::speller;
 
-pub(super) struct Encoder {
+pub(super) struct JsonEncoder {
     is_array: bool,
     has_rows: bool,
 }
 
-impl Encoder {
+impl JsonEncoder {
     pub(super) fn new(is_array: bool) -> Self {
         Self { is_array, has_rows: false }
     }

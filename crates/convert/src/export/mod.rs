@@ -1,4 +1,7 @@
 //! Record batches to CSV, JSON, Parquet and Arrow files, with every value exact or refused.
+//!
+//! An [`Encoder`] does no I/O: it takes a batch and returns the file's next bytes. Each format has
+//! a module. `spelling` turns a value into text for CSV and JSON, and `csv_size` measures with it.
 
 mod csv;
 mod csv_size;
@@ -16,6 +19,10 @@ pub use csv_size::SampledCsvSize;
 pub use dictionaries::Dictionaries;
 use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
+
+use self::csv::CsvEncoder;
+use self::json::JsonEncoder;
+use self::parquet::ParquetEncoder;
 
 /// A format that an archive can be unfrozen to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,12 +64,12 @@ impl FromStr for ExportFormat {
 }
 
 /// Turns batches into the bytes that follow in the file.
-pub struct Encoder(Kind);
+pub struct Encoder(FormatEncoder);
 
-enum Kind {
-    Csv(csv::Encoder),
-    Json(json::Encoder),
-    Parquet(Box<parquet::Encoder>),
+enum FormatEncoder {
+    Csv(CsvEncoder),
+    Json(JsonEncoder),
+    Parquet(Box<ParquetEncoder>),
     Arrow(Box<FileWriter<Vec<u8>>>, Dictionaries),
 }
 
@@ -74,23 +81,30 @@ impl Encoder {
         dictionaries: Dictionaries,
     ) -> Result<Self> {
         Ok(Self(match format {
-            ExportFormat::Csv => Kind::Csv(csv::Encoder::new(&schema, b',', spreadsheet_safe)),
-            ExportFormat::Tsv => Kind::Csv(csv::Encoder::new(&schema, b'\t', spreadsheet_safe)),
-            ExportFormat::Json => Kind::Json(json::Encoder::new(true)),
-            ExportFormat::JsonLines => Kind::Json(json::Encoder::new(false)),
-            ExportFormat::Arrow => {
-                Kind::Arrow(Box::new(FileWriter::try_new(Vec::new(), &schema)?), dictionaries)
+            ExportFormat::Csv => {
+                FormatEncoder::Csv(CsvEncoder::new(&schema, b',', spreadsheet_safe))
             }
-            ExportFormat::Parquet => Kind::Parquet(Box::new(parquet::Encoder::new(&schema)?)),
+            ExportFormat::Tsv => {
+                FormatEncoder::Csv(CsvEncoder::new(&schema, b'\t', spreadsheet_safe))
+            }
+            ExportFormat::Json => FormatEncoder::Json(JsonEncoder::new(true)),
+            ExportFormat::JsonLines => FormatEncoder::Json(JsonEncoder::new(false)),
+            ExportFormat::Arrow => FormatEncoder::Arrow(
+                Box::new(FileWriter::try_new(Vec::new(), &schema)?),
+                dictionaries,
+            ),
+            ExportFormat::Parquet => {
+                FormatEncoder::Parquet(Box::new(ParquetEncoder::new(&schema)?))
+            }
         }))
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
         match &mut self.0 {
-            Kind::Csv(encoder) => encoder.write(batch),
-            Kind::Json(encoder) => encoder.write(batch),
-            Kind::Parquet(encoder) => encoder.write(batch),
-            Kind::Arrow(writer, dictionaries) => {
+            FormatEncoder::Csv(encoder) => encoder.write(batch),
+            FormatEncoder::Json(encoder) => encoder.write(batch),
+            FormatEncoder::Parquet(encoder) => encoder.write(batch),
+            FormatEncoder::Arrow(writer, dictionaries) => {
                 writer.write(&dictionaries.apply(batch)?)?;
                 Ok(std::mem::take(writer.get_mut()))
             }
@@ -99,10 +113,10 @@ impl Encoder {
 
     pub fn finish(self) -> Result<Vec<u8>> {
         Ok(match self.0 {
-            Kind::Csv(encoder) => encoder.finish(),
-            Kind::Json(encoder) => encoder.finish(),
-            Kind::Arrow(writer, _) => writer.into_inner()?,
-            Kind::Parquet(encoder) => encoder.finish()?,
+            FormatEncoder::Csv(encoder) => encoder.finish(),
+            FormatEncoder::Json(encoder) => encoder.finish(),
+            FormatEncoder::Arrow(writer, _) => writer.into_inner()?,
+            FormatEncoder::Parquet(encoder) => encoder.finish()?,
         })
     }
 }

@@ -17,12 +17,12 @@ use crate::leaves::map_leaves;
 /// A row group is closed at this size, so that memory does not follow the row count.
 const ROW_GROUP_BYTES: usize = 64 << 20;
 
-pub(super) struct Encoder {
+pub(super) struct ParquetEncoder {
     writer: ArrowWriter<Vec<u8>>,
     schema: SchemaRef,
 }
 
-impl Encoder {
+impl ParquetEncoder {
     pub(super) fn new(schema: &Schema) -> Result<Self> {
         let fields: Vec<_> = schema.fields().iter().map(portable).collect::<Result<_>>()?;
         let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
