@@ -28,9 +28,10 @@ pub(super) fn open_parquet(
     scratch: &Scratch,
 ) -> Result<InputTable> {
     let file = source.seekable(scratch)?;
-    let mut found = guarded("Parquet", || ArrowReaderMetadata::load(&file, Default::default()))?;
+    let mut found =
+        catching_panics("Parquet", || ArrowReaderMetadata::load(&file, Default::default()))?;
     let exact = exact_schema(found.schema(), found.parquet_schema(), &file)?;
-    let (reader, schema, rows) = guarded("Parquet", || {
+    let (reader, schema, rows) = catching_panics("Parquet", || {
         if exact != **found.schema() {
             let options = ArrowReaderOptions::new().with_schema(exact.into());
             found = ArrowReaderMetadata::try_new(found.metadata().clone(), options)?;
@@ -62,7 +63,7 @@ pub(super) fn open_arrow(
 ) -> Result<InputTable> {
     let has_footer = source.head()?.starts_with(b"ARROW1");
     let file = BufReader::new(source.seekable(scratch)?);
-    let reader = guarded("Arrow", || {
+    let reader = catching_panics("Arrow", || {
         if has_footer {
             FileReader::try_new(file, None).map(|reader| Box::new(reader) as Reader)
         } else {
@@ -106,7 +107,7 @@ impl RecordBatchReader for WholeStream {
 }
 
 /// Runs a decoder that may panic on a damaged file.
-pub(super) fn guarded<T, E: ToString>(
+pub(super) fn catching_panics<T, E: ToString>(
     format: &str,
     decode: impl FnOnce() -> Result<T, E>,
 ) -> Result<T> {
@@ -149,7 +150,8 @@ impl Slices {
 impl Batches for Slices {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         while self.rest.num_rows() == 0 {
-            let Some(batch) = guarded(self.format, || self.reader.next().transpose())? else {
+            let Some(batch) = catching_panics(self.format, || self.reader.next().transpose())?
+            else {
                 return self.source.check_unchanged().map(|()| None);
             };
             let (_, columns, rows) = batch.into_parts();

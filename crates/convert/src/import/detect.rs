@@ -1,6 +1,6 @@
 //! Tells formats apart, by content first and by extension second.
 
-use permafrost_core::internal::ErrorExt;
+use permafrost_core::internal::{ErrorExt, is_archive_start};
 use permafrost_core::{Error, Result};
 
 use super::options::{Format, InputFormat, InputOptions};
@@ -41,7 +41,7 @@ pub(super) fn format(head: &[u8], name: &str, options: &InputOptions) -> Result<
         Some(InputFormat::Arrow) => Format::Arrow,
         None => match head {
             // A CSV header may start with these letters too, but holds no NUL.
-            [b'P', b'R', b'M', b'S' | b'2', rest @ ..] if rest.contains(&0) => Format::Archive,
+            _ if is_archive_start(head) && head.contains(&0) => Format::Archive,
             [b'P', b'A', b'R', b'1', rest @ ..] if rest.contains(&0) => Format::Parquet,
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [255, 255, 255, 255, ..] => Format::Arrow,
             _ => match extension(name).as_str() {

@@ -4,10 +4,12 @@ use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, W
 use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
 
+use crate::import::options::ENCODING;
+
 /// More accented letters in a row than a Western European word has.
 const FOREIGN_RUN: usize = 5;
 
-pub(super) struct Charset {
+pub(super) struct TextDecoder {
     decoder: Decoder,
     certainty: Certainty,
 }
@@ -21,7 +23,7 @@ enum Certainty {
     Guessed,
 }
 
-impl Charset {
+impl TextDecoder {
     pub(super) fn detect(head: &[u8], stated: Option<&'static Encoding>) -> Result<Self> {
         if head.starts_with(b"\xFF\xFE\0\0") || head.starts_with(b"\0\0\xFE\xFF") {
             return Err(Error::input("UTF-32 is not supported; save the file as UTF-8"));
@@ -69,7 +71,7 @@ impl Charset {
             && let Some((position, fault)) = unlike_windows_1252(bytes)
         {
             self.append(&bytes[..position], false, text)?;
-            return Err(format!("{fault}; name the file's encoding with --encoding"));
+            return Err(format!("{fault}; name the file's encoding with {ENCODING}"));
         }
         self.append(bytes, last, text)
     }
@@ -81,7 +83,7 @@ impl Charset {
             DecoderResult::InputEmpty => Ok(()),
             _ => Err(format!(
                 "the text is not valid {} here, so the file mixes encodings or has another one; \
-                 mend it, or name its encoding with --encoding",
+                 mend it, or name its encoding with {ENCODING}",
                 self.decoder.encoding().name()
             )),
         }

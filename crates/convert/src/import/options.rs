@@ -2,7 +2,7 @@
 
 use arrow::datatypes::{DataType, Field, Schema};
 use encoding_rs::Encoding;
-use permafrost_core::internal::{ErrorExt, column_index, unknown_option};
+use permafrost_core::internal::{ErrorExt, OptionName, column_index, unknown_option};
 use permafrost_core::{Error, Result, parse_column_names};
 
 use super::values::{DateOrder, DecimalMark};
@@ -69,7 +69,7 @@ impl InputOptions {
     /// Sets an option by its name, which is its command-line flag with `_` for `-`.
     pub fn set(mut self, name: &str, value: &str) -> Result<Self> {
         let invalid = |expected: &str| {
-            Error::option(format!("--{} must be {expected}, not {value:?}", name.replace('_', "-")))
+            Error::option(format!("{} must be {expected}, not {value:?}", OptionName(name)))
         };
         let word = value.trim().to_ascii_lowercase();
         let boolean = || word.parse::<bool>().map_err(|_| invalid("true or false"));
@@ -136,7 +136,7 @@ impl InputOptions {
         let schema = Schema::new(fields);
         self.text_columns
             .iter()
-            .try_for_each(|name| column_index(&schema, name, "--text-columns").map(drop))
+            .try_for_each(|name| column_index(&schema, name, "text_columns").map(drop))
     }
 }
 
@@ -146,3 +146,12 @@ fn encoding_named(label: &str) -> Option<&'static Encoding> {
         .iter()
         .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
 }
+
+// The options that errors point to.
+pub(super) const INPUT_FORMAT: OptionName = OptionName("input_format");
+pub(super) const DELIMITER: OptionName = OptionName("delimiter");
+pub(super) const QUOTE: OptionName = OptionName("quote");
+pub(super) const ENCODING: OptionName = OptionName("encoding");
+pub(super) const SKIP_ROWS: OptionName = OptionName("skip_rows");
+pub(super) const HEADER: OptionName = OptionName("header");
+pub(super) const TEXT_COLUMNS: OptionName = OptionName("text_columns");

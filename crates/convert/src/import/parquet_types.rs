@@ -15,7 +15,7 @@ use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
 
 use super::batch::BATCH_ROWS;
-use super::columnar::guarded;
+use super::columnar::catching_panics;
 use crate::leaves::map_leaves;
 
 /// `schema`, with types that hold every value of `file`. Doubtful columns are read to find out.
@@ -80,7 +80,7 @@ fn for_each_value<T: parquet::data_type::DataType>(
     column: usize,
     mut visit: impl FnMut(&T::T),
 ) -> Result<()> {
-    guarded("Parquet", || {
+    catching_panics("Parquet", || {
         let reader = SerializedFileReader::new(file.try_clone()?)?;
         for group in 0..reader.num_row_groups() {
             let pages = reader.get_row_group(group)?.get_column_reader(column)?;

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
-use permafrost_core::internal::{ErrorExt, Scratch, TemporaryFile};
+use permafrost_core::internal::{ErrorExt, Scratch, TemporaryFile, XZ_MAGIC, ZSTD_MAGIC};
 use permafrost_core::{Error, ErrorKind, Result};
 
+/// Holds every signature, and enough text to tell it from binary data.
 const HEAD_BYTES: u64 = 4096;
 
 #[derive(Clone, Copy, Debug)]
@@ -23,8 +24,9 @@ impl Compression {
         match start {
             [0x1F, 0x8B, ..] => Some(Self::Gzip),
             // Parallel compressors start with a skippable frame.
-            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Some(Self::Zstd),
-            [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Some(Self::Zstd),
+            _ if start.starts_with(ZSTD_MAGIC) => Some(Self::Zstd),
+            _ if start.starts_with(XZ_MAGIC) => Some(Self::Xz),
             _ => None,
         }
     }

@@ -2,6 +2,9 @@
 
 use serde::Serialize;
 
+/// So much of a value fits on a line beside its message.
+const EXCERPT_CHARACTERS: usize = 60;
+
 /// How a file was understood.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -36,7 +39,7 @@ impl InputSummary {
 
 /// Quotes the start of a value for a message.
 pub(super) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(60) {
+    match text.char_indices().nth(EXCERPT_CHARACTERS) {
         Some((end, _)) => format!("{:?}…", &text[..end]),
         None => format!("{text:?}"),
     }

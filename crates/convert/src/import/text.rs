@@ -6,17 +6,25 @@ use std::io::Read;
 use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
 
-use super::encoding::Charset;
+use super::encoding::TextDecoder;
 use super::options::InputOptions;
 use super::source::{Source, changed};
 
+/// Large enough that reads cost little, and small enough to stay in the cache.
 const BLOCK_BYTES: usize = 256 << 10;
 /// DOS programs end a file with Ctrl-Z.
 const END_OF_FILE_MARK: char = '\x1A';
 
+/// More than the titles that may stand above a header.
+const SAMPLE_LINES: usize = 50;
+/// Bounds the sample of a file with very long lines.
+const MAX_SAMPLE_BYTES: usize = 8 << 20;
+/// One byte in twelve of random data is a control character. Text has far fewer than one in this.
+const BYTES_PER_CONTROL: usize = 25;
+
 pub(super) struct Text {
     reader: Box<dyn Read + Send>,
-    charset: Charset,
+    decoder: TextDecoder,
     block: Vec<u8>,
     window: String,
     consumed: usize,
@@ -28,15 +36,15 @@ pub(super) struct Text {
 impl Text {
     pub(super) fn open(source: &Source, options: &InputOptions) -> Result<Self> {
         let head = source.head()?;
-        let charset = Charset::detect(&head, options.encoding)?;
-        if !charset.is_utf16() && is_binary(&head, options.delimiter.flatten()) {
+        let decoder = TextDecoder::detect(&head, options.encoding)?;
+        if !decoder.is_utf16() && is_binary(&head, options.delimiter.flatten()) {
             return Err(Error::input(
                 "this is binary data, not CSV, JSON, Parquet, Arrow or a Permafrost archive",
             ));
         }
         let mut text = Self {
             reader: source.reader()?,
-            charset,
+            decoder,
             block: Vec::new(),
             window: String::new(),
             consumed: 0,
@@ -75,10 +83,11 @@ impl Text {
 
     /// Reads ahead until there are enough lines to guess from.
     pub(super) fn fill_sample(&mut self) -> Result<()> {
-        const LINES: usize = 50;
-        const MAX_BYTES: usize = 8 << 20;
-        while !self.ended && self.unread().len() < MAX_BYTES {
-            if memchr::memchr2_iter(b'\n', b'\r', self.unread().as_bytes()).nth(LINES).is_some() {
+        while !self.ended && self.unread().len() < MAX_SAMPLE_BYTES {
+            if memchr::memchr2_iter(b'\n', b'\r', self.unread().as_bytes())
+                .nth(SAMPLE_LINES)
+                .is_some()
+            {
                 break;
             }
             self.fill()?;
@@ -92,7 +101,7 @@ impl Text {
         self.ended = self.block.len() < BLOCK_BYTES;
         self.checksum.update(&self.block);
         let start = self.window.len();
-        let decoded = self.charset.decode(&self.block, self.ended, &mut self.window);
+        let decoded = self.decoder.decode(&self.block, self.ended, &mut self.window);
         self.line_feeds += memchr::memchr_iter(b'\n', &self.window.as_bytes()[start..]).count();
         if self.ended {
             self.window.truncate(self.window.trim_end_matches(END_OF_FILE_MARK).len());
@@ -101,7 +110,7 @@ impl Text {
     }
 
     pub(super) fn encoding_guess(&self) -> Option<String> {
-        self.charset.guess()
+        self.decoder.guess()
     }
 
     /// Identifies the bytes read so far.
@@ -119,7 +128,7 @@ impl Text {
 fn is_binary(head: &[u8], delimiter: Option<u8>) -> bool {
     let is_control = |byte: u8| matches!(byte, 0..=8 | 14..=25 | 28..=31);
     let controls = head.iter().filter(|&&byte| is_control(byte) && Some(byte) != delimiter).count();
-    controls > 1 && controls * 25 > head.len()
+    controls > 1 && controls * BYTES_PER_CONTROL > head.len()
 }
 
 pub(super) fn error_at(line: u64, message: impl Display) -> Error {

@@ -1,6 +1,6 @@
 //! Finds the separator.
 
-use super::record::Dialect;
+use super::record::Syntax;
 use super::sample::{Sample, usual_width};
 use crate::import::InputSummary;
 use crate::import::values::{NullTokens, looks_like_number};
@@ -22,11 +22,11 @@ pub(super) fn declared(text: &str) -> Option<u8> {
 pub(super) fn guess(
     text: &str,
     ended: bool,
-    dialect: Dialect,
+    syntax: Syntax,
     decimal_comma: bool,
     summary: &mut InputSummary,
 ) -> Option<u8> {
-    let sample = |delimiter| Sample::take(text, ended, Dialect { delimiter, ..dialect });
+    let sample = |delimiter| Sample::take(text, ended, Syntax { delimiter, ..syntax });
     let single_column = is_column_of_numbers(&sample(None), decimal_comma);
     let mut scores: Vec<_> = CANDIDATES
         .into_iter()

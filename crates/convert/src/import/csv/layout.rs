@@ -4,17 +4,18 @@ use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
 
 use super::delimiter;
-use super::record::Dialect;
+use super::record::Syntax;
 use super::rows::{explain, skip_lines};
 use super::sample::{Sample, SampleRow};
 use super::titles::{count_titles, is_data_row, may_be_a_table};
+use crate::import::options::{DELIMITER, HEADER, QUOTE, SKIP_ROWS};
 use crate::import::summary::excerpt;
 use crate::import::text::{Text, error_at};
 use crate::import::values::DecimalMark;
 use crate::import::{InputOptions, InputSummary};
 
 pub(super) struct Layout {
-    pub(super) dialect: Dialect,
+    pub(super) syntax: Syntax,
     /// Lines above the header, or above the first row if there is no header.
     pub(super) lines_above: u64,
     pub(super) has_header: bool,
@@ -35,15 +36,17 @@ impl Layout {
         summary.dropped_rows.title = skipped.saturating_sub(sep_lines);
         text.fill_sample()?;
 
-        let mut dialect = choose_dialect(text, declared, options, summary)?;
-        let sample = Sample::take(text.unread(), text.ended(), dialect);
+        let mut syntax = choose_syntax(text, declared, options, summary)?;
+        let sample = Sample::take(text.unread(), text.ended(), syntax);
         let has_header = options.header.unwrap_or(true);
         let may_have_titles = has_header && options.skip_rows.is_none();
         let titles = if may_have_titles { count_titles(&sample) } else { 0 };
         let Some((first, body)) = sample.rows.get(titles..).and_then(<[_]>::split_first) else {
             return Err(match sample.fault {
                 Some((fault, lines)) => explain(fault, skipped + lines + 1),
-                None if skipped > sep_lines => Error::input("no rows are left after --skip-rows"),
+                None if skipped > sep_lines => {
+                    Error::input(format!("no rows are left after {SKIP_ROWS}"))
+                }
                 None => Error::input("the file is empty: it has no header and no rows"),
             });
         };
@@ -52,16 +55,18 @@ impl Layout {
             return Err(error_at(
                 lines_above + 1,
                 format!(
-                    "this looks like a header, but the rows above it look like a table too; use --skip-rows {lines_above} to drop them, or --skip-rows {skipped} to keep them"
+                    "this looks like a header, but the rows above it look like a table too; use {SKIP_ROWS} {lines_above} to drop them, or {SKIP_ROWS} {skipped} to keep them"
                 ),
             ));
         }
         if options.header.is_none() && is_data_row(first, body) {
             return Err(error_at(
                 lines_above + 1,
-                "this looks like a row of data, not a header; use --header false if the file \
-                 has no header, --header true if these are the names of its columns, or \
-                 --skip-rows if the header is further down",
+                format!(
+                    "this looks like a row of data, not a header; use {HEADER} false if the file \
+                     has no header, {HEADER} true if these are the names of its columns, or \
+                     {SKIP_ROWS} if the header is further down"
+                ),
             ));
         }
         report_dropped(&sample, titles, first.lines_above, summary);
@@ -80,37 +85,37 @@ impl Layout {
         }
         let padded = first.used_width() > 1 && first.spaced && body.iter().all(|row| row.spaced);
         if options.trim.is_none() && padded {
-            dialect.trim = true;
+            syntax.trim = true;
             summary.guesses.push("spaces around fields are padding (--trim false)".to_owned());
         }
         let width = if has_header { table_width(first, body) } else { first.width() };
         skip_lines(text, first.lines_above)?;
-        Ok(Self { dialect, lines_above, has_header, width })
+        Ok(Self { syntax, lines_above, has_header, width })
     }
 }
 
-fn choose_dialect(
+fn choose_syntax(
     text: &Text,
     declared: Option<u8>,
     options: &InputOptions,
     summary: &mut InputSummary,
-) -> Result<Dialect> {
+) -> Result<Syntax> {
     let quote = options.quote.unwrap_or(Some(b'"'));
-    let mut dialect = Dialect { delimiter: None, quote, trim: options.trim == Some(true) };
-    dialect.delimiter = options.delimiter.unwrap_or_else(|| {
+    let mut syntax = Syntax { delimiter: None, quote, trim: options.trim == Some(true) };
+    syntax.delimiter = options.delimiter.unwrap_or_else(|| {
         let comma = options.decimal == Some(DecimalMark::Comma);
         let found = declared
-            .or_else(|| delimiter::guess(text.unread(), text.ended(), dialect, comma, summary));
+            .or_else(|| delimiter::guess(text.unread(), text.ended(), syntax, comma, summary));
         summary.guesses.push(match found {
             Some(found) => format!("separator {} (--delimiter)", delimiter::describe(found)),
             None => "no separator, so one column (--delimiter)".to_owned(),
         });
         found
     });
-    if quote.is_some() && quote == dialect.delimiter {
-        return Err(Error::option("--quote and --delimiter must differ"));
+    if quote.is_some() && quote == syntax.delimiter {
+        return Err(Error::option(format!("{QUOTE} and {DELIMITER} must differ")));
     }
-    Ok(dialect)
+    Ok(syntax)
 }
 
 /// The header's width, unless it and all the rows differ only by trailing separators.

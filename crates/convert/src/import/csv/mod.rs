@@ -1,4 +1,7 @@
 //! Delimited text.
+//!
+//! `record` splits one record into fields. From a `sample` of the first records, `delimiter` and
+//! `titles` guess the `layout`. `rows` then streams the table, the same way in both passes.
 
 mod delimiter;
 mod layout;
@@ -19,7 +22,7 @@ use self::rows::{Row, Rows};
 use super::batch::{BATCH_BYTES, BATCH_ROWS, VALUE_BYTES};
 use super::source::Source;
 use super::text::Text;
-use super::values::{ColumnBuilder, Conventions, Notes, NullTokens, Profile};
+use super::values::{Candidates, ColumnBuilder, Conventions, NullTokens, Remarks};
 use super::{Batches, InputOptions, InputSummary, InputTable, Progress};
 
 /// Makes the first pass and prepares the second.
@@ -36,16 +39,22 @@ pub(super) fn open(
     options.check_text_columns(names.iter().map(String::as_str))?;
 
     let nulls = NullTokens::new(options.null_values.as_deref());
-    let profile = |name: &String| {
-        if options.keeps_as_text(name) { Profile::text() } else { Profile::fields(options.decimal) }
+    let candidates = |name: &String| {
+        if options.keeps_as_text(name) {
+            Candidates::text()
+        } else {
+            Candidates::fields(options.decimal)
+        }
     };
-    let mut profiles: Vec<_> = names.iter().map(profile).collect();
+    let mut all_candidates: Vec<_> = names.iter().map(candidates).collect();
     let (mut row_count, mut used_width) = (0, 0);
     while let Some(row) = rows.next()? {
         if let Row::Values(record) = row {
-            for (index, (profile, field)) in profiles.iter_mut().zip(record.fields()).enumerate() {
+            for (index, (candidates, field)) in
+                all_candidates.iter_mut().zip(record.fields()).enumerate()
+            {
                 if let Some(field) = field {
-                    profile.observe_field(field, &nulls, record.line);
+                    candidates.observe_field(field, &nulls, record.line);
                     used_width = used_width.max(index + 1);
                 }
             }
@@ -64,15 +73,15 @@ pub(super) fn open(
     }
     summary.guesses.extend(rows.text().encoding_guess());
     rows.count_dropped(&mut summary.dropped_rows);
-    let conventions = Conventions::stated(options).learn(&profiles, layout.dialect.delimiter);
-    let mut notes = Notes::default();
+    let conventions = Conventions::stated(options).learn(&all_candidates, layout.syntax.delimiter);
+    let mut remarks = Remarks::default();
     let (mut fields, mut columns) = (Vec::new(), Vec::new());
-    for (name, profile) in names.iter().zip(&profiles) {
-        let column = conventions.type_of(profile, name, &mut notes);
+    for (name, candidates) in names.iter().zip(&all_candidates) {
+        let column = conventions.type_of(candidates, name, &mut remarks);
         fields.push(Field::new(name, column.data_type.clone(), true));
         columns.push(ColumnBuilder::new(column));
     }
-    notes.write_to(&mut summary);
+    remarks.write_to(&mut summary);
 
     let schema = Arc::new(Schema::new(fields));
     let checksum = rows.text().checksum();

@@ -9,7 +9,7 @@ use permafrost_core::internal::MAX_COLUMNS;
 use crate::import::text::count_line_ends;
 
 #[derive(Clone, Copy)]
-pub(super) struct Dialect {
+pub(super) struct Syntax {
     pub(super) delimiter: Option<u8>,
     pub(super) quote: Option<u8>,
     /// Whether spaces around an unquoted field are padding.
@@ -37,7 +37,7 @@ enum Span {
 
 /// Holds the fields of the latest record, and is reused so that fields need no allocation.
 pub(super) struct Splitter {
-    dialect: Dialect,
+    syntax: Syntax,
     ends_field: [bool; 256],
     spans: Vec<Span>,
     unescaped: String,
@@ -46,12 +46,12 @@ pub(super) struct Splitter {
 }
 
 impl Splitter {
-    pub(super) fn new(dialect: Dialect) -> Self {
+    pub(super) fn new(syntax: Syntax) -> Self {
         let mut ends_field = [false; 256];
-        for byte in [b'\n', b'\r'].into_iter().chain(dialect.delimiter) {
+        for byte in [b'\n', b'\r'].into_iter().chain(syntax.delimiter) {
             ends_field[usize::from(byte)] = true;
         }
-        Self { dialect, ends_field, spans: Vec::new(), unescaped: String::new(), lines: 0 }
+        Self { syntax, ends_field, spans: Vec::new(), unescaped: String::new(), lines: 0 }
     }
 
     /// Splits the first record of `text` and returns its length with its line end.
@@ -80,7 +80,7 @@ impl Splitter {
     fn field(&mut self, text: &str, start: usize, ended: bool) -> Result<usize, Fault> {
         let bytes = text.as_bytes();
         let visible = self.skip_spaces(bytes, start);
-        if let Some(quote) = self.dialect.quote
+        if let Some(quote) = self.syntax.quote
             && bytes.get(visible) == Some(&quote)
         {
             match self.quoted_field(text, visible + 1, quote, ended) {
@@ -91,7 +91,7 @@ impl Splitter {
         }
         let length = bytes[visible..].iter().position(|&byte| self.ends_field[usize::from(byte)]);
         let end = length.map_or(bytes.len(), |length| visible + length);
-        let range = if self.dialect.trim {
+        let range = if self.syntax.trim {
             visible..visible + bytes[visible..end].trim_ascii_end().len()
         } else {
             start..end
@@ -134,7 +134,7 @@ impl Splitter {
     }
 
     fn skip_spaces(&self, bytes: &[u8], mut position: usize) -> usize {
-        while bytes.get(position) == Some(&b' ') && self.dialect.delimiter != Some(b' ') {
+        while bytes.get(position) == Some(&b' ') && self.syntax.delimiter != Some(b' ') {
             position += 1;
         }
         position

@@ -7,6 +7,7 @@ use super::layout::Layout;
 use super::record::{Fault, Record, Splitter, line_end};
 use crate::import::DroppedRows;
 use crate::import::batch::MAX_RECORD_BYTES;
+use crate::import::options::{DELIMITER, QUOTE, SKIP_ROWS};
 use crate::import::text::{Text, error_at};
 
 pub(super) enum Row<'a> {
@@ -35,7 +36,7 @@ impl Rows {
         let line = layout.lines_above + 1;
         let mut rows = Self {
             text,
-            splitter: Splitter::new(layout.dialect),
+            splitter: Splitter::new(layout.syntax),
             width: layout.width,
             header_line: line,
             line,
@@ -119,20 +120,20 @@ impl Rows {
             self.line,
             format!(
                 "this row has {found} {fields}, but the table that starts at line {header_line} \
-                 has {width}; mend or remove the row, or correct the guesses with --delimiter \
-                 or --skip-rows (lines above the header)"
+                 has {width}; mend or remove the row, or correct the guesses with {DELIMITER} \
+                 or {SKIP_ROWS} (lines above the header)"
             ),
         )
     }
 }
 
 pub(super) fn explain(fault: Fault, line: u64) -> Error {
-    const ADVICE: &str = "mend it, or use --quote none if quotes are ordinary characters here";
+    let advice = format!("mend it, or use {QUOTE} none if quotes are ordinary characters here");
     let message = match fault {
-        Fault::Incomplete => format!("a row or a quoted field is too long to be read; {ADVICE}"),
-        Fault::UnclosedQuote => format!("a quoted field is never closed; {ADVICE}"),
+        Fault::Incomplete => format!("a row or a quoted field is too long to be read; {advice}"),
+        Fault::UnclosedQuote => format!("a quoted field is never closed; {advice}"),
         Fault::TextAfterQuote => {
-            format!("a field that starts with a quote goes on after the closing one; {ADVICE}")
+            format!("a field that starts with a quote goes on after the closing one; {advice}")
         }
         Fault::TooManyFields => format!("the row has more than {MAX_COLUMNS} fields"),
     };

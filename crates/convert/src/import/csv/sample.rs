@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::record::{Dialect, Fault, Splitter};
+use super::record::{Fault, Splitter, Syntax};
 use crate::import::values::looks_like_data;
 
+/// Enough to outvote any titles, and few enough to split once for each candidate separator.
 const MAX_ROWS: usize = 1000;
+/// Bounds the sample of a very wide table.
 const MAX_CELLS: usize = 500_000;
 
 pub(super) struct SampleRow {
@@ -48,14 +50,14 @@ pub(super) struct Sample {
 }
 
 impl Sample {
-    pub(super) fn take(mut text: &str, ended: bool, dialect: Dialect) -> Self {
+    pub(super) fn take(mut text: &str, ended: bool, syntax: Syntax) -> Self {
         let mut sample = Self {
             rows: Vec::new(),
             bare_separators: Vec::new(),
             row_ends: Vec::new(),
             fault: None,
         };
-        let mut splitter = Splitter::new(dialect);
+        let mut splitter = Splitter::new(syntax);
         let (mut lines_above, mut cell_count) = (0, 0);
         while !text.is_empty() && sample.rows.len() < MAX_ROWS && cell_count < MAX_CELLS {
             let length = match splitter.split(text, ended) {
@@ -68,11 +70,11 @@ impl Sample {
             let (record_text, rest) = text.split_at(length);
             let record = splitter.record(record_text, lines_above);
             let cells = record.fields().map(|cell| cell.unwrap_or_default().trim().to_owned());
-            let spaced = dialect.delimiter.is_some_and(|delimiter| {
+            let spaced = syntax.delimiter.is_some_and(|delimiter| {
                 let followed_by = |next| {
                     memchr::memmem::find_iter(record_text.as_bytes(), &[delimiter, next]).count()
                 };
-                let (spaces, quotes) = (followed_by(b' '), dialect.quote.map_or(0, followed_by));
+                let (spaces, quotes) = (followed_by(b' '), syntax.quote.map_or(0, followed_by));
                 let values = record.fields().skip(1).flatten().count();
                 values == 0 || (spaces > 0 && spaces + quotes >= values)
             });

@@ -1,11 +1,17 @@
 //! Tells the titles above a table from its header and its rows.
 
+use std::ops::Range;
+
 use super::sample::{Sample, SampleRow, usual_width};
 use crate::import::values::NullTokens;
 
+/// Reports start with a few lines. Below this many, a header is better named than guessed.
 const MAX_TITLE_ROWS: usize = 30;
 /// More are likelier to be the values of a first column.
 const MAX_ONE_WORD_TITLES: usize = 4;
+
+/// The numbers that pass for a year in a header.
+const YEARS: Range<u16> = 1900..2100;
 
 /// Counts the rows above the header, but only on evidence: a short header or a ragged row must
 /// never pass for a title.
@@ -84,5 +90,5 @@ pub(super) fn is_data_row(row: &SampleRow, body: &[SampleRow]) -> bool {
 
 /// Years often name columns.
 fn is_year(cell: &str) -> bool {
-    cell.len() == 4 && cell.parse().is_ok_and(|year: u16| (1900..2100).contains(&year))
+    cell.len() == 4 && cell.parse().is_ok_and(|year: u16| YEARS.contains(&year))
 }

@@ -11,6 +11,7 @@ use permafrost_core::internal::MAX_STORED_CHUNK_BYTES;
 
 use super::value::{self, Kind};
 use crate::import::batch::VALUE_BYTES;
+use crate::import::options::TEXT_COLUMNS;
 use crate::import::source::changed;
 use crate::import::text::error_at;
 use crate::import::values::ColumnBuilder;
@@ -56,7 +57,8 @@ impl Builder {
         *bytes += VALUE_BYTES;
         // Absent keys take memory too, so a short row can be huge as columns.
         if *bytes > MAX_STORED_CHUNK_BYTES {
-            let message = "this row is too large as columns; --text-columns keeps one as JSON text";
+            let message =
+                format!("this row is too large as columns; {TEXT_COLUMNS} keeps one as JSON text");
             return Err(error_at(line, message));
         }
         match (self, json.filter(|json| Kind::of(json) != Kind::Null)) {

@@ -1,4 +1,7 @@
 //! JSON Lines, concatenated objects and arrays of objects.
+//!
+//! `records` finds each row's object, and `value` takes it apart. The first pass gathers the types
+//! in `inference`, and the second fills the arrays of `builder`.
 
 mod builder;
 mod inference;
@@ -13,12 +16,12 @@ use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
 
 use self::builder::ObjectBuilder;
-use self::inference::{ObjectShape, Visit};
+use self::inference::{Context, ObjectType};
 use self::records::Records;
 use super::batch::{BATCH_BYTES, BATCH_ROWS};
 use super::source::Source;
 use super::text::Text;
-use super::values::{Conventions, Notes};
+use super::values::{Conventions, Remarks};
 use super::{Batches, InputOptions, InputSummary, InputTable, Progress};
 
 /// Makes the first pass and prepares the second.
@@ -29,12 +32,12 @@ pub(super) fn open(
     progress: Progress,
 ) -> Result<InputTable> {
     let mut records = Records::new(text);
-    let mut shape = ObjectShape::default();
-    let mut visit = Visit { options, line: 0, fields: 0 };
+    let mut json_type = ObjectType::default();
+    let mut context = Context { options, line: 0, fields: 0 };
     let mut row_count = 0;
     while let Some((line, object)) = records.next()? {
-        visit.line = line;
-        shape.observe(object, 0, &mut visit)?;
+        context.line = line;
+        json_type.observe(object, 0, &mut context)?;
         row_count += 1;
         if row_count % 1024 == 0 {
             source.report(progress);
@@ -42,23 +45,23 @@ pub(super) fn open(
     }
     source.report(progress);
     source.check_unchanged()?;
-    if shape.names().next().is_none() {
+    if json_type.names().next().is_none() {
         return Err(Error::input("the JSON holds no object with a key, so there are no columns"));
     }
-    options.check_text_columns(shape.names())?;
+    options.check_text_columns(json_type.names())?;
 
     let mut summary = InputSummary::new(if records.saw_array() { "json" } else { "jsonl" });
     summary.guesses.extend(records.text().encoding_guess());
-    if row_count == 1 && !records.saw_array() && shape.has_list_of_objects() {
+    if row_count == 1 && !records.saw_array() && json_type.has_list_of_objects() {
         summary.warnings.push(
             "the file is one object, so it is one row; if the rows are in an array inside it, \
              extract that first, as with jq -c '.data[]'"
                 .to_owned(),
         );
     }
-    let mut notes = Notes::default();
-    let columns = shape.into_builder("", &Conventions::stated(options), &mut notes);
-    notes.write_to(&mut summary);
+    let mut remarks = Remarks::default();
+    let columns = json_type.into_builder("", &Conventions::stated(options), &mut remarks);
+    remarks.write_to(&mut summary);
 
     let schema = Arc::new(Schema::new(columns.fields()));
     let checksum = records.text().checksum();

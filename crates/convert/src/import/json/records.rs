@@ -6,11 +6,12 @@ use serde_json::value::RawValue;
 
 use super::value::describe;
 use crate::import::batch::MAX_RECORD_BYTES;
+use crate::import::options::INPUT_FORMAT;
 use crate::import::summary::excerpt;
 use crate::import::text::{Text, count_line_ends, error_at};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum Position {
     Outside,
     AfterBracket,
     AfterElement,
@@ -19,7 +20,7 @@ enum Place {
 
 pub(super) struct Records {
     text: Text,
-    place: Place,
+    position: Position,
     saw_array: bool,
     line: u64,
     /// The length of the latest object, which is still at the start of `text`.
@@ -28,7 +29,7 @@ pub(super) struct Records {
 
 impl Records {
     pub(super) fn new(text: Text) -> Self {
-        Self { text, place: Place::Outside, saw_array: false, line: 1, length: 0 }
+        Self { text, position: Position::Outside, saw_array: false, line: 1, length: 0 }
     }
 
     pub(super) fn text(&self) -> &Text {
@@ -44,16 +45,16 @@ impl Records {
         let length = std::mem::take(&mut self.length);
         self.consume(length);
         loop {
-            self.place = match (self.place, self.peek()?) {
-                (Place::Outside, None) => return Ok(None),
-                (Place::Outside, Some('{')) => break,
-                (Place::AfterBracket | Place::AfterComma, Some('{')) => {
-                    self.place = Place::AfterElement;
+            self.position = match (self.position, self.peek()?) {
+                (Position::Outside, None) => return Ok(None),
+                (Position::Outside, Some('{')) => break,
+                (Position::AfterBracket | Position::AfterComma, Some('{')) => {
+                    self.position = Position::AfterElement;
                     break;
                 }
-                (Place::Outside, Some('[')) => Place::AfterBracket,
-                (Place::AfterBracket | Place::AfterElement, Some(']')) => Place::Outside,
-                (Place::AfterElement, Some(',')) => Place::AfterComma,
+                (Position::Outside, Some('[')) => Position::AfterBracket,
+                (Position::AfterBracket | Position::AfterElement, Some(']')) => Position::Outside,
+                (Position::AfterElement, Some(',')) => Position::AfterComma,
                 _ => return Err(self.unexpected()),
             };
             self.saw_array = true;
@@ -122,12 +123,16 @@ impl Records {
 
     fn unexpected(&self) -> Error {
         let found = self.text.unread().lines().next().map_or("the end of the file".into(), excerpt);
-        let expected = match self.place {
-            Place::AfterElement => "',' or ']'",
+        let expected = match self.position {
+            Position::AfterElement => "',' or ']'",
             _ => "an object for each row",
         };
         let at_start = self.line == 1 && !self.saw_array;
-        let hint = if at_start { "; use --input-format if this is not JSON" } else { "" };
+        let hint = if at_start {
+            format!("; use {INPUT_FORMAT} if this is not JSON")
+        } else {
+            String::new()
+        };
         error_at(self.line, format!("bad JSON: expected {expected}, but found {found}{hint}"))
     }
 }

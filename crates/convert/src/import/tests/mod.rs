@@ -54,9 +54,14 @@ fn read(bytes: impl AsRef<[u8]>) -> Table {
     read_with(bytes, &[])
 }
 
+/// The message as the command line shows it.
+fn with_flags(error: Error) -> String {
+    error.spelling_options(|name| format!("--{}", name.replace('_', "-"))).to_string()
+}
+
 #[track_caller]
 fn assert_refused(bytes: impl AsRef<[u8]>, words: &[&str]) {
-    let message = open(bytes, &[]).unwrap_err().to_string();
+    let message = with_flags(open(bytes, &[]).unwrap_err());
     assert!(message.starts_with("input: "), "{message}");
     assert!(words.iter().all(|word| message.contains(word)), "{message}");
 }

@@ -1,19 +1,19 @@
 //! The types that all the values of a column seen so far could have.
 
 use super::number::{DecimalMark, Number};
-use super::number_statistics::NumberProfile;
+use super::number_statistics::NumberStatistics;
 use super::temporal::Moment;
-use super::temporal_statistics::TemporalProfile;
+use super::temporal_statistics::TemporalStatistics;
 use super::{NullTokens, parse_boolean};
 use crate::import::summary::excerpt;
 
 /// Each reading is `None` once a value has ruled it out.
 #[derive(Clone, Default)]
-pub(in crate::import) struct Profile {
+pub(in crate::import) struct Candidates {
     pub(super) boolean: bool,
-    pub(super) point: Option<NumberProfile>,
-    pub(super) comma: Option<NumberProfile>,
-    pub(super) temporal: Option<TemporalProfile>,
+    pub(super) point: Option<NumberStatistics>,
+    pub(super) comma: Option<NumberStatistics>,
+    pub(super) temporal: Option<TemporalStatistics>,
     /// Whether the values are known to be numbers, whatever their spelling.
     pub(super) certain: bool,
     /// Values that fitted some reading.
@@ -24,7 +24,7 @@ pub(in crate::import) struct Profile {
     scratch: String,
 }
 
-impl Profile {
+impl Candidates {
     /// For a column that is text whatever it holds.
     pub(in crate::import) fn text() -> Self {
         Self::default()
@@ -34,20 +34,20 @@ impl Profile {
     pub(in crate::import) fn fields(mark: Option<DecimalMark>) -> Self {
         Self {
             boolean: true,
-            point: (mark != Some(DecimalMark::Comma)).then(NumberProfile::default),
-            comma: (mark != Some(DecimalMark::Point)).then(NumberProfile::default),
+            point: (mark != Some(DecimalMark::Comma)).then(NumberStatistics::default),
+            comma: (mark != Some(DecimalMark::Point)).then(NumberStatistics::default),
             ..Self::strings()
         }
     }
 
     /// For JSON numbers.
     pub(in crate::import) fn numbers() -> Self {
-        Self { point: Some(NumberProfile::default()), certain: true, ..Self::default() }
+        Self { point: Some(NumberStatistics::default()), certain: true, ..Self::default() }
     }
 
     /// For JSON strings, which may be dates but are never numbers.
     pub(in crate::import) fn strings() -> Self {
-        Self { temporal: Some(TemporalProfile::default()), ..Self::default() }
+        Self { temporal: Some(TemporalStatistics::default()), ..Self::default() }
     }
 
     fn is_text(&self) -> bool {

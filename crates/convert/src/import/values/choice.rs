@@ -1,10 +1,10 @@
-//! Turns the profile of a whole column into its type, and explains the choice.
+//! Turns the candidates of a whole column into its type, and explains the choice.
 
 use arrow::datatypes::DataType;
 
-use super::number_statistics::NumberProfile;
-use super::temporal_statistics::TemporalProfile;
-use super::{DateOrder, DecimalMark, Profile};
+use super::number_statistics::NumberStatistics;
+use super::temporal_statistics::TemporalStatistics;
+use super::{Candidates, DateOrder, DecimalMark};
 use crate::import::summary::{excerpt, name_columns};
 use crate::import::{InputOptions, InputSummary};
 
@@ -29,17 +29,17 @@ impl ColumnType {
 
 /// Remarks on columns, gathered so that each is made once however many columns it concerns.
 #[derive(Default)]
-pub(in crate::import) struct Notes {
+pub(in crate::import) struct Remarks {
     guesses: Vec<(String, Vec<String>)>,
     kept_as_text: Vec<(String, Vec<String>)>,
     misfits: Vec<String>,
 }
 
-impl Notes {
-    fn add(notes: &mut Vec<(String, Vec<String>)>, remark: &str, column: &str) {
-        match notes.iter_mut().find(|(known, _)| known == remark) {
+impl Remarks {
+    fn add(remarks: &mut Vec<(String, Vec<String>)>, remark: &str, column: &str) {
+        match remarks.iter_mut().find(|(known, _)| known == remark) {
             Some((_, columns)) => columns.push(column.to_owned()),
-            None => notes.push((remark.to_owned(), vec![column.to_owned()])),
+            None => remarks.push((remark.to_owned(), vec![column.to_owned()])),
         }
     }
 
@@ -74,7 +74,7 @@ pub(in crate::import) struct Conventions {
 }
 
 /// The type of a column, or why it must stay text.
-type Verdict = Result<ColumnType, &'static str>;
+type TypeOrReason = Result<ColumnType, &'static str>;
 
 impl Conventions {
     pub(in crate::import) fn stated(options: &InputOptions) -> Self {
@@ -83,18 +83,24 @@ impl Conventions {
     }
 
     /// Adopts what the unambiguous columns agree on.
-    pub(in crate::import) fn learn(mut self, profiles: &[Profile], delimiter: Option<u8>) -> Self {
-        let marks = profiles.iter().filter_map(|profile| match (&profile.point, &profile.comma) {
-            (Some(point), None) if point.has_fraction() => Some(DecimalMark::Point),
-            (None, Some(comma)) if comma.has_fraction() => Some(DecimalMark::Comma),
-            _ => None,
+    pub(in crate::import) fn learn(
+        mut self,
+        all_candidates: &[Candidates],
+        delimiter: Option<u8>,
+    ) -> Self {
+        let marks = all_candidates.iter().filter_map(|candidates| {
+            match (&candidates.point, &candidates.comma) {
+                (Some(point), None) if point.has_fraction() => Some(DecimalMark::Point),
+                (None, Some(comma)) if comma.has_fraction() => Some(DecimalMark::Comma),
+                _ => None,
+            }
         });
         // A mark that is unusual beside this separator proves nothing about other columns.
         self.shown_mark = unanimous(marks).filter(|mark| match mark {
             DecimalMark::Point => delimiter != Some(b';'),
             DecimalMark::Comma => delimiter != Some(b','),
         });
-        let dates = profiles.iter().filter_map(|profile| profile.temporal.as_ref());
+        let dates = all_candidates.iter().filter_map(|candidates| candidates.temporal.as_ref());
         let unordered = dates.filter(|dates| dates.unordered && !dates.short_year);
         self.shown_order = unanimous(unordered.filter_map(|dates| unanimous(dates.orders())));
         self
@@ -102,14 +108,14 @@ impl Conventions {
 
     pub(in crate::import) fn type_of(
         &self,
-        profile: &Profile,
+        candidates: &Candidates,
         column: &str,
-        notes: &mut Notes,
+        remarks: &mut Remarks,
     ) -> ColumnType {
         let text = ColumnType::plain(DataType::Utf8);
-        if let Some((line, value)) = &profile.misfit {
-            if profile.values >= SURPRISING_MISFIT {
-                notes.misfits.push(format!(
+        if let Some((line, value)) = &candidates.misfit {
+            if candidates.values >= SURPRISING_MISFIT {
+                remarks.misfits.push(format!(
                     "column {} kept as text: line {line} holds {value}, unlike the values above \
                      (--null-values, if that means a missing value)",
                     excerpt(column)
@@ -117,40 +123,45 @@ impl Conventions {
             }
             return text;
         }
-        let verdict = match &profile.temporal {
-            _ if profile.values == 0 => return text,
-            _ if profile.boolean => Ok(ColumnType::plain(DataType::Boolean)),
-            Some(temporal) => self.temporal_type(temporal, column, notes),
-            None => self.number_type(profile, column, notes),
+        let chosen = match &candidates.temporal {
+            _ if candidates.values == 0 => return text,
+            _ if candidates.boolean => Ok(ColumnType::plain(DataType::Boolean)),
+            Some(temporal) => self.temporal_type(temporal, column, remarks),
+            None => self.number_type(candidates, column, remarks),
         };
-        if verdict.is_ok() && profile.has_null_tokens {
-            notes.guess(column, "NA and the like are NULL (--null-values)");
+        if chosen.is_ok() && candidates.has_null_tokens {
+            remarks.guess(column, "NA and the like are NULL (--null-values)");
         }
-        verdict.inspect_err(|reason| notes.keep_as_text(column, reason)).unwrap_or(text)
+        chosen.inspect_err(|reason| remarks.keep_as_text(column, reason)).unwrap_or(text)
     }
 
-    fn number_type(&self, profile: &Profile, column: &str, notes: &mut Notes) -> Verdict {
-        let (mark, numbers) = self.choose_mark(profile)?;
+    fn number_type(
+        &self,
+        candidates: &Candidates,
+        column: &str,
+        remarks: &mut Remarks,
+    ) -> TypeOrReason {
+        let (mark, numbers) = self.choose_mark(candidates)?;
         let stated = self.stated_mark.is_some();
         if numbers.spaced && !numbers.has_fraction() && !stated {
             return Err("digits with spaces may be codes; --decimal makes them numbers");
         }
         let data_type = numbers
-            .data_type(profile.certain)
+            .data_type(candidates.certain)
             .ok_or("no number type holds every value as it is written")?;
         if numbers.apostrophes {
-            notes.guess(column, "apostrophes mark thousands (--text-columns)");
+            remarks.guess(column, "apostrophes mark thousands (--text-columns)");
         }
         match mark {
             _ if stated => {}
             DecimalMark::Comma if numbers.has_fraction() || numbers.grouped => {
-                notes.guess(column, "',' marks decimals and '.' thousands (--decimal)");
+                remarks.guess(column, "',' marks decimals and '.' thousands (--decimal)");
             }
             DecimalMark::Point if numbers.grouped => {
-                notes.guess(column, "'.' marks decimals and ',' thousands (--decimal)");
+                remarks.guess(column, "'.' marks decimals and ',' thousands (--decimal)");
             }
-            DecimalMark::Point if numbers.has_fraction() && profile.comma.is_some() => {
-                notes.guess(column, "'.' marks decimals, as in other columns (--decimal)");
+            DecimalMark::Point if numbers.has_fraction() && candidates.comma.is_some() => {
+                remarks.guess(column, "'.' marks decimals, as in other columns (--decimal)");
             }
             _ => {}
         }
@@ -159,10 +170,10 @@ impl Conventions {
 
     fn choose_mark<'a>(
         &self,
-        profile: &'a Profile,
-    ) -> Result<(DecimalMark, &'a NumberProfile), &'static str> {
+        candidates: &'a Candidates,
+    ) -> Result<(DecimalMark, &'a NumberStatistics), &'static str> {
         let known = self.stated_mark.or(self.shown_mark);
-        match (&profile.point, &profile.comma) {
+        match (&candidates.point, &candidates.comma) {
             (Some(point), None) => Ok((DecimalMark::Point, point)),
             (Some(point), Some(comma))
                 if known == Some(DecimalMark::Point) || !(point.grouped || comma.grouped) =>
@@ -178,7 +189,12 @@ impl Conventions {
         }
     }
 
-    fn temporal_type(&self, dates: &TemporalProfile, column: &str, notes: &mut Notes) -> Verdict {
+    fn temporal_type(
+        &self,
+        dates: &TemporalStatistics,
+        column: &str,
+        remarks: &mut Remarks,
+    ) -> TypeOrReason {
         if dates.mixed_offsets {
             return Err("its times have different zone offsets, which one type would lose");
         }
@@ -196,17 +212,17 @@ impl Conventions {
                     "the day or the month may come first; settle it with --date-order dmy or mdy",
                 )?;
                 let first = if order == DateOrder::Dmy { "day" } else { "month" };
-                notes.guess(column, &format!("dates have the {first} first (--date-order)"));
+                remarks.guess(column, &format!("dates have the {first} first (--date-order)"));
                 order
             }
         };
         if let DataType::Timestamp(_, Some(zone)) = &data_type
             && &**zone != "UTC"
         {
-            notes.guess(column, &format!("{zone} is the offset of a time zone (--text-columns)"));
+            remarks.guess(column, &format!("{zone} is the offset of a time zone (--text-columns)"));
         }
         if dates.short_year {
-            notes.guess(column, "two-digit years are 1969-2068 (--text-columns)");
+            remarks.guess(column, "two-digit years are 1969-2068 (--text-columns)");
         }
         Ok(ColumnType { order, ..ColumnType::plain(data_type) })
     }

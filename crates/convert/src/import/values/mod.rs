@@ -1,4 +1,8 @@
 //! Finds the type that every value of a column fits, and converts text to it.
+//!
+//! `number` and `temporal` take one value apart. In the first pass, a column's [`Candidates`] keep
+//! statistics for each reading that no value has ruled out. `choice` turns those into a type, and
+//! in the second pass a [`ColumnBuilder`] converts the values.
 
 mod builder;
 mod candidates;
@@ -10,8 +14,8 @@ mod temporal;
 mod temporal_statistics;
 
 pub(super) use builder::ColumnBuilder;
-pub(super) use candidates::{Profile, looks_like_data, looks_like_number};
-pub(super) use choice::{ColumnType, Conventions, Notes};
+pub(super) use candidates::{Candidates, looks_like_data, looks_like_number};
+pub(super) use choice::{ColumnType, Conventions, Remarks};
 pub(super) use nulls::NullTokens;
 pub(super) use number::DecimalMark;
 pub(super) use temporal::DateOrder;

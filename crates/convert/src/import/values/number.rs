@@ -5,6 +5,11 @@ use std::fmt::Write;
 /// Any decimal with this many significant digits survives a trip through an `f64`.
 const SAFE_FLOAT_DIGITS: usize = 15;
 
+/// Programs spell out smaller powers of ten, so `1e5` is likelier a code than `1e16` is.
+const FIRST_POWER_NOT_SPELT_OUT: u16 = 16;
+/// No program prints a float with more, and checking them would be slow.
+const MAX_FLOAT_DIGITS: usize = 40;
+
 /// What separates the fraction. The other mark then groups thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::import) enum DecimalMark {
@@ -80,7 +85,8 @@ impl<'a> Number<'a> {
     /// for powers too large to spell out.
     pub(super) fn resembles_code(&self) -> bool {
         let large_power = self.whole_digits == 1
-            && self.exponent.strip_prefix('e').and_then(|power| power.parse().ok()) >= Some(16u16);
+            && self.exponent.strip_prefix('e').and_then(|power| power.parse().ok())
+                >= Some(FIRST_POWER_NOT_SPELT_OUT);
         self.fraction.is_empty() && !self.exponent.contains(['+', '-']) && !large_power
     }
 
@@ -141,7 +147,7 @@ impl<'a> Number<'a> {
         let shortest = mantissa_digits(scratch).count();
         scratch.clear();
         (significant == shortest || !self.exponent.is_empty())
-            && significant <= 40
+            && significant <= MAX_FLOAT_DIGITS
             && write!(scratch, "{float:.*e}", significant - 1).is_ok()
             && prints_alike(scratch)
     }

@@ -4,10 +4,11 @@ use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataT
 
 use super::number::{DecimalMark, Number, parse_non_finite};
 
+/// Any integer of this many digits fits an `i64`.
 const SAFE_INTEGER_DIGITS: usize = 18;
 
 #[derive(Clone, Default)]
-pub(super) struct NumberProfile {
+pub(super) struct NumberStatistics {
     whole_digits: usize,
     scale: usize,
     negative: bool,
@@ -27,7 +28,7 @@ pub(super) struct NumberProfile {
     pub(super) apostrophes: bool,
 }
 
-impl NumberProfile {
+impl NumberStatistics {
     /// Returns false if `text` is not a number.
     pub(super) fn observe(&mut self, text: &str, mark: DecimalMark, scratch: &mut String) -> bool {
         let Some(number) = Number::parse(text, mark) else {

@@ -8,7 +8,7 @@ use super::temporal::{DateOrder, Moment, NANOS_PER_SECOND};
 const NANOSECOND_DAYS: i64 = 106_749;
 
 #[derive(Clone, Default)]
-pub(super) struct TemporalProfile {
+pub(super) struct TemporalStatistics {
     /// By [`DateOrder::ALL`], whether some value is no date in that order.
     ruled_out: [bool; 3],
     /// Whether some value's spelling leaves the order open.
@@ -23,7 +23,7 @@ pub(super) struct TemporalProfile {
     beyond_nanoseconds: bool,
 }
 
-impl TemporalProfile {
+impl TemporalStatistics {
     /// Returns false if `text` is not a date or time like the earlier ones.
     pub(super) fn observe(&mut self, text: &str) -> bool {
         let Some(moment) = Moment::parse(text) else { return false };
