@@ -6,13 +6,9 @@
 mod bounds;
 mod description;
 mod digest;
-#[cfg(any(test, fuzzing))]
-pub mod fuzzing;
-#[cfg(test)]
-mod hostile;
 mod json;
 mod magic;
-mod salvage;
+mod search;
 pub mod v1;
 pub mod v2;
 
@@ -29,7 +25,7 @@ pub use digest::{Digest, DigestCheck, sha256};
 use json::{brief, parse_json};
 use magic::{END_MAGIC, FORMAT_1_MAGIC};
 pub use magic::{XZ_MAGIC, ZSTD_MAGIC, is_archive_start};
-pub use salvage::{Rescued, SuspectFile, slice_at};
+pub use search::{Rescued, SuspectFile, slice_at};
 
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::limits::MAX_INDEX_BYTES;

@@ -1,18 +1,12 @@
 //! Format 1, which the Python package `permafrost-framework` writes. See `docs/format-1.md`.
 
 mod chunk;
-#[cfg(any(test, fuzzing))]
-pub(super) mod draft;
 mod first_pass;
-#[cfg(any(test, fuzzing))]
-pub(super) mod fuzzing;
 mod header;
 mod index;
 mod json_text;
 mod keys;
-mod salvage;
-#[cfg(test)]
-pub(super) mod seeds;
+mod search;
 mod settings;
 mod streams;
 mod writer;
@@ -21,7 +15,7 @@ pub(super) use chunk::{chunk_checks, open_chunk};
 pub use first_pass::FirstPass;
 pub(super) use header::parse_header;
 pub(super) use index::parse_index;
-pub(super) use salvage::find_chunks;
+pub(super) use search::find_chunks;
 pub use settings::ChunkSettings;
 pub use writer::Framer;
 

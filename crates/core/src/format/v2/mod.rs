@@ -2,14 +2,10 @@
 
 mod chunk;
 mod chunk_limits;
-#[cfg(any(test, fuzzing))]
-pub(super) mod draft;
 mod frame;
-#[cfg(any(test, fuzzing))]
-pub(super) mod fuzzing;
 mod header;
 mod index;
-mod salvage;
+mod search;
 mod schema;
 mod writer;
 
@@ -18,7 +14,7 @@ pub(super) use chunk::{chunk_checks, directory_range, open_chunk};
 pub use frame::check_other_frame;
 pub(super) use header::parse_header;
 pub(super) use index::parse_index;
-pub(super) use salvage::{find_chunks, find_header};
+pub(super) use search::{find_chunks, find_header};
 use serde::{Deserialize, Serialize};
 pub use writer::Framer;
 

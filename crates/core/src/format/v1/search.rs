@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use super::chunk::Streams;
 use super::{ChunkSettings, NO_CODEC};
 use crate::error::Result;
-use crate::format::salvage::{HashLimit, Rescued, search, to_batch, unless_damaged};
+use crate::format::search::{HashLimit, Rescued, search, to_batch, unless_damaged};
 use crate::format::{Access, ChunkColumns, Fetch, Header, XZ_MAGIC, ZSTD_MAGIC, sha256};
 use crate::limits::MAX_STORED_CHUNK_BYTES;
 

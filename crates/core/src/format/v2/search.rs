@@ -11,7 +11,7 @@ use super::frame::{CHUNK, FrameHead, HEAD_BYTES, MARKER, SPARE_HEADER};
 use crate::encoding::wire::Reader;
 use crate::encoding::{BlockHead, ChunkDecoder};
 use crate::error::{Result, ensure_intact};
-use crate::format::salvage::{HashLimit, Rescued, search, slice_at, to_batch, unless_damaged};
+use crate::format::search::{HashLimit, Rescued, search, slice_at, to_batch, unless_damaged};
 use crate::format::{
     BlockInfo, ChunkInfo, Fetch, Header, Parsed, TRAILER_BYTES, VersionDetails, digest, sha256,
 };
