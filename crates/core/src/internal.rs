@@ -1,12 +1,13 @@
 //! What the other crates of the workspace need. Any release may change any of it.
 
+pub use crate::archive::read::{ChunkReader, LoadedChunk, OpenChunk, SuspectFile};
 pub use crate::archive::write::{
     Batches, CsvSize, Environment, Folder, StagedFile, Written, check_options, cut_into_chunks,
     with_schema, write_file,
 };
 pub use crate::archive::{
-    Archive, Budget, FolderKey, Inspection, Listed, Loaded, Location, Object, Output, Place,
-    Reader, Reservation, Scratch, TemporaryFile, Workers, blocking, salvage, verify,
+    Archive, Budget, FolderKey, Inspection, Listed, Location, Object, Output, Place, Reservation,
+    Scratch, TemporaryFile, Workers, blocking, salvage, verify,
 };
 pub use crate::compacted::{compacted, compacted_array};
 pub use crate::encoding::{
@@ -15,9 +16,7 @@ pub use crate::encoding::{
 #[cfg(feature = "datafusion")]
 pub use crate::engine_error::into_engine_error;
 pub use crate::error::{ErrorExt, OptionName};
-pub use crate::format::{
-    Access, ChunkColumns, Description, Fetch, XZ_MAGIC, ZSTD_MAGIC, bound_type, is_archive_start,
-};
+pub use crate::format::{Description, XZ_MAGIC, ZSTD_MAGIC, bound_type, is_archive_start};
 pub use crate::limits::*;
 pub use crate::options::{
     ReadOptionsExt, WriteOptionsExt, column_index, parse_bool, unknown_option,

@@ -13,8 +13,8 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::projection::Projector;
 use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
 use datafusion::physical_expr_adapter::rewrite::rewrite_input_file_name_in_projection;
-use permafrost_core::internal::{Access, ChunkColumns, ErrorExt, Fetch, Loaded, ReadOptionsExt};
-use permafrost_core::{Error, Layer, Result};
+use permafrost_core::internal::{ErrorExt, LoadedChunk, OpenChunk};
+use permafrost_core::{Error, Result};
 
 use super::column_groups;
 use super::source::ArchiveSource;
@@ -22,12 +22,12 @@ use super::view::{ColumnSource, FileView, convert};
 
 pub(super) struct BatchReader {
     pub view: FileView,
-    access: Access,
+
     rows: Option<Range<u64>>,
     filter: Option<(Inputs, Arc<dyn PhysicalExpr>)>,
     output: (Inputs, Projector),
     /// The file's columns behind both.
-    stored: Vec<usize>,
+    pub stored: Vec<usize>,
 }
 
 /// The table's columns that an expression reads.
@@ -85,31 +85,13 @@ impl BatchReader {
         let stored = view.stored_columns(
             filter.iter().flat_map(|(inputs, _)| &inputs.columns).chain(&inputs.columns).copied(),
         );
-        let read = &source.settings.read;
-        let access = match stored.is_empty() {
-            true => Access { verify: false, key: None },
-            false => view.description().header.access(read.verifies(), || read.load_key())?,
-        };
         Ok(Self {
             view,
-            access,
             rows: source.settings.rows.clone(),
             filter,
             output: (inputs, projector),
             stored,
         })
-    }
-
-    pub(super) fn ranges(&self, chunk: usize) -> Vec<Range<u64>> {
-        self.view.description().ranges(chunk, &self.stored, self.access.verify)
-    }
-
-    pub(super) fn working_memory(&self, chunk: usize) -> usize {
-        if self.stored.is_empty() {
-            0
-        } else {
-            self.view.description().decoding_bytes(chunk, &self.stored)
-        }
     }
 
     /// The positions in a chunk of the rows that lie in the table's row range.
@@ -123,11 +105,21 @@ impl BatchReader {
     pub(super) fn decode(
         &self,
         chunk: usize,
-        loaded: &Loaded,
+        loaded: &LoadedChunk,
         threads: usize,
     ) -> Result<Option<RecordBatch>> {
-        let fetch = |range: Range<u64>| loaded.get(range);
-        let mut columns = self.open(chunk, &fetch)?;
+        loaded.with_columns(|stored| {
+            self.filter_and_project(Columns { view: &self.view, chunk, stored }, loaded, threads)
+        })
+    }
+
+    fn filter_and_project(
+        &self,
+        mut columns: Columns,
+        loaded: &LoadedChunk,
+        threads: usize,
+    ) -> Result<Option<RecordBatch>> {
+        let chunk = columns.chunk;
         let rows = self.view.description().chunks[chunk].rows;
         let mut ready: BTreeMap<usize, ArrayRef> = BTreeMap::new();
         let passing = self.passing_rows(chunk, &mut columns, &mut ready)?;
@@ -161,16 +153,6 @@ impl BatchReader {
             ready.remove(&column).map_or_else(|| columns.get(column, selection.as_ref()), Ok)
         };
         Ok(Some(projector.project_batch(&inputs.batch(count, column)?)?))
-    }
-
-    fn open<'a>(&'a self, chunk: usize, fetch: Fetch<'a>) -> Result<Columns<'a>> {
-        let open = || self.view.description().open_chunk(chunk, &self.stored, &self.access, fetch);
-        let stored = (!self.stored.is_empty()).then(open).transpose();
-        Ok(Columns {
-            view: &self.view,
-            chunk,
-            stored: stored.map_err(|error| error.in_layer(Layer::Chunk(chunk)))?,
-        })
     }
 
     /// The rows in the range that pass the filter, or `None` for all. The columns that the filter
@@ -209,7 +191,7 @@ impl BatchReader {
         chunk: usize,
         columns: Vec<usize>,
         selection: Option<&FilterPredicate>,
-        loaded: &Loaded,
+        loaded: &LoadedChunk,
         threads: usize,
     ) -> Result<Vec<(usize, ArrayRef)>> {
         let by_stored: BTreeMap<usize, usize> = columns
@@ -224,31 +206,29 @@ impl BatchReader {
         if groups.is_empty() {
             return Ok(Vec::new());
         }
-        column_groups::share(groups, threads, |stored| {
-            let fetch = |range: Range<u64>| loaded.get(range);
-            let mut columns = self.open(chunk, &fetch)?;
-            stored
-                .map(|stored| Ok((by_stored[&stored], columns.get(by_stored[&stored], selection)?)))
-                .collect()
+        column_groups::share(groups, threads, |assigned| {
+            loaded.with_columns(|stored| {
+                let mut columns = Columns { view: &self.view, chunk, stored };
+                let assigned = assigned.map(|stored| by_stored[&stored]);
+                assigned.map(|column| Ok((column, columns.get(column, selection)?))).collect()
+            })
         })
     }
 }
 
 /// The table's columns in one chunk.
-struct Columns<'a> {
+struct Columns<'a, 'chunk> {
     view: &'a FileView,
     chunk: usize,
-    stored: Option<Box<dyn ChunkColumns + 'a>>,
+    stored: Option<OpenChunk<'chunk>>,
 }
 
-impl Columns<'_> {
+impl Columns<'_, '_> {
     fn get(&mut self, column: usize, selection: Option<&FilterPredicate>) -> Result<ArrayRef> {
         let info = &self.view.description().chunks[self.chunk];
         match (&self.view.sources[column], &mut self.stored) {
             (ColumnSource::Stored(stored), Some(columns)) => {
-                let array = columns
-                    .column(*stored, selection)
-                    .map_err(|error| error.in_layer(Layer::Chunk(self.chunk)))?;
+                let array = columns.column(*stored, selection)?;
                 convert(array, self.view.schema.field(column))
             }
             (ColumnSource::Stored(_), None) => Err(Error::internal("a column was not planned for")),

@@ -7,31 +7,48 @@ use permafrost_core::internal::Description;
 
 /// Less than this decodes in about the time that waking another thread takes.
 const WORTH_SHARING_BYTES: usize = 256 << 10;
+/// Checking and decompressing a stored byte costs about as much as producing this many decoded.
+const COST_OF_A_STORED_BYTE: usize = 8;
+
+/// Union-find over columns: each points to another in its set, and the set's root to itself.
+struct DisjointSets(Vec<usize>);
+
+impl DisjointSets {
+    fn root(&self, mut column: usize) -> usize {
+        while self.0[column] != column {
+            column = self.0[column];
+        }
+        column
+    }
+
+    fn join(&mut self, one: usize, other: usize) {
+        let root = self.root(one);
+        self.0[root] = self.root(other);
+    }
+}
+
 /// Sorts stored columns into groups that need no block in common, the costliest last.
 /// Returns nothing if the chunk is best left to one thread.
 pub(super) fn form(description: &Description, chunk: usize, columns: &[usize]) -> Vec<Vec<usize>> {
-    let blocks = &description.chunks[chunk].blocks;
-    if blocks.is_empty() || description.decoding_bytes(chunk, columns) < WORTH_SHARING_BYTES {
+    let info = &description.chunks[chunk];
+    if info.blocks.is_empty() || description.decoding_bytes(chunk, columns) < WORTH_SHARING_BYTES {
         return Vec::new();
     }
-    let mut leaders: Vec<usize> = (0..blocks.len()).collect();
-    let leader_of = |leaders: &[usize], mut column: usize| {
-        while leaders[column] != column {
-            column = leaders[column];
-        }
-        column
-    };
-    for column in description.with_references(chunk, columns) {
-        for &other in &blocks[column].head.references {
-            let (own, others) = (leader_of(&leaders, column), leader_of(&leaders, other));
-            leaders[own] = others;
+    let mut sets = DisjointSets((0..info.blocks.len()).collect());
+    for &column in columns {
+        for needed in info.with_references(&[column]) {
+            sets.join(column, needed);
         }
     }
-    let mut groups = vec![Vec::new(); blocks.len()];
-    columns.iter().for_each(|&column| groups[leader_of(&leaders, column)].push(column));
+    let mut groups = vec![Vec::new(); info.blocks.len()];
+    for &column in columns {
+        groups[sets.root(column)].push(column);
+    }
     groups.retain(|group| !group.is_empty());
-    let cost =
-        |column: &usize| 8 * blocks[*column].length as usize + blocks[*column].head.decoded_bytes;
+    let cost = |&column: &usize| {
+        let block = &info.blocks[column];
+        COST_OF_A_STORED_BYTE * block.length as usize + block.head.decoded_bytes
+    };
     groups.sort_by_cached_key(|group| group.iter().map(cost).sum::<usize>());
     if groups.len() > 1 { groups } else { Vec::new() }
 }

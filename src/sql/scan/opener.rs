@@ -12,7 +12,7 @@ use datafusion::physical_plan::metrics::{Count, MetricBuilder, MetricType};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::ObjectStore;
-use permafrost_core::internal::{ErrorExt, Object, Reader, Workers};
+use permafrost_core::internal::{ChunkReader, ErrorExt, LoadedChunk, Object, Workers};
 use permafrost_core::{Error, Result};
 
 use super::batch::BatchReader;
@@ -90,15 +90,15 @@ impl FileOpener for Opener {
 
 struct FileScan {
     partition: Arc<Partition>,
-    reader: Reader,
-    chunks: Arc<BatchReader>,
+    reader: ChunkReader,
+    batches: Arc<BatchReader>,
     waiting: VecDeque<usize>,
     running: VecDeque<(BoxFuture<'static, Result<Option<RecordBatch>>>, MemoryReservation)>,
     /// The state of the dynamic filters when `waiting` was last pruned.
     generation: u64,
     depth: usize,
     most_depth: usize,
-    decoders: Workers,
+
     /// The rows that a `LIMIT` still wants, if every row counts towards it.
     wanted_rows: Option<usize>,
 }
@@ -122,12 +122,15 @@ impl FileScan {
         let generation = source.pruner.generation();
         let (waiting, pruned) = wanted_chunks(source, &view, &file);
         partition.chunks_pruned.add(pruned);
-        let chunks = Arc::new(BatchReader::new(source, view)?);
+        let batches = Arc::new(BatchReader::new(source, view)?);
+        let (archive, read) = (batches.view.archive.clone(), &source.settings.read);
         if waiting.is_empty() {
-            return Ok(None);
+            // A missing key is an error whichever chunks the filter leaves.
+            return archive.access(&batches.stored, read).map(|_| None);
         }
-        let reader = chunks.view.archive.object.reader().await?;
         let decoders = DECODERS.clone()?;
+        let reader =
+            ChunkReader::new(archive, batches.stored.clone(), read, decoders.clone()).await?;
         // A chunk that waits spares a decoder from sleeping; more would only take memory.
         let local_depth = (decoders.count().div_ceil(partition.siblings) + 1).min(REMOTE_DEPTH);
         let most_depth = if reader.is_local() { local_depth } else { REMOTE_DEPTH };
@@ -137,12 +140,11 @@ impl FileScan {
             // The first chunk may satisfy a limit or tighten a filter, so it is read alone.
             depth: if is_limited { 1 } else { most_depth },
             most_depth,
-            decoders,
             waiting: waiting.into(),
             running: VecDeque::new(),
             partition,
             reader,
-            chunks,
+            batches,
             generation,
         }))
     }
@@ -166,7 +168,7 @@ impl FileScan {
         if !self.waiting.is_empty()
             && std::mem::replace(&mut self.generation, pruner.generation()) != self.generation
         {
-            let (may_match, before) = (pruner.may_match(&self.chunks.view), self.waiting.len());
+            let (may_match, before) = (pruner.may_match(&self.batches.view), self.waiting.len());
             self.waiting.retain(|&chunk| may_match[chunk]);
             self.partition.chunks_pruned.add(before - self.waiting.len());
         }
@@ -177,7 +179,7 @@ impl FileScan {
         let Some(&chunk) = self.waiting.front().filter(|_| self.wanted_rows != Some(0)) else {
             return Ok(false);
         };
-        let (bytes, memory) = (self.chunks.working_memory(chunk), &self.partition.memory);
+        let (bytes, memory) = (self.reader.working_memory(chunk), &self.partition.memory);
         if bytes > memory.size() && memory.try_resize(bytes + bytes / 4).is_err() {
             match memory.try_resize(bytes) {
                 Err(_) if !self.running.is_empty() => return Ok(false),
@@ -194,24 +196,21 @@ impl FileScan {
         }
         self.waiting.pop_front();
         self.wanted_rows =
-            self.wanted_rows.map(|rows| rows.saturating_sub(self.chunks.rows_in(chunk).len()));
+            self.wanted_rows.map(|rows| rows.saturating_sub(self.batches.rows_in(chunk).len()));
         self.partition.chunks_read.add(1);
-        let (reader, chunks, bytes_read) =
-            (self.reader.clone(), self.chunks.clone(), self.partition.bytes_read.clone());
+        let (batches, bytes_read) = (self.batches.clone(), self.partition.bytes_read.clone());
         let is_among_last = self.waiting.len() < FEW_CHUNKS;
         let threads = if is_among_last { self.partition.source.settings.threads } else { 1 };
-        let (decoders, runtime) = (self.decoders.clone(), tokio::runtime::Handle::current());
-        let read = async move {
-            let loaded = reader.load(&chunks.ranges(chunk)).await?;
-            let job = decoders.spawn(move || {
-                // A user's function in the filter or the projection may expect a runtime.
-                let _inside = runtime.enter();
-                let batch = chunks.decode(chunk, &loaded, threads);
-                bytes_read.add(loaded.bytes_read() as usize);
-                batch
-            });
-            Ok::<_, Error>(job.finish())
+        let runtime = tokio::runtime::Handle::current();
+        let decode = move |loaded: &LoadedChunk| {
+            // A user's function in the filter or the projection may expect a runtime.
+            let _inside = runtime.enter();
+            let batch = batches.decode(chunk, loaded, threads);
+            bytes_read.add(loaded.bytes_read() as usize);
+            batch
         };
+        let reader = self.reader.clone();
+        let read = async move { reader.start(chunk, decode).await };
         let batch = match self.reader.is_local() {
             // A local load never waits, so no task is needed to drive it.
             true => read

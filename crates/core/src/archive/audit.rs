@@ -11,6 +11,10 @@ use crate::encoding::quant::ErrorBound;
 use crate::format::{ChunkInfo, Description};
 use crate::options::Predictor;
 
+const SECONDS_PER_DAY: i64 = 86_400;
+/// In seconds since 1970.
+const START_OF_YEAR_10000: i64 = 253_402_300_800;
+
 /// An archive's metadata. Its JSON is what `permafrost audit --json` prints.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -123,8 +127,8 @@ fn by_name<S: Serializer>(columns: &[ColumnAudit], serializer: S) -> Result<S::O
 
 fn date(seconds: i64) -> Option<String> {
     // RFC 3339 has no year beyond 9999.
-    let moment =
-        DateTime::from_timestamp(seconds, 0).filter(|_| (0..253_402_300_800).contains(&seconds))?;
+    let moment = DateTime::from_timestamp(seconds, 0)
+        .filter(|_| (0..START_OF_YEAR_10000).contains(&seconds))?;
     Some(moment.to_rfc3339_opts(SecondsFormat::Secs, true))
 }
 
@@ -148,7 +152,8 @@ impl Audit {
             .iter()
             .map(|entry| &entry.part_key)
             .filter(|key| is_partitioned && seen.insert(*key));
-        let expiry = header.created.saturating_add(i64::from(header.retention_days) * 86_400);
+        let expiry =
+            header.created.saturating_add(i64::from(header.retention_days) * SECONDS_PER_DAY);
         Self {
             path: archive.object.name.clone(),
             version: format!("{}.{}", header.version.0, header.version.1),
@@ -192,9 +197,8 @@ impl ColumnAudit {
         }
         let mut predictors: Vec<Predictor> = rows.keys().copied().collect();
         predictors.sort_by_key(|predictor| std::cmp::Reverse(rows[predictor]));
-        let needed: BTreeSet<usize> = (0..chunks.len())
-            .flat_map(|chunk| description.with_references(chunk, &[column]))
-            .collect();
+        let needed: BTreeSet<usize> =
+            chunks.iter().flat_map(|chunk| chunk.with_references(&[column])).collect();
         let stored_bytes: Option<u64> =
             chunks.iter().map(|chunk| Some(u64::from(chunk.blocks.get(column)?.length))).sum();
         let error_bound = description.header.lossy.get(field.name()).copied();

@@ -10,6 +10,7 @@ mod object;
 mod open;
 mod output;
 mod place;
+pub mod read;
 mod salvage;
 mod scratch;
 mod store_error;

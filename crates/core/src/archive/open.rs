@@ -9,6 +9,8 @@ use crate::error::{ErrorExt, Result};
 use crate::format::{Description, Parsed, parse_header, parse_index};
 
 const HEAD_BYTES: u64 = 4 << 10;
+/// An index is seldom more than a thousandth of its file.
+const FILE_BYTES_PER_INDEX_BYTE: u64 = 1000;
 const LEAST_TAIL_BYTES: u64 = 8 << 10;
 const MOST_TAIL_BYTES: u64 = 1 << 20;
 
@@ -34,8 +36,8 @@ async fn describe(object: &Object) -> Result<Description> {
     let size = object.meta.size;
     let first = |bytes: u64| object.fetch(0..bytes.min(size));
     let last = |bytes: u64| object.fetch(size.saturating_sub(bytes)..size);
-    // An index is seldom more than a thousandth of its file.
-    let tail_bytes = (size / 1000).clamp(LEAST_TAIL_BYTES, MOST_TAIL_BYTES);
+
+    let tail_bytes = (size / FILE_BYTES_PER_INDEX_BYTE).clamp(LEAST_TAIL_BYTES, MOST_TAIL_BYTES);
     let (mut head, mut tail): (Bytes, Bytes) = match size <= HEAD_BYTES + tail_bytes {
         true => first(size).await.map(|whole| (whole.clone(), whole))?,
         false => futures::try_join!(first(HEAD_BYTES), last(tail_bytes))?,

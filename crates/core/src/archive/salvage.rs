@@ -4,10 +4,11 @@ use futures::StreamExt;
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
+use super::read::{Rescued, SuspectFile};
 use super::write::{Environment, write_grouped};
 use super::{Damage, Object, Place};
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
-use crate::format::{Header, Rescued, RowHistory, SuspectFile};
+use crate::format::{Header, RowHistory};
 use crate::options::{Codec, ReadOptions, WriteOptions};
 
 /// Rows of an archive, counted from 0.

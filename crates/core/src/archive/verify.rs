@@ -1,23 +1,18 @@
 //! Checking every byte of a file against its digest, and its values against its index.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Scalar};
 use arrow::compute::cast;
 use arrow::compute::kernels::cmp::{gt, lt};
 use serde::Serialize;
-use sha2::{Digest as _, Sha256};
 
 use super::Object;
+use super::read::{StoredChunk, SuspectFile};
 use super::salvage::RowTally;
 use crate::error::{Error, ErrorExt, Layer, Result, ensure_intact};
-use crate::format::{
-    Access, ColumnInfo, Description, DigestCheck, Fetch, SuspectFile, bound_type, v2,
-};
+use crate::format::{Access, ColumnInfo, Description, Fetch, bound_type, v2};
 use crate::options::ReadOptions;
-
-const PIECE_BYTES: u64 = 1 << 20;
 
 /// What checking one file found.
 #[derive(Clone, Debug, Serialize)]
@@ -179,80 +174,27 @@ fn check_chunk(
     access: Option<&Access>,
     fetch: Fetch,
 ) -> Result<Option<Damage>> {
-    // Each with the column that it is confined to, if any.
-    let mut faults: Vec<(Option<usize>, String)> = Vec::new();
-    match description.chunk_checks(chunk, &fetch(description.chunk_head(chunk))?) {
-        Err(error) => faults.push((None, error.message().to_owned())),
-        Ok(checks) => {
-            for DigestCheck { range, digest, column } in checks {
-                if digest_of(range, fetch)? != digest {
-                    faults.push((column, "SHA-256 mismatch".to_owned()));
-                }
-            }
-        }
-    }
+    let stored = StoredChunk::indexed(description, chunk, fetch);
+    let mut faults = stored.digest_faults()?;
     if let Some(access) = access.filter(|_| faults.is_empty()) {
-        for (column, error) in check_values(description, chunk, access, fetch) {
-            if !error.is_fault_of_file() {
-                return Err(error.in_layer(Layer::Chunk(chunk)));
-            }
-            faults.push((column, error.message().to_owned()));
-        }
+        faults = stored.decoding_faults(access, |column, array| {
+            check_against_index(&array, &description.columns[column], chunk)
+        })?;
     }
-    let Some((_, message)) = faults.first() else {
+    let Some(first) = faults.first() else {
         return Ok(None);
     };
-    let is_affected = |column: usize| {
-        let needed = description.with_references(chunk, &[column]);
-        faults.iter().any(|(faulty, _)| faulty.is_none_or(|faulty| needed.contains(&faulty)))
-    };
-    let (info, fields) =
-        (&description.chunks[chunk], description.header.schema.fields().iter().enumerate());
+    let StoredChunk { header, info, .. } = stored;
+    let name_of = |column: usize| header.schema.field(column).name().clone();
     Ok(Some(Damage {
         layer: Some(Layer::Chunk(chunk)),
         chunk: Some(chunk),
-        columns: fields
-            .filter(|(column, _)| is_affected(*column))
-            .map(|(_, field)| field.name().clone())
-            .collect(),
+        columns: stored.columns_lost_to(&faults).into_iter().map(name_of).collect(),
         row_start: Some(info.first_row),
         row_end: info.row_range().end.checked_sub(1),
-        part_key: Some(info.key.clone()).filter(|_| !description.header.partition_by.is_empty()),
-        message: message.clone(),
+        part_key: Some(info.key.clone()).filter(|_| !header.partition_by.is_empty()),
+        message: first.error.message().to_owned(),
     }))
-}
-
-fn digest_of(range: Range<u64>, fetch: Fetch) -> Result<[u8; 32]> {
-    let mut hasher = Sha256::new();
-    for start in range.clone().step_by(PIECE_BYTES as usize) {
-        hasher.update(fetch(start..range.end.min(start + PIECE_BYTES))?);
-    }
-    Ok(hasher.finalize().into())
-}
-
-fn check_values(
-    description: &Description,
-    chunk: usize,
-    access: &Access,
-    fetch: Fetch,
-) -> Vec<(Option<usize>, Error)> {
-    let all: Vec<usize> = (0..description.columns.len()).collect();
-    let mut columns = match description.open_chunk(chunk, &all, access, fetch) {
-        Ok(columns) => columns,
-        Err(error) => return vec![(None, error)],
-    };
-    let check = |column: usize| {
-        let field = description.header.schema.field(column);
-        let checked = columns.column(column, None).and_then(|array| {
-            ensure_intact!(
-                field.is_nullable() || array.null_count() == 0,
-                "it holds a null but is not nullable"
-            );
-            check_against_index(&array, &description.columns[column], chunk)
-        });
-        checked.err().map(|error| (Some(column), error.in_column(field.name())))
-    };
-    all.iter().copied().filter_map(check).collect()
 }
 
 fn check_against_index(array: &ArrayRef, index: &ColumnInfo, chunk: usize) -> Result<()> {

@@ -1,6 +1,6 @@
 //! An archive of either version, as its header and index describe it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,6 +11,16 @@ use super::{Digest, v1, v2};
 use crate::encoding::BlockHead;
 use crate::encoding::quant::ErrorBound;
 use crate::options::Predictor;
+
+// Format 1 does not record decoded sizes, so these stand in: the usual ratio of its codecs, and a
+// value's bytes in a stream and in an array.
+const FORMAT_1_EXPANSION: usize = 6;
+const FORMAT_1_STREAM_BYTES: usize = 4;
+const FORMAT_1_ARRAY_BYTES: usize = 12;
+/// About what a block's list of references takes on the heap.
+const REFERENCES_BYTES: usize = 10;
+/// About what a [`ColumnInfo`] takes beside its bounds.
+const COLUMN_BYTES: usize = 400;
 
 #[derive(Clone, Debug)]
 pub struct Header {
@@ -115,6 +125,18 @@ impl ChunkInfo {
     pub fn references(&self, column: usize) -> &[usize] {
         self.blocks.get(column).map_or(&[], |block| &block.head.references)
     }
+
+    /// `columns` and all those that they refer to, directly or through a chain, ascending.
+    pub fn with_references(&self, columns: &[usize]) -> Vec<usize> {
+        let mut needed = BTreeSet::new();
+        let mut pending = columns.to_vec();
+        while let Some(column) = pending.pop() {
+            if needed.insert(column) {
+                pending.extend(self.references(column));
+            }
+        }
+        needed.into_iter().collect()
+    }
 }
 
 impl Description {
@@ -122,29 +144,16 @@ impl Description {
         self.chunks.last().map_or(0, |chunk| chunk.row_range().end)
     }
 
-    /// `columns` and those that they need in this chunk, ascending.
-    pub fn with_references(&self, chunk: usize, columns: &[usize]) -> Vec<usize> {
-        let mut all = columns.to_vec();
-        // Opening has checked that references are not circular.
-        let mut next = 0;
-        while let Some(&column) = all.get(next) {
-            all.extend(self.chunks[chunk].references(column));
-            next += 1;
-        }
-        all.sort_unstable();
-        all.dedup();
-        all
-    }
-
     /// Roughly the memory that decoding `columns` of a chunk takes, stored bytes included.
     pub fn decoding_bytes(&self, chunk: usize, columns: &[usize]) -> usize {
         let info = &self.chunks[chunk];
         if info.blocks.is_empty() {
             let stored = (info.frame.end - info.frame.start) as usize;
-            return 6 * stored + info.rows * (4 * self.columns.len() + 12 * columns.len());
+            let row_bytes =
+                FORMAT_1_STREAM_BYTES * self.columns.len() + FORMAT_1_ARRAY_BYTES * columns.len();
+            return FORMAT_1_EXPANSION * stored + info.rows * row_bytes;
         }
-        let blocks =
-            self.with_references(chunk, columns).into_iter().map(|column| &info.blocks[column]);
+        let blocks = info.with_references(columns).into_iter().map(|column| &info.blocks[column]);
         blocks.map(|block| block.length as usize + block.head.decoded_bytes).sum()
     }
 
@@ -153,10 +162,12 @@ impl Description {
         let chunks = self.chunks.iter().map(|chunk| {
             size_of::<ChunkInfo>()
                 + chunk.key.len()
-                + chunk.blocks.len() * (size_of::<BlockInfo>() + 10)
+                + chunk.blocks.len() * (size_of::<BlockInfo>() + REFERENCES_BYTES)
         });
-        let columns =
-            self.columns.iter().map(|column| 400 + 2 * column.min.get_buffer_memory_size());
+        let columns = self
+            .columns
+            .iter()
+            .map(|column| COLUMN_BYTES + 2 * column.min.get_buffer_memory_size());
         chunks.chain(columns).sum()
     }
 }

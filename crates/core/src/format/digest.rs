@@ -20,7 +20,7 @@ pub struct DigestCheck {
     pub column: Option<usize>,
 }
 
-pub(super) fn check(actual: Digest, expected: &Digest) -> crate::error::Result<()> {
+pub fn check_digest(actual: Digest, expected: &Digest) -> crate::error::Result<()> {
     crate::error::ensure_intact!(actual == *expected, "SHA-256 mismatch");
     Ok(())
 }

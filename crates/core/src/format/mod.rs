@@ -2,6 +2,14 @@
 //!
 //! Both versions open into one [`Description`]. The functions of this file are the only places
 //! where reading branches on the version.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `v1`, `v2` | One version each: its header, chunks, index and writer |
+//! | `description` | What a header and an index say, whatever the version |
+//! | `bounds` | The least and greatest values that an index holds |
+//! | `search` | Finding chunks without an index |
+//! | `digest`, `json`, `magic` | What the versions share |
 
 mod bounds;
 mod description;
@@ -21,11 +29,11 @@ use bytes::Bytes;
 pub use description::{
     BlockInfo, ChunkInfo, ColumnInfo, Description, Header, OtherFrame, RowHistory, VersionDetails,
 };
-pub use digest::{Digest, DigestCheck, sha256};
+pub use digest::{Digest, DigestCheck, check_digest, sha256};
 use json::{brief, parse_json};
 use magic::{END_MAGIC, FORMAT_1_MAGIC};
 pub use magic::{XZ_MAGIC, ZSTD_MAGIC, is_archive_start};
-pub use search::{Rescued, SuspectFile, slice_at};
+pub use search::{ChunkVisitor, FoundChunk, unless_damaged};
 
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::limits::MAX_INDEX_BYTES;
@@ -36,6 +44,11 @@ pub const TRAILER_BYTES: usize = 40;
 
 /// Gives the bytes in a range of the file.
 pub type Fetch<'a> = &'a dyn Fn(Range<u64>) -> Result<Bytes>;
+
+/// The part of `bytes`, which start at `offset` in the file, that `range` covers.
+pub fn slice_at(bytes: &Bytes, offset: u64, range: Range<u64>) -> Bytes {
+    bytes.slice((range.start - offset) as usize..(range.end - offset) as usize)
+}
 
 /// The outcome of parsing from a part of a file.
 pub enum Parsed<T> {
@@ -156,6 +169,67 @@ impl Header {
         };
         Ok(Access { verify, key })
     }
+
+    /// Opens a chunk in order to decode some of `columns`.
+    pub fn open_chunk<'a>(
+        &'a self,
+        ordinal: usize,
+        chunk: &'a ChunkInfo,
+        columns: &[usize],
+        access: &Access,
+        fetch: Fetch<'a>,
+    ) -> Result<Box<dyn ChunkColumns + 'a>> {
+        match &self.details {
+            VersionDetails::V1(settings) => v1::open_chunk(settings, chunk, access, fetch),
+            VersionDetails::V2 { file_id } => v2::open_chunk(
+                self.schema.fields(),
+                file_id,
+                ordinal,
+                chunk,
+                columns,
+                access.verify,
+                fetch,
+            ),
+        }
+    }
+
+    /// The bytes at the start of a chunk's frame that [`Self::chunk_checks`] needs.
+    pub fn chunk_head(&self, chunk: &ChunkInfo) -> Range<u64> {
+        match self.details {
+            VersionDetails::V1(_) => chunk.frame.start..chunk.body.start,
+            VersionDetails::V2 { .. } => v2::directory_range(chunk),
+        }
+    }
+
+    /// Checks a chunk's head, and lists the checks that cover the rest of its bytes, in order.
+    pub fn chunk_checks(
+        &self,
+        ordinal: usize,
+        chunk: &ChunkInfo,
+        head: &[u8],
+    ) -> Result<Vec<DigestCheck>> {
+        match &self.details {
+            VersionDetails::V1(_) => v1::chunk_checks(chunk, head),
+            VersionDetails::V2 { file_id } => v2::chunk_checks(file_id, ordinal, chunk, head),
+        }
+    }
+
+    /// Searches a file of `size` bytes for its chunks. Returns the rows that it had, if that can
+    /// be known.
+    pub fn find_chunks(
+        &self,
+        size: u64,
+        access: &Access,
+        fetch: Fetch,
+        visit: ChunkVisitor,
+    ) -> Result<Option<u64>> {
+        match &self.details {
+            VersionDetails::V1(settings) => {
+                v1::find_chunks(self, settings, size, access, fetch, visit)
+            }
+            VersionDetails::V2 { file_id } => v2::find_chunks(self, file_id, size, fetch, visit),
+        }
+    }
 }
 
 impl Description {
@@ -166,48 +240,11 @@ impl Description {
             _ if columns.is_empty() => Vec::new(),
             VersionDetails::V1(_) => vec![info.frame.clone()],
             VersionDetails::V2 { .. } => {
-                let blocks = self
-                    .with_references(chunk, columns)
+                let blocks = info
+                    .with_references(columns)
                     .into_iter()
                     .map(|column| info.blocks[column].range());
                 verify.then(|| v2::directory_range(info)).into_iter().chain(blocks).collect()
-            }
-        }
-    }
-
-    /// Opens a chunk in order to decode some of `columns`.
-    pub fn open_chunk<'a>(
-        &'a self,
-        chunk: usize,
-        columns: &[usize],
-        access: &Access,
-        fetch: Fetch<'a>,
-    ) -> Result<Box<dyn ChunkColumns + 'a>> {
-        match &self.header.details {
-            VersionDetails::V1(settings) => {
-                v1::open_chunk(settings, &self.chunks[chunk], access, fetch)
-            }
-            VersionDetails::V2 { file_id } => {
-                v2::open_chunk(self, file_id, chunk, columns, access.verify, fetch)
-            }
-        }
-    }
-
-    /// The bytes at the start of a chunk's frame that [`Self::chunk_checks`] needs.
-    pub fn chunk_head(&self, chunk: usize) -> Range<u64> {
-        let info = &self.chunks[chunk];
-        match self.header.details {
-            VersionDetails::V1(_) => info.frame.start..info.body.start,
-            VersionDetails::V2 { .. } => v2::directory_range(info),
-        }
-    }
-
-    /// Checks a chunk's head, and lists the checks that cover the rest of its bytes, in order.
-    pub fn chunk_checks(&self, chunk: usize, head: &[u8]) -> Result<Vec<DigestCheck>> {
-        match &self.header.details {
-            VersionDetails::V1(_) => v1::chunk_checks(&self.chunks[chunk], head),
-            VersionDetails::V2 { file_id } => {
-                v2::chunk_checks(file_id, chunk, &self.chunks[chunk], head)
             }
         }
     }

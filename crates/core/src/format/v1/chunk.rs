@@ -14,10 +14,12 @@ use crate::encoding::codec::{xz_decompress_bounded, zstd_decompress_bounded};
 use crate::encoding::wire::Reader;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::{
-    Access, ChunkColumns, ChunkInfo, DigestCheck, Fetch, ZSTD_MAGIC, digest, sha256, slice_at,
+    Access, ChunkColumns, ChunkInfo, DigestCheck, Fetch, ZSTD_MAGIC, check_digest, sha256, slice_at,
 };
 use crate::limits::{MAX_FORMAT_1_DECODED_BYTES, MAX_STORED_CHUNK_BYTES};
 use crate::options::{Key, Predictor};
+
+const NONCE_BYTES: usize = 12;
 
 pub(in crate::format) fn chunk_checks(chunk: &ChunkInfo, head: &[u8]) -> Result<Vec<DigestCheck>> {
     let length = (chunk.body.end - chunk.body.start) as u32;
@@ -39,7 +41,7 @@ pub(in crate::format) fn open_chunk<'a>(
 ) -> Result<Box<dyn ChunkColumns + 'a>> {
     let blob = slice_at(&fetch(chunk.frame.clone())?, chunk.frame.start, chunk.body.clone());
     if access.verify {
-        digest::check(sha256(&[&blob]), &chunk.digest)?;
+        check_digest(sha256(&[&blob]), &chunk.digest)?;
     }
     let mut streams = Streams::open(settings, blob, access)?;
     streams.rows = chunk.rows;
@@ -157,7 +159,7 @@ fn decompress(stored: &[u8], codec: u8, limit: usize) -> Result<Bytes> {
 
 fn decrypt(blob: &[u8], key: &Key, is_verified: bool) -> Result<Bytes> {
     let (nonce, sealed) =
-        blob.split_first_chunk::<12>().ok_or_else(|| Error::damaged("it is too short"))?;
+        blob.split_first_chunk::<NONCE_BYTES>().ok_or_else(|| Error::damaged("it is too short"))?;
     let plain = Aes256Gcm::new(key.bytes().into()).decrypt(nonce.into(), sealed);
     // Bytes that match their digest are not at fault, so the key is.
     plain

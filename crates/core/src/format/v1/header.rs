@@ -10,7 +10,7 @@ use super::settings::{ChunkSettings, ColumnSpec, Encryption, parse_members};
 use super::{NO_CODEC, XZ, ZPAQ};
 use crate::encoding::wire::Reader;
 use crate::error::{Error, ErrorExt, Result};
-use crate::format::{Header, Parsed, VersionDetails, digest, sha256};
+use crate::format::{Header, Parsed, VersionDetails, check_digest, sha256};
 use crate::limits::MAX_HEADER_BYTES;
 
 const ENCRYPTED: u8 = 0x20;
@@ -78,7 +78,7 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         _ => return Err(Error::damaged("its length is above the limit of 32 MiB")),
     };
     let digest = Reader::new(parts.digest).array()?;
-    digest::check(sha256(&[&bytes[..parts.length - 32]]), &digest)?;
+    check_digest(sha256(&[&bytes[..parts.length - 32]]), &digest)?;
     let mut fixed = Reader::new(&parts.fixed[4..]);
     let [major, minor, _, _, codec, quant] = fixed.array()?;
     if !matches!((major, minor), (1, 2 | 3)) {

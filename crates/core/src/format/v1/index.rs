@@ -12,7 +12,7 @@ use super::settings::ColumnSpec;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::bounds::{self, End};
 use crate::format::{
-    ChunkInfo, ColumnInfo, Description, Digest, Header, digest, parse_json, sha256,
+    ChunkInfo, ColumnInfo, Description, Digest, Header, check_digest, parse_json, sha256,
 };
 use crate::limits::{
     MAX_CHUNK_ROWS, MAX_FORMAT_1_KEYS, MAX_FORMAT_1_STREAMS, MAX_INDEX_ENTRIES,
@@ -97,7 +97,7 @@ pub(in crate::format) fn parse_index(
     start: u64,
     digest: Digest,
 ) -> Result<Description> {
-    digest::check(sha256(&[json]), &digest)?;
+    check_digest(sha256(&[json]), &digest)?;
     let entries: Vec<Entry> = parse_json(json, MAX_INDEX_ENTRIES / 4)?;
     ensure_intact!(
         entries.len() == settings.chunks,

@@ -1,4 +1,8 @@
 //! Format 1, which the Python package `permafrost-framework` writes. See `docs/format-1.md`.
+//!
+//! A file is a `header`, whose `settings` say how to decode, then chunks (`chunk`) that hold
+//! `streams`, and an `index` whose partition `keys` give bounds. The header depends on every row,
+//! so a `first_pass` precedes the `writer`. `search` finds chunks again without the index.
 
 mod chunk;
 mod first_pass;

@@ -24,6 +24,12 @@ use crate::format::{
 use crate::limits::MAX_STORED_CHUNK_BYTES;
 use crate::options::{Codec, Predictor, WriteOptions};
 
+/// The header's flags that the Python package sets in every file.
+const USUAL_FLAGS: u8 = 0x1d;
+const QUANTIZED: u8 = 0x02;
+/// Longer text bounds are left out, to keep the index small.
+const MAX_BOUNDS_BYTES: usize = 512;
+
 /// Turns chunks into the bytes that follow them in the file.
 #[derive(Debug)]
 pub struct Framer {
@@ -157,7 +163,7 @@ fn write_header(
     let members = specs.iter().map(member).collect::<serde_json::Result<Map<String, Value>>>();
     let manifest =
         members.and_then(|members| serde_json::to_vec(&members)).map_err(Error::internal)?;
-    let flags = if history.quant == 0 { 0x1d } else { 0x1f };
+    let flags = if history.quant == 0 { USUAL_FLAGS } else { USUAL_FLAGS | QUANTIZED };
     let codec = if options.codec() == Codec::Zstd { ZSTD } else { XZ };
     let mut header = [
         &FORMAT_1_MAGIC[..],
@@ -295,7 +301,7 @@ fn bounds(spec: &ColumnSpec, values: &Values) -> Option<(String, String)> {
         }
         Values::Text(texts) if spec.data_type() == arrow::datatypes::DataType::Utf8 => {
             Some((texts.iter().min()?.clone(), texts.iter().max()?.clone()))
-                .filter(|(low, high)| low.len() + high.len() <= 512)
+                .filter(|(low, high)| low.len() + high.len() <= MAX_BOUNDS_BYTES)
         }
         _ => None,
     }

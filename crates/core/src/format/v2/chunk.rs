@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::FilterPredicate;
+use arrow::datatypes::Fields;
 use bytes::Bytes;
 use rayon::prelude::*;
 
@@ -16,14 +17,17 @@ use crate::encoding::{
 };
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::bounds::Bounds;
-use crate::format::{
-    ChunkColumns, ChunkInfo, Description, Digest, DigestCheck, Fetch, digest, sha256,
-};
+use crate::format::{ChunkColumns, ChunkInfo, Digest, DigestCheck, Fetch, check_digest, sha256};
 use crate::limits::MAX_CHUNK_ROWS;
+
+/// A directory's ordinal, first row and rows.
+const DIRECTORY_BYTES: usize = 4 + 8 + 4;
+/// A block's length and digest.
+const DIRECTORY_ENTRY_BYTES: usize = 4 + 32;
 
 /// The bytes of a frame before its first block.
 pub(super) fn blocks_offset(columns: usize) -> u64 {
-    (HEAD_BYTES + 4 + 8 + 4 + columns * (4 + 32)) as u64
+    (HEAD_BYTES + DIRECTORY_BYTES + columns * DIRECTORY_ENTRY_BYTES) as u64
 }
 
 pub(in crate::format) fn directory_range(chunk: &ChunkInfo) -> Range<u64> {
@@ -104,14 +108,14 @@ impl<F: FnMut(usize) -> Result<Bytes>> ChunkColumns for ChunkDecoder<'_, F> {
 }
 
 pub(in crate::format) fn open_chunk<'a>(
-    description: &'a Description,
+    fields: &'a Fields,
     file_id: &FileId,
     ordinal: usize,
+    chunk: &'a ChunkInfo,
     columns: &[usize],
     verify: bool,
     fetch: Fetch<'a>,
 ) -> Result<Box<dyn ChunkColumns + 'a>> {
-    let chunk = &description.chunks[ordinal];
     let open_directory =
         || Directory::open(file_id, ordinal, chunk, &fetch(directory_range(chunk))?);
     let directory = verify.then(open_directory).transpose()?;
@@ -119,7 +123,7 @@ pub(in crate::format) fn open_chunk<'a>(
         let block = &chunk.blocks[column];
         let bytes = fetch(block.range())?;
         if let Some(directory) = &directory {
-            digest::check(sha256(&[&bytes]), &directory.blocks[column].1)?;
+            check_digest(sha256(&[&bytes]), &directory.blocks[column].1)?;
         }
         ensure_intact!(
             BlockHead::read(&mut Reader::new(&bytes))? == block.head,
@@ -127,14 +131,9 @@ pub(in crate::format) fn open_chunk<'a>(
         );
         Ok(bytes)
     };
-    let needed = description.with_references(ordinal, columns).into_iter();
+    let needed = chunk.with_references(columns).into_iter();
     let referenced = needed.flat_map(|column| chunk.references(column).iter().copied());
-    Ok(Box::new(ChunkDecoder::new(
-        description.header.schema.fields(),
-        chunk.rows,
-        referenced,
-        block_of,
-    )))
+    Ok(Box::new(ChunkDecoder::new(fields, chunk.rows, referenced, block_of)))
 }
 
 /// A chunk's blocks, which do not depend on where in a file they will stand.

@@ -54,22 +54,16 @@ pub(super) fn check_chunk(chunk: &ChunkInfo, row_limit: RowLimit) -> Result<()> 
 }
 
 fn check_references(chunk: &ChunkInfo, column: usize) -> Result<()> {
-    const TOO_MANY: &str = "a column refers to too many others";
-    let (mut needed, mut next) = (vec![column], 0);
-    while let Some(&current) = needed.get(next) {
-        ensure_intact!(chunk.references(current).len() <= MAX_REFERENCES, "{TOO_MANY}");
-        for &other in chunk.references(current) {
-            ensure_intact!(
-                other < chunk.blocks.len(),
-                "a column refers to one that does not exist"
-            );
-            ensure_intact!(other != column, "column references are circular");
-            if !needed.contains(&other) {
-                needed.push(other);
-            }
-        }
-        ensure_intact!(needed.len() <= MAX_REFERENCES + 1, "{TOO_MANY}");
-        next += 1;
-    }
+    let direct = chunk.references(column);
+    ensure_intact!(
+        direct.iter().all(|&other| other < chunk.blocks.len()),
+        "a column refers to one that does not exist"
+    );
+    let needed = chunk.with_references(direct);
+    ensure_intact!(!needed.contains(&column), "column references are circular");
+    ensure_intact!(
+        direct.len().max(needed.len()) <= MAX_REFERENCES,
+        "a column refers to too many others"
+    );
     Ok(())
 }

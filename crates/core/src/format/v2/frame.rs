@@ -3,12 +3,15 @@
 use super::FileId;
 use crate::encoding::wire::Reader;
 use crate::error::{Result, ensure_intact};
-use crate::format::{Description, Digest, OtherFrame, VersionDetails, digest, sha256};
+use crate::format::{Description, Digest, OtherFrame, VersionDetails, check_digest, sha256};
 
 pub(super) const MARKER: &[u8; 4] = b"\xf5PFR";
 pub(super) const CHUNK: u8 = 1;
 pub(super) const SPARE_HEADER: u8 = 2;
 pub(super) const INDEX: u8 = 3;
+
+/// Offsets and row numbers stay below this, so that adding a length to one cannot overflow.
+pub(super) const MAX_POSITION: u64 = 1 << 62;
 
 /// Marker, kind, file id, offset, length and sealed length.
 const FIELD_BYTES: usize = 4 + 1 + 16 + 8 + 4 + 4;
@@ -61,7 +64,7 @@ impl FrameHead {
             sealed: u32::from_le_bytes(reader.array()?),
             digest: reader.array()?,
         };
-        ensure_intact!(head.offset < 1 << 62, "the frame is out of place");
+        ensure_intact!(head.offset < MAX_POSITION, "the frame is out of place");
         ensure_intact!(head.sealed_end() <= head.end(), "the frame's lengths are wrong");
         Ok(head)
     }
@@ -75,10 +78,10 @@ impl FrameHead {
     ) -> Result<(Self, &'a [u8])> {
         ensure_intact!(bytes.len() >= HEAD_BYTES, "the frame is too short");
         let sealed = &bytes[HEAD_BYTES..];
-        digest::check(sha256(&[&bytes[..FIELD_BYTES], sealed]), digest)?;
+        check_digest(sha256(&[&bytes[..FIELD_BYTES], sealed]), digest)?;
         let head = Self::parse(bytes)?;
         ensure_intact!(head.offset == offset, "the frame is out of place");
-        digest::check(head.digest, digest)?;
+        check_digest(head.digest, digest)?;
         ensure_intact!(head.file_id == *file_id, "the frame belongs to another archive");
         ensure_intact!(head.sealed as usize == sealed.len(), "the frame's lengths are wrong");
         Ok((head, sealed))

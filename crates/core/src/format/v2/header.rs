@@ -13,10 +13,12 @@ use crate::encoding::quant::ErrorBound;
 use crate::encoding::wire::{Reader, put_count};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::magic::FORMAT_2_MAGIC;
-use crate::format::{Header, Parsed, VersionDetails, digest, parse_json, sha256};
+use crate::format::{Header, Parsed, VersionDetails, check_digest, parse_json, sha256};
 use crate::limits::{MAX_HEADER_BYTES, MAX_HEADER_ENTRIES};
 use crate::options::WriteOptions;
 
+/// The zstd level. A schema is small, so a higher one would gain only a few bytes.
+const SCHEMA_LEVEL: i32 = 9;
 const VERSION: (u8, u8) = (2, 0);
 const WRITER: &str = concat!("datafusion-permafrost ", env!("CARGO_PKG_VERSION"));
 
@@ -60,7 +62,7 @@ pub(super) fn write_header(
     body.extend_from_slice(file_id);
     put_count(&mut body, settings.len());
     body.extend_from_slice(&settings);
-    body.extend_from_slice(&zstd_compress(&schema, 9)?);
+    body.extend_from_slice(&zstd_compress(&schema, SCHEMA_LEVEL)?);
     let mut header =
         [FORMAT_2_MAGIC.as_slice(), &(body.len() as u32).to_le_bytes(), &body].concat();
     header.extend_from_slice(&sha256(&[&header]));
@@ -79,7 +81,7 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
     let (Ok(body), Ok(digest)) = (reader.bytes(length), reader.array()) else {
         return Ok(Parsed::Needs(8 + length + 32));
     };
-    digest::check(sha256(&[&bytes[..8 + length]]), &digest)?;
+    check_digest(sha256(&[&bytes[..8 + length]]), &digest)?;
     let mut reader = Reader::new(body);
     let version = (reader.byte()?, reader.byte()?);
     if magic != *FORMAT_2_MAGIC || version.0 != VERSION.0 {

@@ -18,6 +18,9 @@ use crate::format::{
 use crate::limits::{MAX_HEADER_ENTRIES, MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
 use crate::options::Predictor;
 
+/// The zstd level. An index can be large, and nothing else runs while it is compressed.
+const INDEX_LEVEL: i32 = 6;
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Index {
     features: Features,
@@ -97,7 +100,7 @@ impl ColumnIndex {
 
 impl Index {
     pub(super) fn to_payload(&self) -> Result<Vec<u8>> {
-        let json = zstd_compress(&serde_json::to_vec(self).map_err(Error::internal)?, 6)?;
+        let json = zstd_compress(&serde_json::to_vec(self).map_err(Error::internal)?, INDEX_LEVEL)?;
         let mut payload = Vec::new();
         put_count(&mut payload, json.len());
         payload.extend_from_slice(&json);

@@ -1,12 +1,16 @@
 //! Format 2, as `docs/format-2.md` specifies it.
+//!
+//! A file is a `header`, which holds the `schema`, and then a run of frames (`frame`), of which the
+//! `index` is the last. Rows are in `chunk` frames, within `chunk_limits`. The `writer` lays frames
+//! out, and `search` finds them again without the index.
 
 mod chunk;
 mod chunk_limits;
 mod frame;
 mod header;
 mod index;
-mod search;
 mod schema;
+mod search;
 mod writer;
 
 pub use chunk::EncodedChunk;
@@ -14,7 +18,8 @@ pub(super) use chunk::{chunk_checks, directory_range, open_chunk};
 pub use frame::check_other_frame;
 pub(super) use header::parse_header;
 pub(super) use index::parse_index;
-pub(super) use search::{find_chunks, find_header};
+pub(super) use search::find_chunks;
+pub use search::find_header;
 use serde::{Deserialize, Serialize};
 pub use writer::Framer;
 

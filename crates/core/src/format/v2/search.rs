@@ -2,18 +2,17 @@
 
 use std::ops::ControlFlow;
 
-use bytes::Bytes;
-
 use super::FileId;
 use super::chunk::Directory;
 use super::chunk_limits::{RowLimit, check_chunk};
-use super::frame::{CHUNK, FrameHead, HEAD_BYTES, MARKER, SPARE_HEADER};
+use super::frame::{CHUNK, FrameHead, HEAD_BYTES, MARKER, MAX_POSITION, SPARE_HEADER};
+use crate::encoding::BlockHead;
 use crate::encoding::wire::Reader;
-use crate::encoding::{BlockHead, ChunkDecoder};
 use crate::error::{Result, ensure_intact};
-use crate::format::search::{HashLimit, Rescued, search, slice_at, to_batch, unless_damaged};
+use crate::format::search::{HashLimit, search};
 use crate::format::{
-    BlockInfo, ChunkInfo, Fetch, Header, Parsed, TRAILER_BYTES, VersionDetails, digest, sha256,
+    BlockInfo, ChunkInfo, ChunkVisitor, Fetch, FoundChunk, Header, Parsed, TRAILER_BYTES,
+    VersionDetails, sha256, unless_damaged,
 };
 use crate::limits::{MAX_INDEX_BYTES, MAX_STORED_CHUNK_BYTES};
 
@@ -26,7 +25,7 @@ fn for_each_frame(
     size: u64,
     fetch: Fetch,
     owner: Option<&FileId>,
-    mut visit: impl FnMut(&FrameHead, &[u8]) -> Result<ControlFlow<(), bool>>,
+    mut visit: impl FnMut(&FrameHead, &[u8], u64) -> Result<ControlFlow<(), bool>>,
 ) -> Result<()> {
     let find = |window: &[u8]| memchr::memmem::find(window, MARKER);
     let mut hash_limit = HashLimit::new(size);
@@ -36,18 +35,17 @@ fn for_each_frame(
                 && u64::from(head.length) <= size - offset
                 && head.sealed as usize <= MAX_INDEX_BYTES
         };
-        let Some(claimed) = FrameHead::parse(bytes).ok().filter(is_plausible) else {
+        let Some(head) = FrameHead::parse(bytes).ok().filter(is_plausible) else {
             return Ok(ControlFlow::Continue(offset + 1));
         };
-        let head = FrameHead { offset, ..claimed };
-        let frame = fetch(offset..head.sealed_end())?;
-        let Ok((_, sealed)) = FrameHead::open(&frame, claimed.offset, &head.file_id, &head.digest)
+        let frame = fetch(offset..offset + (head.sealed_end() - head.offset))?;
+        let Ok((_, sealed)) = FrameHead::open(&frame, head.offset, &head.file_id, &head.digest)
         else {
             return Ok(hash_limit.spend(head.sealed.into(), offset));
         };
-        Ok(match visit(&head, sealed)? {
+        Ok(match visit(&head, sealed, offset)? {
             ControlFlow::Continue(false) => hash_limit.spend(head.length.into(), offset),
-            flow => flow.map_continue(|_| head.end()),
+            flow => flow.map_continue(|_| offset + u64::from(head.length)),
         })
     })
 }
@@ -65,7 +63,8 @@ fn parse_spare<'a>(head: &FrameHead, payload: &'a [u8]) -> Option<Spare<'a>> {
     (head.kind == SPARE_HEADER).then_some(Spare { rows_before, is_last, header: reader.rest() })
 }
 
-pub(in crate::format) fn find_header(size: u64, fetch: Fetch) -> Result<Option<Header>> {
+/// The header in the first intact spare.
+pub fn find_header(size: u64, fetch: Fetch) -> Result<Option<Header>> {
     if let Some(header) = find_spare(size, fetch, None)? {
         return Ok(Some(header));
     }
@@ -83,7 +82,7 @@ fn owner_of_index(size: u64, fetch: Fetch) -> Result<Option<FileId>> {
 
 fn find_spare(size: u64, fetch: Fetch, owner: Option<&FileId>) -> Result<Option<Header>> {
     let mut found = None;
-    for_each_frame(size, fetch, owner, |head, payload| {
+    for_each_frame(size, fetch, owner, |head, payload, _| {
         let Some(spare) = parse_spare(head, payload) else {
             return Ok(ControlFlow::Continue(true));
         };
@@ -103,70 +102,65 @@ pub(in crate::format) fn find_chunks(
     file_id: &FileId,
     size: u64,
     fetch: Fetch,
-    keep: &mut dyn FnMut(Rescued) -> Result<()>,
+    visit: ChunkVisitor,
 ) -> Result<Option<u64>> {
-    let (mut total_rows, mut next_row, row_limit) = (None, 0, RowLimit::of(&header.schema));
-    for_each_frame(size, fetch, Some(file_id), |head, payload| {
+    let mut total_rows = None;
+    let row_limit = RowLimit::of(&header.schema);
+    for_each_frame(size, fetch, Some(file_id), |head, payload, offset| {
         if let Some(spare) = parse_spare(head, payload).filter(|spare| spare.is_last) {
             total_rows = Some(spare.rows_before);
         }
         if head.kind != CHUNK || head.length as usize > MAX_STORED_CHUNK_BYTES {
             return Ok(ControlFlow::Continue(true));
         }
-        let body = fetch(head.sealed_end()..head.end())?;
-        let Some(rescued) = unless_damaged(decode(header, row_limit, head, payload, &body))? else {
+        let blocks_start = offset + (head.sealed_end() - head.offset);
+        let blocks = fetch(blocks_start..offset + u64::from(head.length))?;
+        let described = describe(header, row_limit, head, payload, &blocks);
+        let Some((ordinal, info)) = unless_damaged(described)? else {
             return Ok(ControlFlow::Continue(false));
         };
-        // A resumed copy may hold a stretch twice.
-        if let Some(first_row) = rescued.first_row.filter(|&row| row >= next_row) {
-            next_row = first_row + rescued.batch.num_rows() as u64;
-            keep(rescued)?;
-        }
-        Ok(ControlFlow::Continue(true))
+        let found = FoundChunk { ordinal, info, offset, knows_first_row: true, is_last: false };
+        visit(found).map(ControlFlow::Continue)
     })?;
     Ok(total_rows)
 }
 
-fn decode(
+/// A chunk's ordinal, and what the index would have said of it.
+fn describe(
     header: &Header,
     row_limit: RowLimit,
     head: &FrameHead,
     directory: &[u8],
-    body: &Bytes,
-) -> Result<Rescued> {
+    stored_blocks: &[u8],
+) -> Result<(usize, ChunkInfo)> {
     let directory = Directory::parse(directory)?;
     ensure_intact!(
         directory.blocks.len() == header.schema.fields().len(),
         "it has the wrong number of columns"
     );
-    ensure_intact!(directory.first_row < 1 << 62, "its first row is out of range");
-    let mut reader = Reader::new(body);
+    ensure_intact!(directory.first_row < MAX_POSITION, "its first row is out of range");
+    let mut reader = Reader::new(stored_blocks);
+    let mut offset = head.sealed_end();
     let mut blocks = Vec::new();
-    for (length, expected) in &directory.blocks {
-        let offset = (body.len() - reader.rest().len()) as u64;
-        let bytes = reader.bytes(*length as usize)?;
-        digest::check(sha256(&[bytes]), expected)?;
-        blocks.push(BlockInfo {
-            offset,
-            length: *length,
-            head: BlockHead::read(&mut Reader::new(bytes))?,
-        });
+    for &(length, digest) in &directory.blocks {
+        let bytes = reader.bytes(length as usize)?;
+        // A damaged block is refused when it is read. Until then, nothing that it says counts.
+        let head = match sha256(&[bytes]) == digest {
+            true => BlockHead::read(&mut Reader::new(bytes))?,
+            false => BlockHead::default(),
+        };
+        blocks.push(BlockInfo { offset, length, head });
+        offset += u64::from(length);
     }
-    let (frame, rows) = (head.offset..head.end(), directory.rows as usize);
-    let first_row = directory.first_row;
     let chunk = ChunkInfo {
-        first_row,
-        rows,
+        first_row: directory.first_row,
+        rows: directory.rows as usize,
         key: String::new(),
-        body: frame.clone(),
-        frame,
+        frame: head.offset..head.end(),
+        body: head.offset..head.end(),
         digest: head.digest,
         blocks,
     };
     check_chunk(&chunk, row_limit)?;
-    let referenced = chunk.blocks.iter().flat_map(|block| block.head.references.iter().copied());
-    let block_of = |column: usize| Ok(slice_at(body, 0, chunk.blocks[column].range()));
-    let mut decoder = ChunkDecoder::new(header.schema.fields(), rows, referenced, block_of);
-    let batch = to_batch(header, rows, |column| decoder.column(column, None))?;
-    Ok(Rescued { first_row: Some(first_row), batch, frame: chunk.frame.clone(), is_last: false })
+    Ok((directory.ordinal as usize, chunk))
 }

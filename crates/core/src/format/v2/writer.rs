@@ -36,16 +36,18 @@ struct IndexSize {
 
 impl IndexSize {
     fn add(&mut self, chunk: &EncodedChunk, key: &str) {
+        const ENTRIES_OF_A_CHUNK: usize = 4;
+        const ENTRIES_OF_A_BLOCK: usize = 8;
         const BYTES_OF_NUMBERS_AND_NAMES: usize = 50;
         let escaped = |text: &str| {
             let width = |byte: u8| if byte < b' ' || byte == b'"' || byte == b'\\' { 6 } else { 1 };
             text.bytes().map(width).sum::<usize>()
         };
-        self.entries += 4;
+        self.entries += ENTRIES_OF_A_CHUNK;
         self.bytes += BYTES_OF_NUMBERS_AND_NAMES + escaped(key);
         for encoded in &chunk.blocks {
             let bounds = encoded.bounds.min.iter().chain(&encoded.bounds.max);
-            self.entries += 8 + encoded.block.head.references.len().max(1);
+            self.entries += ENTRIES_OF_A_BLOCK + encoded.block.head.references.len().max(1);
             self.bytes +=
                 BYTES_OF_NUMBERS_AND_NAMES + bounds.map(|text| escaped(text)).sum::<usize>();
         }

@@ -1,0 +1,141 @@
+//! Checking and decoding one chunk. Nothing else turns stored bytes into arrays.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::compute::FilterPredicate;
+use sha2::{Digest as _, Sha256};
+
+use crate::error::{Error, ErrorExt, Layer, Result};
+use crate::format::{
+    Access, ChunkColumns, ChunkInfo, Description, Digest, Fetch, Header, check_digest,
+};
+
+/// What is hashed at a time, so that checking a large block takes little memory.
+const HASHED_PIECE_BYTES: u64 = 1 << 20;
+
+/// A chunk whose place is known, from the index or from a search.
+#[derive(Clone, Copy)]
+pub struct StoredChunk<'a> {
+    pub header: &'a Header,
+    pub ordinal: usize,
+    pub info: &'a ChunkInfo,
+    pub fetch: Fetch<'a>,
+}
+
+/// A chunk whose columns are fetched, checked and decoded as they are asked for.
+pub struct OpenChunk<'a> {
+    ordinal: usize,
+    columns: Box<dyn ChunkColumns + 'a>,
+}
+
+/// Something that is wrong with a chunk's bytes.
+pub struct Fault {
+    /// The one column in whose block it lies, if it is confined to one.
+    pub column: Option<usize>,
+    pub error: Error,
+}
+
+impl<'a> StoredChunk<'a> {
+    pub fn indexed(description: &'a Description, ordinal: usize, fetch: Fetch<'a>) -> Self {
+        Self { header: &description.header, ordinal, info: &description.chunks[ordinal], fetch }
+    }
+
+    pub fn all_columns(self) -> Vec<usize> {
+        (0..self.header.schema.fields().len()).collect()
+    }
+
+    /// Opens the chunk in order to decode some of `columns`.
+    pub fn open(self, columns: &[usize], access: &Access) -> Result<OpenChunk<'a>> {
+        let opened = self.header.open_chunk(self.ordinal, self.info, columns, access, self.fetch);
+        let columns = opened.map_err(|error| error.in_layer(Layer::Chunk(self.ordinal)))?;
+        Ok(OpenChunk { ordinal: self.ordinal, columns })
+    }
+
+    /// All the rows of `columns`, in that order.
+    pub fn batch(self, columns: &[usize], access: &Access) -> Result<RecordBatch> {
+        let mut arrays = Vec::with_capacity(columns.len());
+        let mut chunk = self.open(columns, access)?;
+        for &column in columns {
+            arrays.push(chunk.column(column, None)?);
+        }
+        let schema = Arc::new(self.header.schema.project(columns)?);
+        let options = RecordBatchOptions::new().with_row_count(Some(self.info.rows));
+        RecordBatch::try_new_with_options(schema, arrays, &options)
+            .map_err(|error| Error::damaged(error.to_string()).in_layer(Layer::Chunk(self.ordinal)))
+    }
+
+    /// Checks every byte against its digest, and decodes nothing.
+    pub fn digest_faults(self) -> Result<Vec<Fault>> {
+        let head = (self.fetch)(self.header.chunk_head(self.info))?;
+        let checks = match self.header.chunk_checks(self.ordinal, self.info, &head) {
+            Ok(checks) => checks,
+            Err(error) => return Ok(vec![Fault { column: None, error }]),
+        };
+        let mut faults = Vec::new();
+        for check in checks {
+            if let Err(error) = check_digest(self.digest_of(check.range)?, &check.digest) {
+                faults.push(Fault { column: check.column, error });
+            }
+        }
+        Ok(faults)
+    }
+
+    /// Decodes every column and gives it to `visit`, which may find fault with it too. Fails only
+    /// for what is not the file's fault.
+    pub fn decoding_faults(
+        self,
+        access: &Access,
+        mut visit: impl FnMut(usize, ArrayRef) -> Result<()>,
+    ) -> Result<Vec<Fault>> {
+        let fault = |column: Option<usize>, error: Error| match error.is_fault_of_file() {
+            true => Ok(Fault { column, error }),
+            false => Err(error.in_layer(Layer::Chunk(self.ordinal))),
+        };
+        let columns = self.all_columns();
+        let mut chunk = match self.open(&columns, access) {
+            Ok(chunk) => chunk,
+            Err(error) => return Ok(vec![fault(None, error)?]),
+        };
+        let mut faults = Vec::new();
+        for column in columns {
+            let field = self.header.schema.field(column);
+            let outcome = chunk.column(column, None).and_then(|array| {
+                if !field.is_nullable() && array.null_count() > 0 {
+                    return Err(Error::damaged("it holds a null but is not nullable"));
+                }
+                visit(column, array)
+            });
+            if let Err(error) = outcome {
+                faults.push(fault(Some(column), error.in_column(field.name()))?);
+            }
+        }
+        Ok(faults)
+    }
+
+    /// The columns that cannot be read because of `faults`, their own or those of a reference.
+    pub fn columns_lost_to(self, faults: &[Fault]) -> Vec<usize> {
+        let is_lost = |&column: &usize| {
+            let needed = self.info.with_references(&[column]);
+            faults.iter().any(|fault| fault.column.is_none_or(|faulty| needed.contains(&faulty)))
+        };
+        self.all_columns().into_iter().filter(is_lost).collect()
+    }
+
+    fn digest_of(self, range: Range<u64>) -> Result<Digest> {
+        let mut hasher = Sha256::new();
+        for start in range.clone().step_by(HASHED_PIECE_BYTES as usize) {
+            hasher.update((self.fetch)(start..range.end.min(start + HASHED_PIECE_BYTES))?);
+        }
+        Ok(hasher.finalize().into())
+    }
+}
+
+impl OpenChunk<'_> {
+    /// The column, or only the rows that `rows` selects.
+    pub fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef> {
+        let array = self.columns.column(column, rows);
+        array.map_err(|error| error.in_layer(Layer::Chunk(self.ordinal)))
+    }
+}
