@@ -16,6 +16,7 @@ pub use crate::encoding::{
 #[cfg(feature = "datafusion")]
 pub use crate::engine_error::into_engine_error;
 pub use crate::error::{ErrorExt, OptionName};
+pub use crate::format::v2::schema_json;
 pub use crate::format::{Description, XZ_MAGIC, ZSTD_MAGIC, bound_type, is_archive_start};
 pub use crate::limits::*;
 pub use crate::options::{

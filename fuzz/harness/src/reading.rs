@@ -1,63 +1,94 @@
-//! Reading sealed bytes in every way that the layers above do, and checking what comes back.
+//! Reading a file in every way, and checking what comes back. Each function says whether the
+//! file was accepted.
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::compute::FilterBuilder;
 use arrow::datatypes::DataType;
 use bytes::Bytes;
+use permafrost_core::internal::{LoadedChunk, OpenChunk, bound_type};
+use permafrost_core::{ErrorKind, Result};
 
-use crate::error::Result;
-use crate::format::salvage::to_batch;
-use crate::format::{
-    Access, ChunkColumns, Description, Header, Parsed, SuspectFile, bound_type, parse_header,
-    parse_index, sha256, slice_at, v2,
-};
-use crate::options::Key;
+use crate::archives;
 
-pub(in crate::format) const KEY: [u8; 32] = [7; 32];
+/// The selected rows that are compared with those of the whole column.
+const COMPARED_ROWS: usize = 8;
 
-pub(in crate::format) fn access(header: &Header, verify: bool) -> Result<Access> {
-    header.access(verify, || Key::new(KEY).map(Some))
-}
-
-fn whole<T>(parsed: Parsed<T>) -> T {
-    match parsed {
-        Parsed::Done(parsed) => parsed,
-        Parsed::Needs(bytes) => panic!("it has the whole file, but asks for {bytes} bytes"),
-    }
-}
-
-pub(in crate::format) fn open_header(file: &[u8]) -> Result<Header> {
-    parse_header(file, file, file.len() as u64).map(whole)
-}
-
-pub(in crate::format) fn open(file: &[u8]) -> Result<Description> {
-    parse_index(&open_header(file)?, file, file.len() as u64).map(whole)
-}
-
-/// Opens an index as if `start` bytes stood before it.
-pub(in crate::format) fn index(header: &Header, tail: &[u8], start: u64) {
-    let Ok(description) = parse_index(header, tail, start + tail.len() as u64).map(whole) else {
-        return;
+/// Opens a file, and checks that all its index points to lies inside it.
+pub(crate) fn index(file: Vec<u8>) -> bool {
+    let size = file.len() as u64;
+    let Ok(archive) = archives::open(&file.into()) else {
+        return false;
     };
+    let description = &archive.description;
     let chunks = description.chunks.len();
-    for (info, field) in description.columns.iter().zip(header.schema.fields()) {
+    for (info, field) in description.columns.iter().zip(description.header.schema.fields()) {
         assert_eq!(info.null_counts.len(), chunks);
         check_array(&info.min, &bound_type(field.data_type()), chunks);
         check_array(&info.max, &bound_type(field.data_type()), chunks);
     }
     for (chunk, info) in description.chunks.iter().enumerate() {
-        assert!(header.length <= info.frame.start && info.frame.end <= start);
+        assert!(description.header.length <= info.frame.start && info.frame.end <= size);
+        let is_inside =
+            |range: &Range<u64>| info.frame.start <= range.start && range.end <= info.frame.end;
+        assert!(is_inside(&description.header.chunk_head(info)));
         for column in 0..description.columns.len() {
-            let ranges = description.ranges(chunk, &[column], true);
-            let inside =
-                |range: &Range<u64>| info.frame.start <= range.start && range.end <= info.frame.end;
-            assert!(ranges.iter().all(inside) && inside(&description.chunk_head(chunk)));
+            assert!(description.ranges(chunk, &[column], true).iter().all(is_inside));
             description.decoding_bytes(chunk, &[column]);
         }
     }
     description.memory_size();
+    assert_eq!(archive.audit().n_chunks, chunks);
+    true
+}
+
+/// Decodes each column of the first chunk whole, and then the rows that the bits of `pattern` select.
+pub(crate) fn columns(file: &Bytes, pattern: u8) -> bool {
+    let read = || {
+        let archive = archives::open(file)?;
+        let reader = archives::reader(&archive, &archives::read_options(false))?;
+        let decode = move |loaded: &LoadedChunk| {
+            loaded.with_columns(|chunk| {
+                let Some(mut chunk) = chunk else { return Ok(()) };
+                let rows = archive.description.chunks[0].rows;
+                let fields = archive.description.header.schema.fields().iter().enumerate();
+                let outcomes = fields.map(|(index, field)| {
+                    column(&mut chunk, index, field.data_type(), rows, pattern)
+                });
+                // A column that is refused must not hide those after it.
+                outcomes.fold(Ok(()), Result::and)
+            })
+        };
+        archives::wait(async { reader.start(0, decode).await?.await })
+    };
+    read().is_ok()
+}
+
+fn column(
+    chunk: &mut OpenChunk,
+    column: usize,
+    data_type: &DataType,
+    rows: usize,
+    pattern: u8,
+) -> Result<()> {
+    let all = chunk.column(column, None)?;
+    check_array(&all, data_type, rows);
+    all.logical_null_count();
+    let is_selected = |row: &usize| pattern >> (row % 8) & 1 == 1;
+    let mask = BooleanArray::from((0..rows).map(|row| is_selected(&row)).collect::<Vec<_>>());
+    let predicate = FilterBuilder::new(&mask).optimize().build();
+    match chunk.column(column, Some(&predicate)) {
+        Ok(some) => {
+            check_array(&some, data_type, predicate.count());
+            for (place, row) in (0..rows).filter(is_selected).enumerate().take(COMPARED_ROWS) {
+                assert!(some.slice(place, 1).to_data() == all.slice(row, 1).to_data());
+            }
+        }
+        // Format 1 counts both decodings against the chunk's limit.
+        Err(error) => assert_eq!(error.kind(), ErrorKind::LimitExceeded, "{error}"),
+    }
+    Ok(())
 }
 
 fn check_array(array: &ArrayRef, data_type: &DataType, rows: usize) {
@@ -65,79 +96,19 @@ fn check_array(array: &ArrayRef, data_type: &DataType, rows: usize) {
     array.to_data().validate_full().unwrap();
 }
 
-/// Decodes a column whole, and then the rows that the bits of `pattern` select.
-pub(in crate::format) fn column(
-    columns: &mut dyn ChunkColumns,
-    column: usize,
-    data_type: &DataType,
-    rows: usize,
-    pattern: u8,
-) -> Option<ArrayRef> {
-    let all = columns.column(column, None).ok()?;
-    check_array(&all, data_type, rows);
-    all.logical_null_count();
-    let is_selected = |row: &usize| pattern >> (row % 8) & 1 == 1;
-    let mask = BooleanArray::from((0..rows).map(|row| is_selected(&row)).collect::<Vec<_>>());
-    let predicate = FilterBuilder::new(&mask).optimize().build();
-    match columns.column(column, Some(&predicate)) {
-        Ok(some) => {
-            check_array(&some, data_type, predicate.count());
-            for (place, row) in (0..rows).filter(is_selected).enumerate().take(8) {
-                assert!(some.slice(place, 1).to_data() == all.slice(row, 1).to_data());
-            }
-        }
-        // Format 1 counts both decodings against the chunk's limit.
-        Err(error) => assert_eq!(error.kind(), crate::error::ErrorKind::LimitExceeded, "{error}"),
-    }
-    Some(all)
-}
-
-/// All the rows, as a scan reads them.
-pub(in crate::format) fn scan(file: &Bytes, verify: bool) -> Result<Vec<RecordBatch>> {
-    let description = open(file)?;
-    let access = access(&description.header, verify)?;
-    let fetch = |range| Ok(slice_at(file, 0, range));
-    let all: Vec<usize> = (0..description.columns.len()).collect();
-    let read = |chunk: usize| {
-        let mut columns = description.open_chunk(chunk, &all, &access, &fetch)?;
-        let rows = description.chunks[chunk].rows;
-        to_batch(&description.header, rows, |column| columns.column(column, None))
-    };
-    (0..description.chunks.len()).map(read).collect()
-}
-
-/// Whether every byte matches its digest.
-pub(in crate::format) fn verifies(file: &Bytes) -> Result<bool> {
-    let description = open(file)?;
-    let bytes = |range: &Range<u64>| slice_at(file, 0, range.clone());
-    let mut all_match = true;
-    for chunk in 0..description.chunks.len() {
-        for check in description.chunk_checks(chunk, &bytes(&description.chunk_head(chunk)))? {
-            all_match &= sha256(&[&bytes(&check.range)]) == check.digest;
-        }
-    }
-    for frame in &description.other_frames {
-        v2::check_other_frame(&description, frame, &bytes(&frame.range))?;
-    }
-    Ok(all_match)
-}
-
-/// The number of rows that a salvage finds.
-pub(in crate::format) fn rescue(file: &Bytes) -> Result<usize> {
-    let fetch = |range| Ok(slice_at(file, 0, range));
-    let mut rows = 0;
-    if let Some(suspect) = SuspectFile::open(file.len() as u64, &fetch, &mut Vec::new())? {
-        suspect.rescue(&access(&suspect.header, true)?, &fetch, &mut |rescued| {
-            rows += rescued.batch.num_rows();
-            Ok(())
-        })?;
-    }
-    Ok(rows)
-}
-
-/// Scans, verifies and rescues a file, and rescues it again without its end.
-pub(in crate::format) fn file(file: Vec<u8>, verify: bool, cut: u8) {
+/// Scans, verifies and salvages a file, and does the latter two again without its end.
+pub(crate) fn file(file: Vec<u8>, verify: bool, cut: u8, is_writable: bool) -> bool {
     let file = Bytes::from(file);
-    let _ = (scan(&file, verify), verifies(&file), rescue(&file));
-    let _ = rescue(&file.slice(..file.len().saturating_sub(1 + 8 * usize::from(cut))));
+    let shortened = file.slice(..file.len().saturating_sub(1 + 8 * usize::from(cut)));
+    let is_read = archives::scan(&file, verify).is_ok();
+    let is_intact = archives::verify(&file, false).ok;
+    archives::verify(&file, true);
+    assert!(!archives::verify(&shortened, false).ok);
+    // Writing takes far longer than reading, so half of the inputs go without it.
+    if !(is_writable && verify) {
+        return is_read && is_intact;
+    }
+    let _ = archives::salvage(&shortened);
+    let is_saved = archives::salvage(&file).is_ok_and(|(report, _)| report.complete);
+    is_read && is_intact && is_saved
 }

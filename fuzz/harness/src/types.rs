@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, IntervalUnit, TimeUnit, UnionFields, UnionMode};
 
-use super::take;
+use crate::targets::take;
 
 /// Every kind of type has a code below this. The top bit of a code forbids nulls.
-pub(in crate::format) const KINDS: u8 = 48;
+pub const KINDS: u8 = 48;
 const MAX_DEPTH: usize = 5;
 const SIZES: [i32; 8] = [0, 1, 2, 3, 16, 40, 1 << 20, i32::MAX];
 
-pub(in crate::format) fn fields(codes: &mut &[u8], count: usize) -> Fields {
+pub fn fields(codes: &mut &[u8], count: usize) -> Fields {
     (0..count).map(|column| field(&format!("c{column}"), codes, 0)).collect()
 }
 
 /// Whether `FixedSizeBinary(0)` is in the type. The encoder takes only a single such value.
-pub(in crate::format) fn has_empty_values(data_type: &DataType) -> bool {
+pub fn has_empty_values(data_type: &DataType) -> bool {
     format!("{data_type:?}").contains("FixedSizeBinary(0)")
 }
 

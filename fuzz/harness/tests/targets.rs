@@ -3,18 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use permafrost_convert::{Input, InputOptions};
+use permafrost_core::internal::Scratch;
+use permafrost_harness::targets::{NAMES, run};
+use permafrost_harness::{in_repository, seeds};
 use rand::prelude::*;
-
-use super::{run, seeds};
-use crate::format::v1;
-
-const TARGETS: [&str; 5] = ["header", "index", "chunk", "block", "text"];
-
-/// A path from the root of the repository. These tests also run in the fuzz package below it.
-pub(in crate::format) fn in_repository(path: &str) -> PathBuf {
-    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
-    package.ancestors().find(|root| root.join("tests/fixtures").is_dir()).unwrap().join(path)
-}
 
 fn files_in(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path())
@@ -23,7 +16,7 @@ fn files_in(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
 #[test]
 fn inputs_that_found_a_fault_pass() {
     let mut count = 0;
-    for target in TARGETS {
+    for target in NAMES {
         for path in files_in(in_repository("tests/fixtures/fuzz").join(target)) {
             println!("{}", path.display());
             run(target, &fs::read(path).unwrap());
@@ -37,7 +30,7 @@ fn inputs_that_found_a_fault_pass() {
 fn seeds_and_their_mutations_pass() {
     let mut rng = StdRng::seed_from_u64(2);
     for (target, seed) in seeds::all(2) {
-        run(target, &seed);
+        assert!(run(target, &seed), "{target} refuses the seed {}", seed.escape_ascii());
         for _ in 0..8 {
             let (mut input, position) = (seed.clone(), rng.random_range(1..seed.len()));
             match rng.random_range(0..4) {
@@ -51,12 +44,26 @@ fn seeds_and_their_mutations_pass() {
     }
 }
 
+/// The target itself cannot tell, because it discards what it converts.
+#[test]
+fn text_seeds_are_tables() {
+    for (_, seed) in seeds::all(0).into_iter().filter(|(target, _)| *target == "text") {
+        let scratch = Scratch::default();
+        let copy = scratch.copy_of(&mut seed.as_slice()).unwrap();
+        let opened = Input::open_copy(copy, "seed", &InputOptions::new(), &scratch, |_, _| ());
+        let Ok(Input::Table(table)) = opened else {
+            panic!("{}: {opened:?}", seed.escape_ascii());
+        };
+        assert!(table.map(|batch| batch.unwrap().num_rows()).sum::<usize>() > 0);
+    }
+}
+
 #[test]
 #[ignore = "writes the fuzzers' corpora"]
 fn write_seeds() {
     let mut seeds = seeds::all(12);
     for path in std::env::var_os("FORMAT_1_FILES").into_iter().flat_map(files_in) {
-        seeds.extend(v1::seeds::of_file(&fs::read(path).unwrap().into()));
+        seeds.extend(seeds::format1::of_file(&fs::read(path).unwrap().into()));
     }
     for (number, (target, seed)) in seeds.into_iter().enumerate() {
         let folder = in_repository("fuzz/corpus").join(target);

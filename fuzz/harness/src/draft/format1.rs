@@ -1,11 +1,11 @@
-//! Files put together from any parts, with valid lengths and digests, for tests and fuzzing.
+//! Files of format 1.
 
 use serde_json::{Value, json};
 
-use crate::format::{put_trailer, sha256};
+use super::{sha256, trailer};
 
 #[derive(Clone, Debug, Default)]
-pub(in crate::format) struct Draft {
+pub struct Draft {
     /// Major, minor, two bytes of flags, codec and quant.
     pub settings: [u8; 6],
     pub arrow_schema: Vec<u8>,
@@ -21,7 +21,7 @@ fn sized(bytes: &[u8]) -> Vec<u8> {
 }
 
 /// A chunk before it is compressed.
-pub(in crate::format) fn body(streams: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn body(streams: &[(&str, &[u8])]) -> Vec<u8> {
     let mut body = (streams.len() as u16).to_be_bytes().to_vec();
     for (name, stream) in streams {
         body.extend([&[name.len() as u8], name.as_bytes(), &sized(stream)].concat());
@@ -30,14 +30,12 @@ pub(in crate::format) fn body(streams: &[(&str, &[u8])]) -> Vec<u8> {
 }
 
 /// The index and the trailer.
-pub(in crate::format) fn tail(json: &[u8]) -> Vec<u8> {
-    let mut tail = json.to_vec();
-    put_trailer(&mut tail, (json.len() as u32).to_be_bytes(), &sha256(&[json]));
-    tail
+pub fn tail(json: &[u8]) -> Vec<u8> {
+    [json, &trailer((json.len() as u32).to_be_bytes(), &sha256(json))].concat()
 }
 
 impl Draft {
-    pub(in crate::format) fn header(&self) -> Vec<u8> {
+    pub fn header(&self) -> Vec<u8> {
         let rows: u64 = self.chunks.iter().map(|&(rows, _)| u64::from(rows)).sum();
         let header = [
             &b"PRMS"[..],
@@ -52,14 +50,14 @@ impl Draft {
             &self.encryption,
         ]
         .concat();
-        [&header[..], &sha256(&[&header])].concat()
+        [&header[..], &sha256(&header)].concat()
     }
 
     /// `edit` may change the index before it is sealed.
-    pub(in crate::format) fn finish(&self, edit: impl FnOnce(&mut Value)) -> Vec<u8> {
+    pub fn finish(&self, edit: impl FnOnce(&mut Value)) -> Vec<u8> {
         let (mut file, mut entries, mut first_row) = (self.header(), Vec::new(), 0);
         for (rows, blob) in &self.chunks {
-            let (digest, last_row) = (sha256(&[blob]), first_row + i64::from(*rows) - 1);
+            let (digest, last_row) = (sha256(blob), first_row + i64::from(*rows) - 1);
             entries.push(json!({
                 "chunk_id": entries.len(), "row_start": first_row, "row_end": last_row,
                 "part_key": format!("rows_{first_row}_{last_row}"), "part_col": "__rows__",

@@ -1,26 +1,27 @@
-//! Files put together from any parts, with valid lengths and digests, for tests and fuzzing.
+//! Files of format 2.
 
 use arrow::datatypes::Schema;
+use permafrost_core::internal::{MAX_REFERENCES, schema_json};
 use serde_json::{Value, json};
 
-use super::FileId;
-use super::chunk::Directory;
-use super::frame::{CHUNK, INDEX, SPARE_HEADER, seal};
-use super::schema::SchemaJson;
-use crate::encoding::BlockHead;
-use crate::encoding::codec::zstd_compress;
-use crate::encoding::wire::{Reader, put_count};
-use crate::format::{Digest, put_trailer, sha256};
+use super::{Digest, compress, sha256, take_varint, trailer, varint};
 
-const FILE_ID: FileId = [2; 16];
-#[cfg(test)]
-pub(in crate::format) const FRAME_HEAD_BYTES: usize = super::frame::HEAD_BYTES;
+const FILE_ID: [u8; 16] = [2; 16];
+const CHUNK: u8 = 1;
+const SPARE_HEADER: u8 = 2;
+const INDEX: u8 = 3;
+pub const FRAME_HEAD_BYTES: usize = 69;
 
-pub(in crate::format) fn compress(bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    zstd_compress(bytes.as_ref(), 1).unwrap()
+/// A frame up to the end of its sealed part, and its digest.
+fn seal(kind: u8, offset: u64, sealed: &[u8], unsealed: usize) -> (Vec<u8>, Digest) {
+    let length = (FRAME_HEAD_BYTES + sealed.len() + unsealed) as u32;
+    let lengths = [length.to_le_bytes(), (sealed.len() as u32).to_le_bytes()].concat();
+    let fields = [&b"\xf5PFR"[..], &[kind], &FILE_ID, &offset.to_le_bytes(), &lengths].concat();
+    let digest = sha256(&[&fields, sealed].concat());
+    ([&fields[..], &digest, sealed].concat(), digest)
 }
 
-pub(in crate::format) fn settings() -> Value {
+pub fn settings() -> Value {
     json!({
         "features": {"required": [], "optional": []}, "writer": "test", "created": 0,
         "codec": "zstd", "level": 1, "quant": 0, "lossy": {}, "partition_by": [],
@@ -28,31 +29,23 @@ pub(in crate::format) fn settings() -> Value {
     })
 }
 
-pub(in crate::format) fn schema_json(schema: &Schema) -> Vec<u8> {
-    serde_json::to_vec(&SchemaJson::new(schema).unwrap()).unwrap()
-}
-
 /// `schema` is as it is stored, so compressed.
-pub(in crate::format) fn header(version: [u8; 2], settings: &[u8], schema: &[u8]) -> Vec<u8> {
-    let mut body = [&version[..], &FILE_ID].concat();
-    put_count(&mut body, settings.len());
+pub fn header(version: [u8; 2], settings: &[u8], schema: &[u8]) -> Vec<u8> {
+    let body = [&version[..], &FILE_ID, &varint(settings.len())].concat();
     let length = (body.len() + settings.len() + schema.len()) as u32;
     let header = [b"PRM2", &length.to_le_bytes(), &body[..], settings, schema].concat();
-    [&header[..], &sha256(&[&header])].concat()
+    [&header[..], &sha256(&header)].concat()
 }
 
 /// The index's frame and the trailer. `json` is as it is stored, so compressed.
-pub(in crate::format) fn tail(start: u64, json: &[u8], digests: &[Digest]) -> Vec<u8> {
-    let mut payload = Vec::new();
-    put_count(&mut payload, json.len());
-    let payload = [&payload, json, digests.as_flattened()].concat();
-    let (mut frame, digest) = seal(INDEX, &FILE_ID, start, &payload, 0);
-    let length = frame.len() as u32;
-    put_trailer(&mut frame, length.to_le_bytes(), &digest);
-    frame
+pub fn tail(start: u64, json: &[u8], digests: &[Digest]) -> Vec<u8> {
+    let payload = [&varint(json.len()), json, digests.as_flattened()].concat();
+    let (frame, digest) = seal(INDEX, start, &payload, 0);
+    let trailer = trailer((frame.len() as u32).to_le_bytes(), &digest);
+    [frame, trailer].concat()
 }
 
-pub(in crate::format) struct Draft {
+pub struct Draft {
     pub bytes: Vec<u8>,
     /// True of the frames so far, but without bounds or nulls.
     pub index: Value,
@@ -66,7 +59,7 @@ fn push(array: &mut Value, value: impl Into<Value>) {
 }
 
 impl Draft {
-    pub(in crate::format) fn new(header: Vec<u8>, columns: usize) -> Self {
+    pub fn new(header: Vec<u8>, columns: usize) -> Self {
         let column = json!({
             "stored": [], "decoded": [], "predictor": [], "references": [],
             "nulls": [], "min": [], "max": [], "flags": [],
@@ -80,13 +73,13 @@ impl Draft {
         Self { header_bytes: header.len(), bytes: header, index, digests, rows: 0 }
     }
 
-    pub(in crate::format) fn of(schema: &Schema) -> Self {
-        let stored = compress(schema_json(schema));
+    pub fn of(schema: &Schema) -> Self {
+        let stored = compress(schema_json(schema).unwrap());
         Self::new(header([2, 0], settings().to_string().as_bytes(), &stored), schema.fields().len())
     }
 
-    pub(in crate::format) fn frame(&mut self, kind: u8, sealed: &[u8], unsealed: &[u8]) {
-        let (head, digest) = seal(kind, &FILE_ID, self.bytes.len() as u64, sealed, unsealed.len());
+    pub fn frame(&mut self, kind: u8, sealed: &[u8], unsealed: &[u8]) {
+        let (head, digest) = seal(kind, self.bytes.len() as u64, sealed, unsealed.len());
         push(&mut self.index["frame_kinds"], kind);
         push(&mut self.index["frame_lengths"], head.len() + unsealed.len());
         self.digests.push(digest);
@@ -94,19 +87,14 @@ impl Draft {
     }
 
     /// `edit` may change the directory before it is sealed.
-    pub(in crate::format) fn chunk(
-        &mut self,
-        rows: u32,
-        blocks: &[&[u8]],
-        edit: impl FnOnce(&mut [u8]),
-    ) {
-        let mut directory = Directory {
-            ordinal: self.index["chunk_rows"].as_array().unwrap().len() as u32,
-            first_row: self.rows,
-            rows,
-            blocks: blocks.iter().map(|block| (block.len() as u32, sha256(&[block]))).collect(),
+    pub fn chunk(&mut self, rows: u32, blocks: &[&[u8]], edit: impl FnOnce(&mut [u8])) {
+        let ordinal = self.index["chunk_rows"].as_array().unwrap().len() as u32;
+        let mut directory =
+            [&ordinal.to_le_bytes()[..], &self.rows.to_le_bytes(), &rows.to_le_bytes()].concat();
+        for block in blocks {
+            directory.extend((block.len() as u32).to_le_bytes());
+            directory.extend(sha256(block));
         }
-        .to_bytes();
         edit(&mut directory);
         self.frame(CHUNK, &directory, &blocks.concat());
         self.rows += u64::from(rows);
@@ -114,11 +102,14 @@ impl Draft {
         push(&mut self.index["chunk_keys"], "");
         for (column, block) in self.index["columns"].as_array_mut().unwrap().iter_mut().zip(blocks)
         {
-            let head = BlockHead::read(&mut Reader::new(block)).unwrap_or_default();
+            let mut head = *block;
+            let decoded_bytes = take_varint(&mut head);
+            let count = take_varint(&mut head).min(MAX_REFERENCES + 1);
+            let references: Vec<usize> = (0..count).map(|_| take_varint(&mut head)).collect();
             push(&mut column["stored"], block.len());
-            push(&mut column["decoded"], head.decoded_bytes);
+            push(&mut column["decoded"], decoded_bytes);
             push(&mut column["predictor"], "offset");
-            push(&mut column["references"], head.references);
+            push(&mut column["references"], references);
             push(&mut column["nulls"], 0);
             push(&mut column["min"], Value::Null);
             push(&mut column["max"], Value::Null);
@@ -126,18 +117,18 @@ impl Draft {
         }
     }
 
-    pub(in crate::format) fn spare_header(&mut self) {
+    pub fn spare_header(&mut self) {
         let payload = [&self.rows.to_le_bytes()[..], &[1], &self.bytes[..self.header_bytes]];
         self.frame(SPARE_HEADER, &payload.concat(), &[]);
     }
 
-    pub(in crate::format) fn finish(self) -> Vec<u8> {
+    pub fn finish(self) -> Vec<u8> {
         let json = compress(self.index.to_string());
         self.finish_with(&json)
     }
 
     /// Stores `json` in place of the compressed index.
-    pub(in crate::format) fn finish_with(self, json: &[u8]) -> Vec<u8> {
+    pub fn finish_with(self, json: &[u8]) -> Vec<u8> {
         let tail = tail(self.bytes.len() as u64, json, &self.digests);
         [self.bytes, tail].concat()
     }

@@ -10,9 +10,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, UnionMode};
 use rand::prelude::*;
 
-use crate::encoding::Class;
-
-pub(in crate::format) fn integers(rows: usize, rng: &mut StdRng) -> Vec<i64> {
+pub fn integers(rows: usize, rng: &mut StdRng) -> Vec<i64> {
     let (shape, shift) = (rng.random_range(0..7), rng.random_range(0..63));
     let few: [i64; 5] = rng.random();
     let value = |row: usize| match shape {
@@ -37,7 +35,7 @@ fn running_sums(lengths: &[i64]) -> Vec<i64> {
     (0..=lengths.len()).map(|row| lengths[..row].iter().sum()).collect()
 }
 
-pub(in crate::format) fn random(field: &Field, rows: usize, rng: &mut StdRng) -> ArrayRef {
+pub fn random(field: &Field, rows: usize, rng: &mut StdRng) -> ArrayRef {
     use DataType::*;
     let data_type = field.data_type();
     let child = |field: &Field, rows, rng: &mut StdRng| random(field, rows, rng).to_data();
@@ -55,7 +53,7 @@ pub(in crate::format) fn random(field: &Field, rows: usize, rng: &mut StdRng) ->
             converted(&Float64Array::from_iter_values(floats))
         }
         FixedSizeBinary(width) => builder.add_buffer(buffer(integers(rows, rng), *width as usize)),
-        _ if Class::of(data_type) == Class::Bytes => {
+        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView => {
             let prefix = *["", "é\0", "a prefix that no view inlines "].choose(rng).unwrap();
             let texts = integers(rows, rng).into_iter().map(|value| format!("{prefix}{value}"));
             converted(&cast(&BinaryArray::from_iter_values(texts), &Utf8).unwrap())

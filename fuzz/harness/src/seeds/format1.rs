@@ -1,56 +1,70 @@
-//! Taking a real file apart into inputs for the fuzz targets.
+//! Taking a real file of format 1 apart into inputs for the fuzz targets.
+
+use std::io::Read;
 
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
-use super::chunk::Streams;
-use super::draft;
-use super::header::split;
-use super::settings::without_bare_floats;
-use crate::format::fuzzing::seeds::Seed;
-use crate::format::fuzzing::{Input, RAW, VERIFY, reading};
-use crate::format::{TRAILER_BYTES, VersionDetails, slice_at};
+use super::Seed;
+use crate::archives;
+use crate::draft::TRAILER_BYTES;
+use crate::targets::{Input, RAW, VERIFY};
 
 /// Makes the sections of the header say that the file is encrypted, with any key.
 const ENCRYPTION: &[u8] = b"\x04test\0\0\0";
+const ENCRYPTED_FLAG: u8 = 0x20;
 
-pub(in crate::format) fn of_file(file: &Bytes) -> Vec<Seed> {
-    let (Ok(parts), Ok(description)) = (split(file), reading::open(file)) else {
+/// The next part of `bytes`, which its length precedes in `width` bytes.
+fn sized<'a>(bytes: &mut &'a [u8], width: usize) -> &'a [u8] {
+    let length = bytes.split_off(..width).unwrap();
+    let length = length.iter().fold(0, |length, &byte| length << 8 | usize::from(byte));
+    bytes.split_off(..length).unwrap()
+}
+
+/// A chunk's blob, decompressed if it is compressed as a whole.
+fn body_of(blob: &[u8]) -> Vec<u8> {
+    let mut body = Vec::new();
+    match liblzma::read::XzDecoder::new(blob).read_to_end(&mut body) {
+        Ok(_) => body,
+        Err(_) => zstd::decode_all(blob).unwrap_or_else(|_| blob.to_vec()),
+    }
+}
+
+/// Gives nothing for a file that does not open, or is of another format.
+pub fn of_file(file: &Bytes) -> Vec<Seed> {
+    let Some(archive) = archives::open(file).ok().filter(|_| file.starts_with(b"PRMS")) else {
         return Vec::new();
     };
-    let VersionDetails::V1(manifest) = &description.header.details else { return Vec::new() };
-    let plain = [&parts.fixed[4..7], &[0], &parts.fixed[8..10]].concat();
-    let encrypted = [&parts.fixed[4..7], &[0x20], &parts.fixed[8..10], ENCRYPTION].concat();
-    let (schema, members) = (parts.arrow_schema, parts.manifest);
+    let description = &archive.description;
+    let (fixed, mut rest) = file.split_at(16);
+    let (schema, manifest) = (sized(&mut rest, 4), sized(&mut rest, 4));
+    let plain = [&fixed[4..7], &[0], &fixed[8..10]].concat();
+    let encrypted = [&fixed[4..7], &[ENCRYPTED_FLAG], &fixed[8..10], ENCRYPTION].concat();
     let end = description.chunks.last().map_or(description.header.length, |last| last.frame.end);
     let index = &file[end as usize..file.len() - TRAILER_BYTES];
     let mut seeds = vec![
-        ("header", Input::join(0, &[&plain, schema, members])),
-        ("header", Input::join(0, &[&encrypted, schema, members])),
-        ("index", Input::join(0, &[&plain, schema, members, index])),
+        ("header", Input::join(0, &[&plain, schema, manifest])),
+        ("header", Input::join(0, &[&encrypted, schema, manifest])),
+        ("index", Input::join(0, &[&plain, schema, manifest, index])),
     ];
-    let (Some(chunk), Ok(access)) =
-        (description.chunks.first(), reading::access(&description.header, true))
-    else {
+    let Some(chunk) = description.chunks.first().filter(|_| !description.header.encrypted) else {
         return seeds;
     };
-    let (blob, rows) = (slice_at(file, 0, chunk.body.clone()), (chunk.rows as u16).to_le_bytes());
-    let streams = Streams::open(manifest, blob.clone(), &access).unwrap();
-    let stored = streams.by_name.iter().map(|(name, stream)| (name.as_str(), &stream[..]));
-    let mut stored: Vec<_> = stored.collect();
-    stored.sort_unstable();
-    let body = draft::body(&stored);
+    let blob = &file[chunk.body.start as usize..chunk.body.end as usize];
+    let (body, rows) = (body_of(blob), (chunk.rows as u16).to_le_bytes());
     seeds.extend([
-        ("chunk", Input::join(RAW, &[&plain, b"", members, &rows, &blob])),
-        ("chunk", Input::join(VERIFY, &[&plain, b"", members, &rows, &body])),
-        ("chunk", Input::join(VERIFY, &[&encrypted, b"", members, &rows, &body])),
+        ("chunk", Input::join(RAW, &[&plain, b"", manifest, &rows, blob])),
+        ("chunk", Input::join(VERIFY, &[&plain, b"", manifest, &rows, &body])),
+        ("chunk", Input::join(VERIFY, &[&encrypted, b"", manifest, &rows, &body])),
     ]);
-    let members: Map<String, Value> =
-        serde_json::from_slice(&without_bare_floats(members)).unwrap();
-    for (name, entry) in members {
-        if let Some(stream) = streams.stream(&name).unwrap() {
-            let entry = entry.to_string();
-            seeds.push(("block", Input::join(0, &[&[0b0110_1101], entry.as_bytes(), &stream])));
+    let members: Map<String, Value> = serde_json::from_slice(manifest).unwrap_or_default();
+    let shape = [&rows[..], &[super::SELECTION]].concat();
+    let mut streams = body.get(2..).unwrap_or_default();
+    while !streams.is_empty() {
+        let name = String::from_utf8_lossy(sized(&mut streams, 1));
+        let stream = sized(&mut streams, 4);
+        if let Some(entry) = members.get(name.as_ref()) {
+            seeds.push(("block", Input::join(0, &[&shape, entry.to_string().as_bytes(), stream])));
         }
     }
     seeds

@@ -1,5 +1,8 @@
 //! Valid inputs for each target, made with the real encoders.
 
+mod arrays;
+pub mod format1;
+
 use std::sync::Arc;
 
 use arrow::array::{
@@ -8,18 +11,21 @@ use arrow::array::{
 };
 use arrow::datatypes::{Fields, Schema};
 use bytes::Bytes;
+use permafrost_core::internal::schema_json;
+use permafrost_core::{Codec, FormatVersion, WriteOptions};
 use rand::prelude::*;
 
-use super::types::{self, KINDS};
-use super::{FORMAT_2, Input, RAW, VERIFY, arrays, reading};
-use crate::encoding::codec::zstd_decompress_bounded;
-use crate::encoding::wire::Reader;
-use crate::encoding::{Column, Compression, Plan, encode_block};
-use crate::format::{RowHistory, TRAILER_BYTES, v1, v2};
-use crate::options::{Codec, FormatVersion, WriteOptions};
+use crate::archives;
+use crate::draft::format2::{FRAME_HEAD_BYTES, settings};
+use crate::draft::{TRAILER_BYTES, compress, take_varint};
+use crate::targets::{FORMAT_2, Input, RAW, VERIFY};
+use crate::types::{self, KINDS};
+
+/// Of each eight rows, those that a filter keeps.
+const SELECTION: u8 = 0b0110_1101;
 
 /// The name of a target, and an input for it.
-pub(in crate::format) type Seed = (&'static str, Vec<u8>);
+pub type Seed = (&'static str, Vec<u8>);
 
 const TEXTS: [&[u8]; 9] = [
     b"id,price,day,ok\n1,2.50,2024-01-31,true\n2,,2024-02-29,false\n-3,1e9,NA,\n",
@@ -33,12 +39,8 @@ const TEXTS: [&[u8]; 9] = [
     b"[[1,2],[3,4]]",
 ];
 
-fn history() -> RowHistory {
-    RowHistory { created: 0, quant: 0, lossy: Default::default() }
-}
-
 /// `rounds` tables of each kind of type, and a few others.
-pub(in crate::format) fn all(rounds: u8) -> Vec<Seed> {
+pub fn all(rounds: u8) -> Vec<Seed> {
     let rng = &mut StdRng::seed_from_u64(1);
     let mut seeds: Vec<Seed> = TEXTS.iter().map(|text| ("text", text.to_vec())).collect();
     for round in 0..rounds {
@@ -64,7 +66,7 @@ pub(in crate::format) fn all(rounds: u8) -> Vec<Seed> {
         seeds.extend(of_format_2(codes, fields, vec![array], 0));
     }
     for codec in [Codec::Zstd, Codec::Lzma2] {
-        seeds.extend(v1::seeds::of_file(&format_1_file(codec)));
+        seeds.extend(format1::of_file(&format_1_file(codec)));
     }
     seeds
 }
@@ -90,14 +92,14 @@ fn related(round: u8, rng: &mut StdRng) -> Vec<Seed> {
 
 fn of_format_2(codes: &[u8], fields: Fields, arrays: Vec<ArrayRef>, round: u8) -> Vec<Seed> {
     let batch = RecordBatch::try_new(Schema::new(fields).into(), arrays).unwrap();
-    let prepare = |array: &ArrayRef| Column::new(array.clone(), None).unwrap();
-    let columns: Vec<Column> = batch.columns().iter().map(prepare).collect();
-    let compression =
-        if round % 8 == 3 { Compression::new(Codec::Lzma2, 1) } else { Compression::QUICKEST };
-    let plan = Plan::new(&columns, &[], compression);
-    let encode = |column| encode_block(&columns, column, &plan, compression).unwrap().bytes;
-    let shape = [&(batch.num_rows() as u16).to_le_bytes()[..], &[0b0110_1101], codes].concat();
-    let table: Vec<Vec<u8>> = [shape].into_iter().chain((0..columns.len()).map(encode)).collect();
+    let codec = if round % 8 == 3 { Codec::Lzma2 } else { Codec::Zstd };
+    let options = WriteOptions::new().with_codec(codec).with_level(1);
+    let file = archives::write(&batch, &options).unwrap();
+    let description = archives::open(&file).unwrap().description;
+    let ranges = description.chunks[0].blocks.iter().map(|block| block.range());
+    let blocks = ranges.map(|range| file[range.start as usize..range.end as usize].to_vec());
+    let shape = [&(batch.num_rows() as u16).to_le_bytes()[..], &[SELECTION], codes].concat();
+    let table: Vec<Vec<u8>> = [shape].into_iter().chain(blocks).collect();
     let table: Vec<&[u8]> = table.iter().map(Vec::as_slice).collect();
     let flags = FORMAT_2 | if round.is_multiple_of(2) { VERIFY } else { 0 };
     let mut seeds = vec![
@@ -105,30 +107,26 @@ fn of_format_2(codes: &[u8], fields: Fields, arrays: Vec<ArrayRef>, round: u8) -
         ("chunk", Input::join(flags, &[&[&b""[..], b""], table.as_slice()].concat())),
     ];
     if round < 2 {
-        let chunk = v2::EncodedChunk::new(&batch, &columns, &plan, compression, false).unwrap();
-        let (schema, index) = (v2::draft::schema_json(&batch.schema()), index_of(&batch, &chunk));
-        let settings = v2::draft::settings().to_string();
+        let schema = schema_json(&batch.schema()).unwrap();
+        let two_chunks = options.with_chunk_rows(batch.num_rows().div_ceil(2));
+        let index = index_of(&archives::write(&batch, &two_chunks).unwrap());
+        let settings = settings().to_string();
         let (flags, schema) =
-            if round == 0 { (flags, schema) } else { (flags | RAW, v2::draft::compress(schema)) };
-        let codes = [&[columns.len() as u8], codes].concat();
+            if round == 0 { (flags, schema) } else { (flags | RAW, compress(schema)) };
+        let codes = [&[batch.num_columns() as u8], codes].concat();
         seeds.push(("header", Input::join(flags, &[&[2, 0], settings.as_bytes(), &schema])));
         seeds.push(("index", Input::join(FORMAT_2, &[&codes, &index])));
     }
     seeds
 }
 
-/// The JSON of the index of a file that holds `chunk` twice.
-fn index_of(batch: &RecordBatch, chunk: &v2::EncodedChunk) -> Vec<u8> {
-    let (mut framer, _) =
-        v2::Framer::new(&batch.schema(), &WriteOptions::new(), &history()).unwrap();
-    for key in ["a", "b"] {
-        framer.chunk(chunk, Some(key.to_owned()), 0).unwrap();
-    }
-    let (tail, description) = framer.finish(0).unwrap();
-    let spare = &description.other_frames[0].range;
-    let frame = &tail[(spare.end - spare.start) as usize..tail.len() - TRAILER_BYTES];
-    let json = Reader::new(&frame[v2::draft::FRAME_HEAD_BYTES..]).sized_bytes().unwrap();
-    zstd_decompress_bounded(json, 1 << 20).unwrap()
+/// The JSON of a file's index.
+fn index_of(file: &[u8]) -> Vec<u8> {
+    let (frames, trailer) = file.split_at(file.len() - TRAILER_BYTES);
+    let length = u32::from_le_bytes(*trailer.first_chunk().unwrap()) as usize;
+    let mut payload = &frames[frames.len() - length + FRAME_HEAD_BYTES..];
+    let json_length = take_varint(&mut payload);
+    zstd::decode_all(&payload[..json_length]).unwrap()
 }
 
 fn format_1_file(codec: Codec) -> Bytes {
@@ -145,12 +143,5 @@ fn format_1_file(codec: Codec) -> Bytes {
         .with_codec(codec)
         .with_level(1)
         .with_partition_by(["year", "state"]);
-    let mut first_pass = v1::FirstPass::new(&batch.schema(), &options).unwrap();
-    first_pass.add_chunk(&batch).unwrap();
-    let (mut framer, encoder, header) =
-        v1::Framer::new(first_pass, &options, &history(), 0).unwrap();
-    let chunk = framer.chunk(encoder.encode(&batch).unwrap());
-    let file = Bytes::from([header, chunk, framer.finish().unwrap().0].concat());
-    assert_eq!(reading::scan(&file, true).unwrap()[0].columns(), batch.columns());
-    file
+    archives::write(&batch, &options).unwrap()
 }

@@ -1,40 +1,54 @@
 //! The fuzz targets for format 2.
 
-use arrow::array::{ArrayRef, new_empty_array};
+use std::ops::Range;
+
+use arrow::array::new_empty_array;
 use arrow::datatypes::Schema;
 use bytes::Bytes;
+use permafrost_core::internal::SuspectFile;
 use serde::Deserialize;
 
-use super::chunk_limits::{RowLimit, check_chunk};
-use super::draft::{self, Draft};
-use crate::encoding::wire::{Reader, put_varint};
-use crate::encoding::{BlockHead, ChunkDecoder, encode_plain};
-use crate::format::fuzzing::{Input, RAW, VERIFY, damage, reading, take, types};
-use crate::format::{BlockInfo, ChunkInfo};
+use super::{Input, MOST_FILLER_BYTES, RAW, VERIFY, damage, take};
+use crate::draft::format2::{self as draft, Draft};
+use crate::draft::{compress, take_varint, varint};
+use crate::{archives, reading, types};
 
 const MAX_COLUMNS: usize = 6;
 /// Blocks declare at least this length, or no mutation could add rows or items on its own.
-const ROOMY_BYTES: u64 = 32 << 10;
+const LEAST_DECLARED_BYTES: usize = 32 << 10;
 
 fn stored(input: &mut Input) -> Vec<u8> {
     let section = input.section();
-    if input.has(RAW) { section.to_vec() } else { draft::compress(section) }
+    if input.has(RAW) { section.to_vec() } else { compress(section) }
 }
 
 /// Sections: the version, the settings, the schema.
-pub(in crate::format) fn header(mut input: Input) {
+pub(super) fn header(mut input: Input) -> bool {
     let bytes = draft::header(take(&mut input.section()), input.section(), &stored(&mut input));
-    if let Ok(header) = reading::open_header(&bytes) {
-        for field in header.schema.fields() {
-            assert_eq!(new_empty_array(field.data_type()).logical_null_count(), 0);
-        }
-        let again = reading::open_header(&Draft::of(&header.schema).bytes).unwrap();
-        assert_eq!(again.schema, header.schema);
+    let Some(columns) = column_count(&bytes) else { return false };
+    let Ok(archive) = archives::open(&Draft::new(bytes, columns).finish().into()) else {
+        return false;
+    };
+    let schema = &archive.description.header.schema;
+    for field in schema.fields() {
+        assert_eq!(new_empty_array(field.data_type()).logical_null_count(), 0);
     }
+    let again = archives::open(&Draft::of(schema).finish().into()).unwrap();
+    assert_eq!(again.description.header.schema, *schema);
+    true
+}
+
+/// The columns that an index must have to go with this header, if the header is valid.
+fn column_count(header: &[u8]) -> Option<usize> {
+    let fetch = |range: Range<u64>| {
+        Ok(Bytes::copy_from_slice(&header[range.start as usize..range.end as usize]))
+    };
+    let file = SuspectFile::open(header.len() as u64, &fetch, &mut Vec::new()).ok()??;
+    Some(file.header.schema.fields().len())
 }
 
 /// Sections: the number of columns and their types, the index.
-pub(in crate::format) fn index(mut input: Input) {
+pub(super) fn index(mut input: Input) -> bool {
     #[derive(Default, Deserialize)]
     struct Frames {
         frame_lengths: Vec<u32>,
@@ -42,19 +56,21 @@ pub(in crate::format) fn index(mut input: Input) {
     let mut codes = input.section();
     let columns = usize::from(take::<1>(&mut codes)[0]) % (MAX_COLUMNS + 1);
     let schema = Schema::new(types::fields(&mut codes, columns));
-    let Ok(header) = reading::open_header(&Draft::of(&schema).bytes) else { return };
+
+    let mut file = Draft::of(&schema).bytes;
+    let header_digest = *file.last_chunk().unwrap();
     let json = input.section();
     let lengths = serde_json::from_slice::<Frames>(json).unwrap_or_default().frame_lengths;
-    let start = header.length + lengths.iter().copied().map(u64::from).sum::<u64>();
-    let stored = if input.has(RAW) { json.to_vec() } else { draft::compress(json) };
-    let tail = draft::tail(start, &stored, &vec![header.digest; lengths.len() + 1]);
-    reading::index(&header, &tail, start);
+    let frames: u64 = lengths.iter().copied().map(u64::from).sum();
+    file.extend(vec![0; frames.min(MOST_FILLER_BYTES) as usize]);
+    let stored = if input.has(RAW) { json.to_vec() } else { compress(json) };
+    let tail = draft::tail(file.len() as u64, &stored, &vec![header_digest; lengths.len() + 1]);
+    reading::index([file, tail].concat())
 }
 
-fn roomy(block: &[u8]) -> Vec<u8> {
-    let (mut reader, mut declared) = (Reader::new(block), Vec::new());
-    put_varint(&mut declared, reader.varint().unwrap_or(0).max(ROOMY_BYTES));
-    [&declared, reader.rest()].concat()
+fn with_room(mut block: &[u8]) -> Vec<u8> {
+    let declared = take_varint(&mut block).max(LEAST_DECLARED_BYTES);
+    [&varint(declared), block].concat()
 }
 
 /// A section with the rows, one free byte and the types, and then one for each block.
@@ -62,12 +78,13 @@ fn table(input: &mut Input) -> (Schema, u16, u8, Vec<Vec<u8>>) {
     let mut codes = input.section();
     let (rows, [free]) = (u16::from_le_bytes(take(&mut codes)), take(&mut codes));
     let blocks = input.remaining_sections().into_iter().take(MAX_COLUMNS);
-    let blocks: Vec<_> = blocks.map(if input.has(RAW) { <[u8]>::to_vec } else { roomy }).collect();
+    let blocks: Vec<_> =
+        blocks.map(if input.has(RAW) { <[u8]>::to_vec } else { with_room }).collect();
     (Schema::new(types::fields(&mut codes, blocks.len())), rows, free, blocks)
 }
 
 /// Sections: damage to the directory before it is sealed, damage to the file, a table.
-pub(in crate::format) fn chunk(mut input: Input) {
+pub(super) fn chunk(mut input: Input) -> bool {
     let (before, after) = (input.section(), input.section());
     let (schema, rows, cut, blocks) = table(&mut input);
     let mut draft = Draft::of(&schema);
@@ -76,46 +93,27 @@ pub(in crate::format) fn chunk(mut input: Input) {
     draft.spare_header();
     let mut file = draft.finish();
     damage(&mut file, after);
-    reading::file(file, input.has(VERIFY), cut);
+    reading::file(file, input.has(VERIFY), cut, is_worth_writing(&schema, &blocks))
 }
 
 /// Sections: a table.
-pub(in crate::format) fn block(mut input: Input) {
+pub(super) fn block(mut input: Input) -> bool {
     let (schema, rows, pattern, blocks) = table(&mut input);
-    let describe = |block: &Vec<u8>| {
-        let head = BlockHead::read(&mut Reader::new(block)).ok()?;
-        Some(BlockInfo { offset: 0, length: block.len() as u32, head })
-    };
-    let Some(infos) = blocks.iter().map(describe).collect() else { return };
-    let chunk = ChunkInfo {
-        first_row: 0,
-        rows: rows.into(),
-        key: String::new(),
-        frame: 0..0,
-        body: 0..0,
-        digest: [0; 32],
-        blocks: infos,
-    };
-    if check_chunk(&chunk, RowLimit::of(&schema)).is_err() {
-        return;
+    let blocks: Vec<&[u8]> = blocks.iter().map(Vec::as_slice).collect();
+    let mut draft = Draft::of(&schema);
+    draft.chunk(rows.into(), &blocks, |_| ());
+    let file = Bytes::from(draft.finish());
+    let is_read = reading::columns(&file, pattern);
+    // Salvage writes again whatever was read, so the encoder must take it and read it back.
+    if is_read && input.has(VERIFY) && is_worth_writing(&schema, &blocks) {
+        archives::salvage(&file).unwrap();
     }
-    let referenced = chunk.blocks.iter().flat_map(|block| block.head.references.iter().copied());
-    let block_of = |column: usize| Ok(Bytes::copy_from_slice(&blocks[column]));
-    let mut decoder = ChunkDecoder::new(schema.fields(), chunk.rows, referenced, block_of);
-    for (column, field) in schema.fields().iter().enumerate() {
-        let array = reading::column(&mut decoder, column, field.data_type(), chunk.rows, pattern);
-        // Encoding a larger block again would be slow.
-        if input.has(VERIFY) && chunk.blocks[column].head.decoded_bytes as u64 <= ROOMY_BYTES {
-            array.inspect(round_trip);
-        }
-    }
+    is_read
 }
 
-/// Salvage writes again whatever was read, so the encoder must take it and read it back.
-fn round_trip(array: &ArrayRef) {
-    if !types::has_empty_values(array.data_type())
-        && let Err(error) = encode_plain(array)
-    {
-        panic!("{}: {error}", array.data_type());
-    }
+/// Whether the encoder takes these types, and is quick with this much.
+fn is_worth_writing(schema: &Schema, blocks: &[&[u8]]) -> bool {
+    let is_small = |mut block: &[u8]| take_varint(&mut block) <= LEAST_DECLARED_BYTES;
+    !schema.fields().iter().any(|field| types::has_empty_values(field.data_type()))
+        && blocks.iter().copied().all(is_small)
 }

@@ -4,41 +4,42 @@
 //! An input is a byte of flags and then sections, which [`SEPARATOR`] divides so that a mutation
 //! can change the length of one without spoiling the rest.
 
-#[cfg(test)]
-pub(super) mod arrays;
-pub(super) mod reading;
-#[cfg(test)]
-pub(super) mod seeds;
-#[cfg(test)]
-pub(super) mod tests;
-pub(super) mod types;
+mod format1;
+mod format2;
 
-use super::{v1, v2};
+pub const NAMES: [&str; 5] = ["header", "index", "chunk", "block", "text"];
 
 const SEPARATOR: &[u8] = b"\xfe|~\xfe";
 
-pub(super) const FORMAT_2: u8 = 1;
-pub(super) const VERIFY: u8 = 2;
-/// Passes the input on as it is, without compressing it or raising its declared length.
-pub(super) const RAW: u8 = 4;
+/// The most zeros that stand in for the chunks before an index.
+const MOST_FILLER_BYTES: u64 = 1 << 20;
 
-pub fn run(target: &str, bytes: &[u8]) {
+pub(crate) const FORMAT_2: u8 = 1;
+pub(crate) const VERIFY: u8 = 2;
+/// Passes the input on as it is, without compressing it or raising its declared length.
+pub(crate) const RAW: u8 = 4;
+
+/// Says whether the input was accepted.
+pub fn run(target: &str, bytes: &[u8]) -> bool {
     let input = Input::new(bytes);
     match (target, input.has(FORMAT_2)) {
-        ("header", false) => v1::fuzzing::header(input),
-        ("header", true) => v2::fuzzing::header(input),
-        ("index", false) => v1::fuzzing::index(input),
-        ("index", true) => v2::fuzzing::index(input),
-        ("chunk", false) => v1::fuzzing::chunk(input),
-        ("chunk", true) => v2::fuzzing::chunk(input),
-        ("block", false) => v1::fuzzing::block(input),
-        ("block", true) => v2::fuzzing::block(input),
-        ("text", _) => {}
+        ("header", false) => format1::header(input),
+        ("header", true) => format2::header(input),
+        ("index", false) => format1::index(input),
+        ("index", true) => format2::index(input),
+        ("chunk", false) => format1::chunk(input),
+        ("chunk", true) => format2::chunk(input),
+        ("block", false) => format1::block(input),
+        ("block", true) => format2::block(input),
+        ("text", _) => {
+            permafrost_convert::detect_for_fuzzing(bytes);
+            true
+        }
         _ => panic!("there is no target {target}"),
     }
 }
 
-pub(super) struct Input<'a> {
+pub(crate) struct Input<'a> {
     flags: u8,
     rest: &'a [u8],
 }
@@ -48,35 +49,34 @@ impl<'a> Input<'a> {
         Self { flags: take::<1>(&mut bytes)[0], rest: bytes }
     }
 
-    #[cfg(test)]
-    pub(super) fn join(flags: u8, sections: &[&[u8]]) -> Vec<u8> {
+    pub(crate) fn join(flags: u8, sections: &[&[u8]]) -> Vec<u8> {
         [vec![flags], sections.join(SEPARATOR)].concat()
     }
 
-    pub(super) fn has(&self, flag: u8) -> bool {
+    pub(crate) fn has(&self, flag: u8) -> bool {
         self.flags & flag != 0
     }
 
     /// The next section, which is empty once there are no more.
-    pub(super) fn section(&mut self) -> &'a [u8] {
+    pub(crate) fn section(&mut self) -> &'a [u8] {
         let end = memchr::memmem::find(self.rest, SEPARATOR).unwrap_or(self.rest.len());
         let (section, rest) = self.rest.split_at(end);
         self.rest = rest.get(SEPARATOR.len()..).unwrap_or_default();
         section
     }
 
-    pub(super) fn remaining_sections(&mut self) -> Vec<&'a [u8]> {
+    pub(crate) fn remaining_sections(&mut self) -> Vec<&'a [u8]> {
         std::iter::from_fn(|| (!self.rest.is_empty()).then(|| self.section())).collect()
     }
 }
 
 /// The next `N` bytes, padded with zeros.
-pub(super) fn take<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
+pub(crate) fn take<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
     std::array::from_fn(|_| bytes.split_off_first().copied().unwrap_or(0))
 }
 
 /// Flips bits of `bytes`: each three bytes of `edits` are a position and a mask.
-pub(super) fn damage(bytes: &mut [u8], edits: &[u8]) {
+pub(crate) fn damage(bytes: &mut [u8], edits: &[u8]) {
     for &[low, high, mask] in edits.as_chunks().0 {
         let position = usize::from(u16::from_le_bytes([low, high])) % bytes.len().max(1);
         if let Some(byte) = bytes.get_mut(position) {

@@ -1,12 +1,12 @@
 //! Crafted blocks of format 2, spelt out byte by byte.
 
 use arrow::datatypes::DataType;
+use permafrost_core::internal::{MAX_CHUNK_BYTES, MAX_CHUNK_ROWS};
+use permafrost_harness::draft::format2::Draft;
+use permafrost_harness::draft::varint as count;
 
 use super::format2::schema;
 use super::{bombs, check, damaged, too_large};
-use crate::encoding::wire::put_count;
-use crate::format::v2::draft::Draft;
-use crate::limits::{MAX_CHUNK_BYTES, MAX_CHUNK_ROWS};
 
 /// The start of a node without nulls, for each form.
 const INTEGERS: &[u8] = &[0, 0];
@@ -14,12 +14,6 @@ const DICTIONARY: &[u8] = &[0, 2];
 const BYTES: &[u8] = &[0, 3];
 const NESTED: &[u8] = &[0, 5];
 const NO_PREDICTION: &[u8] = &[0];
-
-fn count(count: usize) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    put_count(&mut bytes, count);
-    bytes
-}
 
 fn constant(value: usize) -> Vec<u8> {
     [vec![0], count(2 * value)].concat()

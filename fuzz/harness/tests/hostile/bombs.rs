@@ -1,6 +1,6 @@
 //! Compressed zeros, put together by hand because compressing that many would be slow.
 
-use crate::encoding::codec::{lzma2_compress, xz_compress};
+use permafrost_harness::draft;
 
 /// A zstd frame of `mebibytes` of zeros, which states its size only if `is_declared`.
 pub(super) fn zstd(mebibytes: usize, is_declared: bool) -> Vec<u8> {
@@ -21,7 +21,7 @@ pub(super) fn zstd(mebibytes: usize, is_declared: bool) -> Vec<u8> {
 /// A raw LZMA2 stream of at least `mebibytes` of zeros.
 pub(super) fn lzma2(mebibytes: usize) -> Vec<u8> {
     const PIECE_MEBIBYTES: usize = 8;
-    let mut piece = lzma2_compress(&vec![0; PIECE_MEBIBYTES << 20], 0).unwrap();
+    let mut piece = draft::lzma2(&vec![0; PIECE_MEBIBYTES << 20]);
     let end_marker = piece.split_off(piece.len() - 1);
     [piece.repeat(mebibytes.div_ceil(PIECE_MEBIBYTES)), end_marker].concat()
 }
@@ -29,5 +29,5 @@ pub(super) fn lzma2(mebibytes: usize) -> Vec<u8> {
 /// The same in an xz container, which stops where its check would stand.
 pub(super) fn xz(mebibytes: usize) -> Vec<u8> {
     const HEADERS_BYTES: usize = 24;
-    [&xz_compress(&[0; 1 << 16], 0).unwrap()[..HEADERS_BYTES], &lzma2(mebibytes)].concat()
+    [&draft::xz(&[0; 1 << 16])[..HEADERS_BYTES], &lzma2(mebibytes)].concat()
 }

@@ -1,14 +1,13 @@
 //! Crafted files of format 1.
 
+use permafrost_core::ErrorKind;
+use permafrost_core::internal::*;
+use permafrost_harness::archives;
+use permafrost_harness::draft::format1::{self as draft, Draft, body};
+use permafrost_harness::draft::{compress, trailer};
 use serde_json::{Map, Value, json};
 
 use super::{Outcome, bombs, check, damaged, newer, too_large};
-use crate::encoding::codec::zstd_compress;
-use crate::error::ErrorKind;
-use crate::format::fuzzing::reading;
-use crate::format::parse_index;
-use crate::format::v1::draft::{self, Draft, body};
-use crate::limits::*;
 
 const CODEC: usize = 4;
 
@@ -16,7 +15,7 @@ fn with_stream(manifest: Value, rows: u32, stream: &[u8]) -> Draft {
     Draft {
         settings: [1, 3, 0, 0, 1, 0],
         manifest: manifest.to_string().into(),
-        chunks: vec![(rows, zstd_compress(&body(&[("a", stream)]), 1).unwrap())],
+        chunks: vec![(rows, compress(body(&[("a", stream)])))],
         ..Draft::default()
     }
 }
@@ -54,7 +53,7 @@ fn headers_above_the_limits_are_refused() {
 
 #[test]
 fn too_many_columns_are_refused() {
-    let error = reading::open_header(&wide(MAX_COLUMNS + 1, 0).header()).unwrap_err();
+    let error = archives::open(&wide(MAX_COLUMNS + 1, 0).finish(|_| ()).into()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::LimitExceeded);
 }
 
@@ -67,9 +66,10 @@ fn indexes_above_the_limits_are_refused() {
     let stored = with_entry("byte_len", MAX_STORED_CHUNK_BYTES + 1);
     check("v1_stored_chunk_bytes", stored, too_large("stored size"));
 
-    let header = reading::open_header(&plain().header()).unwrap();
-    let trailer = [&(MAX_INDEX_BYTES as u32 + 1).to_be_bytes()[..], &[0; 32], b"SMRP"].concat();
-    let error = parse_index(&header, &trailer, 1 << 30).err().unwrap();
+    let length = MAX_INDEX_BYTES + 1;
+    let trailer = trailer((length as u32).to_be_bytes(), &[0; 32]);
+    let file = [plain().header(), vec![0; length], trailer].concat();
+    let error = archives::open(&file.into()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::LimitExceeded);
 }
 

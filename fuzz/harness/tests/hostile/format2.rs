@@ -1,15 +1,12 @@
 //! Crafted headers and indexes of format 2.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::{DataType, Field, Schema};
+use permafrost_core::internal::*;
+use permafrost_harness::draft::compress;
+use permafrost_harness::draft::format2::{self as draft, Draft};
 use serde_json::{Value, json};
 
 use super::{Outcome, VALUES, bombs, check, damaged, newer, too_large};
-use crate::encoding::encode_plain;
-use crate::format::v2::draft::{self, Draft, compress};
-use crate::limits::*;
 
 pub(super) fn schema(data_type: DataType, columns: usize) -> Schema {
     let field = |column| Field::new(format!("c{column}"), data_type.clone(), true);
@@ -17,7 +14,9 @@ pub(super) fn schema(data_type: DataType, columns: usize) -> Schema {
 }
 
 fn filled(mut draft: Draft, columns: usize) -> Draft {
-    let block = encode_plain(&(Arc::new(Int64Array::from(VALUES.to_vec())) as ArrayRef)).unwrap();
+    // 24 decoded bytes, no references, no nulls, integers, no prediction; then the differences
+    // from 10, which are all 10.
+    let block = [24, 0, 0, 0, 0, 1, 20, 0, 20];
     draft.chunk(VALUES.len() as u32, &vec![block.as_slice(); columns], |_| ());
     draft
 }
@@ -40,7 +39,7 @@ fn with_header(version: [u8; 2], settings: &Value, stored_schema: &[u8]) -> Vec<
 fn with_settings(version: [u8; 2], edit: impl FnOnce(&mut Value)) -> Vec<u8> {
     let mut settings = draft::settings();
     edit(&mut settings);
-    with_header(version, &settings, &compress(draft::schema_json(&schema(DataType::Int64, 1))))
+    with_header(version, &settings, &compress(schema_json(&schema(DataType::Int64, 1)).unwrap()))
 }
 
 fn with_fields(fields: &str) -> Vec<u8> {

@@ -7,10 +7,9 @@ mod format2;
 mod searches;
 
 use bytes::Bytes;
-
-use super::fuzzing::reading;
-use super::fuzzing::tests::in_repository;
-use crate::error::{ErrorExt, ErrorKind};
+use permafrost_core::ErrorKind;
+use permafrost_core::internal::ErrorExt;
+use permafrost_harness::{archives, in_repository};
 
 /// The rows of every file that can be read.
 const VALUES: [i64; 3] = [10, 20, 30];
@@ -42,7 +41,7 @@ fn newer(words: &'static str) -> Outcome {
 fn check(name: &str, file: Vec<u8>, outcome: Outcome) {
     let file = Bytes::from(file);
     for verify in [true, false] {
-        match (reading::scan(&file, verify), outcome) {
+        match (archives::scan(&file, verify), outcome) {
             (Err(error), Outcome::Refused(kind, words)) => {
                 assert!(
                     error.kind() == kind && error.message().contains(words),
@@ -51,11 +50,20 @@ fn check(name: &str, file: Vec<u8>, outcome: Outcome) {
             }
             (Ok(batches), Outcome::Readable | Outcome::Lying) => {
                 assert_eq!(batches[0].column(0).to_data().buffers()[0].typed_data::<i64>(), VALUES);
-                assert!(reading::verifies(&file).unwrap(), "{name}");
-                assert_eq!(reading::rescue(&file).unwrap(), VALUES.len(), "{name}");
+                assert!(archives::verify(&file, false).ok, "{name}");
+                let is_true = matches!(outcome, Outcome::Readable);
+                assert_eq!(archives::verify(&file, true).ok, is_true, "{name}");
+                assert_eq!(
+                    archives::salvage(&file).unwrap().0.rows_saved,
+                    VALUES.len() as u64,
+                    "{name}"
+                );
             }
             (result, _) => panic!("{name}: {:?} instead of {outcome:?}", result.map(drop)),
         }
+    }
+    if matches!(outcome, Outcome::Refused(..)) {
+        assert!(!archives::verify(&file, true).ok, "{name}");
     }
     if std::env::var_os("WRITE_HOSTILE_FILES").is_some() && file.len() < MAX_SAVED_BYTES {
         let prefix = match outcome {

@@ -3,10 +3,9 @@
 use std::cell::Cell;
 
 use bytes::Bytes;
+use permafrost_core::internal::SuspectFile;
 
 use super::{VALUES, format1, format2};
-use crate::format::fuzzing::reading;
-use crate::format::{SuspectFile, slice_at};
 
 const FILE_BYTES: usize = 256 << 10;
 
@@ -15,11 +14,11 @@ fn check_search(file: Vec<u8>) {
     let (file, fetched) = (Bytes::from(file), Cell::new(0));
     let fetch = |range: std::ops::Range<u64>| {
         fetched.set(fetched.get() + range.end - range.start);
-        Ok(slice_at(&file, 0, range))
+        Ok(file.slice(range.start as usize..range.end as usize))
     };
     let suspect = SuspectFile::open(file.len() as u64, &fetch, &mut Vec::new()).unwrap().unwrap();
     let mut rows = 0;
-    let access = reading::access(&suspect.header, true).unwrap();
+    let access = suspect.header.access(true, || Ok(None)).unwrap();
     let total = suspect.rescue(&access, &fetch, &mut |rescued| {
         rows += rescued.batch.num_rows();
         Ok(())

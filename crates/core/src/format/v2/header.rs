@@ -37,6 +37,11 @@ struct Settings {
     comment: String,
 }
 
+/// A schema as a header holds it, before it is compressed.
+pub fn schema_json(schema: &Schema) -> Result<Vec<u8>> {
+    serde_json::to_vec(&SchemaJson::new(schema)?).map_err(Error::internal)
+}
+
 pub(super) fn write_header(
     file_id: &FileId,
     schema: &Schema,
@@ -57,7 +62,7 @@ pub(super) fn write_header(
         comment: options.comment.clone(),
     };
     let settings = serde_json::to_vec(&settings).map_err(Error::internal)?;
-    let schema = serde_json::to_vec(&SchemaJson::new(schema)?).map_err(Error::internal)?;
+    let schema = schema_json(schema)?;
     let mut body = vec![VERSION.0, VERSION.1];
     body.extend_from_slice(file_id);
     put_count(&mut body, settings.len());

@@ -17,6 +17,7 @@ pub use chunk::EncodedChunk;
 pub(super) use chunk::{chunk_checks, directory_range, open_chunk};
 pub use frame::check_other_frame;
 pub(super) use header::parse_header;
+pub use header::schema_json;
 pub(super) use index::parse_index;
 pub(super) use search::find_chunks;
 pub use search::find_header;

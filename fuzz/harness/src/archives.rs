@@ -1,0 +1,121 @@
+//! The product's own functions, on files in memory.
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::RecordBatch;
+use bytes::Bytes;
+use futures::StreamExt;
+use object_store::ObjectStoreExt;
+use object_store::memory::InMemory;
+use permafrost_convert::SampledCsvSize;
+use permafrost_core::internal::{
+    self, Archive, Budget, ChunkReader, Environment, Inspection, Object, Place, Reservation,
+    Scratch, Workers,
+};
+use permafrost_core::{
+    ErrorKind, Key, ReadOptions, Result, SalvageReport, VerifyReport, WriteOptions,
+};
+use tokio::runtime::{Builder, Runtime};
+
+/// The key of every encrypted file.
+pub const KEY: [u8; 32] = [7; 32];
+
+static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).build().unwrap());
+static DECODERS: LazyLock<Workers> = LazyLock::new(|| Workers::new(2).unwrap());
+static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
+    Environment::new(Arc::new(Unlimited), Scratch::default(), 2, Arc::new(SampledCsvSize)).unwrap()
+});
+
+struct Unlimited;
+
+impl Budget for Unlimited {
+    fn memory_limit(&self) -> Option<usize> {
+        None
+    }
+
+    fn reserve(&self, _: usize) -> Result<Reservation> {
+        Ok(Box::new(()))
+    }
+}
+
+/// The product turns a panic on one of its threads into an internal error, which no input may cause.
+pub fn wait<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let result = RUNTIME.block_on(work);
+    if let Err(error) = &result {
+        assert_ne!(error.kind(), ErrorKind::Internal, "{error}");
+    }
+    result
+}
+
+pub fn read_options(verify: bool) -> ReadOptions {
+    ReadOptions::new().with_verify(verify).with_key(Key::new(KEY).unwrap())
+}
+
+/// An empty place in a store of its own.
+pub fn new_place() -> Place {
+    let name = "file.permafrost";
+    Place {
+        store: Arc::new(InMemory::new()),
+        path: name.into(),
+        name: name.into(),
+        local_path: None,
+    }
+}
+
+pub fn content_of(place: &Place) -> Result<Bytes> {
+    wait(async { Ok(place.store.get(&place.path).await?.bytes().await?) })
+}
+
+pub fn object(file: &Bytes) -> Object {
+    let Place { store, path, name, .. } = new_place();
+    let stored = RUNTIME.block_on(async {
+        store.put(&path, file.clone().into()).await?;
+        store.head(&path).await
+    });
+    Object { store, meta: stored.unwrap(), name, is_local: false }
+}
+
+pub fn write(batch: &RecordBatch, options: &WriteOptions) -> Result<Bytes> {
+    let place = new_place();
+    let input = futures::stream::iter([Ok(batch.clone())]).boxed();
+    wait(internal::write_file(&ENVIRONMENT, batch.schema(), input, &place, options))?;
+    content_of(&place)
+}
+
+pub fn open(file: &Bytes) -> Result<Archive> {
+    wait(Archive::open(object(file)))
+}
+
+/// A reader of all the columns.
+pub fn reader(archive: &Archive, options: &ReadOptions) -> Result<ChunkReader> {
+    let columns = (0..archive.description.columns.len()).collect();
+    wait(ChunkReader::new(archive.clone(), columns, options, DECODERS.clone()))
+}
+
+/// All the rows.
+pub fn scan(file: &Bytes, verify: bool) -> Result<Vec<RecordBatch>> {
+    let archive = open(file)?;
+    let reader = reader(&archive, &read_options(verify))?;
+    (0..archive.description.chunks.len()).map(|chunk| wait(reader.read(chunk))).collect()
+}
+
+pub fn verify(file: &Bytes, deep: bool) -> VerifyReport {
+    let inspection = Inspection {
+        deep,
+        expected_digest: None,
+        read: read_options(true),
+        progress: Arc::new(|_| ()),
+    };
+    let report = RUNTIME.block_on(internal::verify(&object(file), inspection));
+    let has_panicked = |message: &str| message.starts_with("task ") && message.contains("panicked");
+    assert!(!report.damage.iter().any(|damage| has_panicked(&damage.message)), "{report:?}");
+    report
+}
+
+/// The report, and the new file.
+pub fn salvage(file: &Bytes) -> Result<(SalvageReport, Bytes)> {
+    let (input, output) = (object(file), new_place());
+    let report = wait(internal::salvage(&input, &output, read_options(true), false, &ENVIRONMENT))?;
+    Ok((report, content_of(&output)?))
+}
