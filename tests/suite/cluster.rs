@@ -123,7 +123,7 @@ fn answers_and_writes_match_a_local_run_on_disk_and_in_a_bucket() {
 }
 
 #[test]
-fn losing_an_executor_gives_the_right_rows_or_an_error() {
+fn the_tasks_of_a_lost_executor_run_again_elsewhere() {
     let mut cluster = Cluster::start();
     cluster
         .sql(
@@ -132,15 +132,19 @@ fn losing_an_executor_gives_the_right_rows_or_an_error() {
         )
         .ok();
     let client = cluster.client(true, "COPY (SELECT *, md5(id::TEXT) FROM 'source.pf') TO 'all/' STORED AS PERMAFROST OPTIONS (level 1)").spawn().unwrap();
-    wait_until("tasks are writing", || std::path::Path::new(&cluster.lab.path("all")).exists());
+    // Each executor has one task at a time, and each task one file open.
+    let open_files = || {
+        cluster
+            .lab
+            .files()
+            .iter()
+            .filter(|name| name.ends_with(".tmp") && name.starts_with("all/"))
+            .count()
+    };
+    wait_until("both executors are writing", || open_files() == 2);
     cluster.processes[1].kill().unwrap();
-    let outcome = Run::from(client.wait_with_output().unwrap());
+    assert_eq!(Run::from(client.wait_with_output().unwrap()).ok(), "count\n400000\n");
     let found =
         cluster.sql(false, "SELECT count(*) AS n, sum(id) AS total FROM 'all/*.permafrost'");
-    if outcome.code == 0 {
-        assert_eq!(found.ok(), "n,total\n400000,79999800000\n");
-    } else {
-        outcome.fails(1, "error: ");
-        found.fails(1, "no .permafrost");
-    }
+    assert_eq!(found.ok(), "n,total\n400000,79999800000\n");
 }

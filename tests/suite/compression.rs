@@ -108,10 +108,11 @@ async fn quant_keeps_its_bound_and_spares_specials_and_partitions() {
         ("key", Arc::new(Float64Array::from(vec![0.123_456_789; 8]))),
         ("t", Arc::new(TimestampMillisecondArray::from(vec![-1; 8]))),
     ]);
-    for (quant, first, moment) in [
-        (Quant::High, "1.234568", "59.999"),
-        (Quant::Medium, "1.2346", "00"),
-        (Quant::Low, "1.23", "00"),
+    // The bounds are those of docs/sql.md.
+    for (quant, bound, first, moment) in [
+        (Quant::High, 5e-7, "1.234568", "59.999"),
+        (Quant::Medium, 5e-5, "1.2346", "00"),
+        (Quant::Low, 5e-3, "1.23", "00"),
     ] {
         let options = WriteOptions::new().with_quant(quant).with_partition_by(["key"]);
         let report = lab.freeze(&[table.as_ref().unwrap().clone()], "t.pf", options).await.unwrap();
@@ -125,7 +126,7 @@ async fn quant_keeps_its_bound_and_spares_specials_and_partitions() {
             columns.iter().map(|column| column.lossy).collect::<Vec<_>>(),
             [true, false, quant != Quant::High]
         );
-        let Some(ErrorBound::Relative(bound)) = columns[0].error_bound else { panic!() };
+        assert_eq!(columns[0].error_bound, Some(ErrorBound::Relative(bound)));
         for (stored, source) in
             thawed.column(0).as_primitive::<arrow::datatypes::Float64Type>().iter().zip(values)
         {

@@ -279,7 +279,7 @@ fn a_full_disk_an_interrupt_or_a_kill_leaves_the_old_file() {
             .args(["-c", "kill \"$@\"", "sh", signal, &child.id().to_string()])
             .status()
             .unwrap();
-        assert!(!child.wait().unwrap().success());
+        assert_eq!(child.wait().unwrap().code(), (signal != "-KILL").then_some(130), "{signal}");
         assert!(
             lab.read("t.pf") == old && (signal == "-KILL" || lab.files() == ["t.pf"]),
             "{signal}"

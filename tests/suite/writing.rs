@@ -118,13 +118,20 @@ async fn chunks_follow_bytes_when_rows_are_large() {
 async fn too_little_memory_is_a_clear_error() {
     let (roomy, tight) = (Lab::new(), limited(100_000));
     let copy = format!("COPY ({}) TO '{}' OPTIONS (level 1)", sales(50_000), roomy.path("t.pf"));
-    assert_eq!(tight.error(&copy).await.kind(), ErrorKind::OutOfMemory);
+    let assert_explains = |error: Error, purpose: &str| {
+        let (message, advice) = (error.to_string(), format!(" MB that {purpose} needs; raise it"));
+        assert_eq!(error.kind(), ErrorKind::OutOfMemory);
+        assert!(
+            message.contains("the memory limit has no room") && message.contains(&advice),
+            "{message}"
+        );
+    };
+    assert_explains(tight.error(&copy).await, "writing an archive");
     assert_eq!(roomy.files(), [""; 0]);
     roomy.rows(&copy).await;
-    assert_eq!(
-        tight.error(&format!("SELECT * FROM '{}'", roomy.path("t.pf"))).await.kind(),
-        ErrorKind::OutOfMemory
-    );
+    let query = format!("SELECT * FROM '{}'", roomy.path("t.pf"));
+    assert_explains(tight.error(&query).await, "reading a chunk");
+    roomy.run(&["-m", "100k", "-c", &query]).fails(1, "raise it (-m)");
 }
 
 #[tokio::test]

@@ -83,14 +83,14 @@ fn lab_with_archives() -> (Lab, Value) {
 fn json_keys() {
     let ((lab, frozen), mut present) = (lab_with_archives(), BTreeSet::new());
     add_keys("freeze", &frozen, &mut present);
-    for command in [
-        "audit good/t.permafrost",
-        "audit good/",
-        "verify good/t.permafrost flipped.permafrost",
-        "salvage cut.permafrost -o saved.permafrost",
+    for (command, status) in [
+        ("audit good/t.permafrost", 0),
+        ("audit good/", 0),
+        ("verify good/t.permafrost flipped.permafrost", 1),
+        ("salvage cut.permafrost -o saved.permafrost", 1),
     ] {
         let arguments = Vec::from_iter(command.split(' ').chain(["--json"]));
-        let report = serde_json::from_str(&lab.run(&arguments).out).unwrap();
+        let report = lab.run(&arguments).json_with_status(status);
         add_keys(arguments[0], &report, &mut present);
     }
     assert_keeps("json_keys", present);

@@ -91,17 +91,17 @@ impl Lab {
 
     /// Runs a query and sums one of its scans' metrics.
     pub async fn metric(&self, sql: &str, name: &str) -> usize {
-        fn sum(plan: &Arc<dyn ExecutionPlan>, name: &str) -> usize {
-            let own = plan
-                .metrics()
-                .and_then(|metrics| metrics.sum_by_name(name))
-                .map_or(0, |value| value.as_usize());
-            own + plan.children().into_iter().map(|child| sum(child, name)).sum::<usize>()
+        fn values(plan: &Arc<dyn ExecutionPlan>, name: &str) -> Vec<usize> {
+            let own = plan.metrics().and_then(|metrics| metrics.sum_by_name(name));
+            let below = plan.children().into_iter().flat_map(|child| values(child, name));
+            own.map(|value| value.as_usize()).into_iter().chain(below).collect()
         }
         let plan =
             self.ctx.sql(&self.expand(sql)).await.unwrap().create_physical_plan().await.unwrap();
         collect(plan.clone(), self.ctx.task_ctx()).await.unwrap();
-        sum(&plan, name)
+        let values = values(&plan, name);
+        assert!(!values.is_empty(), "{sql} has no metric {name}");
+        values.iter().sum()
     }
 
     pub async fn freeze(
@@ -172,6 +172,12 @@ impl Run {
 
     #[track_caller]
     pub fn json(self) -> serde_json::Value {
+        self.json_with_status(0)
+    }
+
+    #[track_caller]
+    pub fn json_with_status(self, code: i32) -> serde_json::Value {
+        assert_eq!(self.code, code, "{self:?}");
         serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{self:?}"))
     }
 }
