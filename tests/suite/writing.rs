@@ -145,3 +145,42 @@ async fn the_index_of_sixteen_chunks_fits_eight_kibibytes() {
     let bytes = lab.read("t.pf");
     assert!(u32::from_le_bytes(bytes[bytes.len() - 40..][..4].try_into().unwrap()) + 40 <= 8192);
 }
+
+#[tokio::test]
+async fn freeze_keeps_the_order_that_copy_keeps() {
+    let lab = Lab::new();
+    let shuffled = "SELECT value * 7919 % 20000 AS x, value AS position FROM range(20000)";
+    lab.rows(&format!("COPY ({shuffled}) TO '@/source.pf' OPTIONS (chunk_rows 500, level 1)"))
+        .await;
+    for (query, descends) in [
+        ("SELECT position FROM '@/source.pf' WHERE x % 3 = 0", false),
+        ("SELECT position FROM '@/source.pf' WHERE x < (SELECT avg(x) FROM '@/source.pf')", false),
+        ("SELECT value FROM range(100000) WHERE value % 3 = 0", false),
+        ("SELECT position FROM '@/source.pf' ORDER BY position DESC", true),
+        ("SELECT position + 1 FROM '@/source.pf' ORDER BY -position", true),
+    ] {
+        let table = lab.ctx.sql(&lab.expand(query)).await.unwrap();
+        let options = WriteOptions::new().with_level(1).with_overwrite(true);
+        freeze(table, &lab.path("t.pf"), &options).await.unwrap();
+        let positions = integers(&lab.thaw("t.pf").await.unwrap(), 0);
+        assert!(
+            positions.len() > 5000 && positions.is_sorted_by(|a, b| (a > b) == descends),
+            "{query}"
+        );
+    }
+}
+
+#[test]
+fn every_temporary_file_counts_towards_the_disk_limit() {
+    let lab = Lab::new();
+    lab.run(&["-c", &format!("COPY ({}) TO 't.pf' OPTIONS (level 1)", sales(5000))]).ok();
+    lab.run(&["unfreeze", "t.pf", "-o", "t.parquet"]).ok();
+    for name in ["t.pf", "t.parquet"] {
+        lab.write(&format!("{name}.zst"), zstd::encode_all(lab.read(name).as_slice(), 1).unwrap());
+        let compressed = format!("{name}.zst");
+        lab.run(&["-d", "1k", "freeze", &compressed, "-o", "x.pf"]).fails(1, "--disk-limit");
+    }
+    let mut piped = lab.command(&["-d", "1k", "freeze", "-", "-o", "x.pf"]);
+    piped.stdin(std::fs::File::open(lab.path("t.parquet")).unwrap());
+    crate::support::Run::from(piped.output().unwrap()).fails(1, "--disk-limit");
+}
