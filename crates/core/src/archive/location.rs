@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use object_store::ObjectStore;
 use object_store::path::Path;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -61,8 +62,10 @@ impl Location {
         let invalid = |error: &dyn std::fmt::Display| {
             Error::option(format!("not a valid path or URL: {error}"))
         };
-        let scheme =
-            text.split_once("://").map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains('/'));
+        let scheme = text
+            .split_once("://")
+            .map(|(scheme, _)| scheme)
+            .filter(|scheme| !scheme.contains(['/', '#']));
         if text.is_empty() {
             return Err(invalid(&"it is empty"));
         }
@@ -77,7 +80,9 @@ impl Location {
             wildcard.map_or(text.len(), |at| text[..at].rfind('/').map_or(0, |slash| slash + 1)),
         );
         let mut url = match scheme {
-            Some(_) => Url::parse(literal).map_err(|error| invalid(&error))?,
+            Some(scheme) => {
+                Url::parse(&escape_key(scheme, literal)).map_err(|error| invalid(&error))?
+            }
             None => Url::from_file_path(absolute(literal)?)
                 .map_err(|()| invalid(&"it cannot be made absolute"))?,
         };
@@ -91,7 +96,7 @@ impl Location {
         let is_folder = literal.ends_with('/')
             || url.scheme() == "file" && url.to_file_path().is_ok_and(|path| path.is_dir());
         url.set_path("/");
-        url.set_fragment(None);
+
         let globs = globs.split('/').filter(|glob| !glob.is_empty()).map(str::to_owned).collect();
         Ok(Self { store_url: url, path, name: literal.to_owned(), globs, is_folder })
     }
@@ -146,6 +151,21 @@ impl std::fmt::Display for Location {
     }
 }
 
+/// Escapes what a key may hold, but the parser of URLs would drop or stop at.
+fn escape_key(scheme: &str, url: &str) -> String {
+    const DROPPED: &AsciiSet = &CONTROLS.add(b'#').add(b' ');
+    // On the web, `#` after a complete file name starts a fragment.
+    let names_a_file = |before: &str| {
+        let path =
+            before[scheme.len() + "://".len()..].split_once('/').map_or("", |(_, path)| path);
+        scheme.starts_with("http") && path.rsplit('/').next().is_some_and(|name| name.contains('.'))
+    };
+    let whole = url
+        .rsplit_once('#')
+        .filter(|(before, fragment)| names_a_file(before) && !fragment.contains(['.', '/']));
+    utf8_percent_encode(whole.map_or(url, |(before, _)| before), DROPPED).to_string()
+}
+
 /// An absolute path without `..`, which object stores refuse. It need not exist.
 fn absolute(text: &str) -> Result<PathBuf> {
     let home = text.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
@@ -163,4 +183,24 @@ fn absolute(text: &str) -> Result<PathBuf> {
         }
     }
     Ok(resolved)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_never_cut_short() {
+        for (url, key) in [
+            ("s3://bucket/lot#1.permafrost", "lot#1.permafrost"),
+            ("s3://bucket/a.b#c/é %231.pf ", "a.b#c/é #1.pf "),
+            ("file:///lot#2.pf", "lot#2.pf"),
+            ("http://host.example/lot#1.pf", "lot#1.pf"),
+            ("http://host.example/lot.pf#top", "lot.pf"),
+        ] {
+            let location = Location::parse(url).unwrap();
+            assert_eq!(location.path.as_ref(), key);
+            assert_eq!(Location::parse(location.url().as_str()).unwrap().path.as_ref(), key);
+        }
+    }
 }
