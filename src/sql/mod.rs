@@ -10,6 +10,7 @@ pub(crate) mod input;
 pub(crate) mod scan;
 mod stores;
 pub(crate) mod table;
+mod wait;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ pub(crate) use stores::store_for;
 pub use stores::{StoresFromEnvironment, register_store};
 pub(crate) use stores::{list, list_some, open, open_all, place};
 pub use table::PermafrostTable;
+use wait::wait_for;
 
 /// Enables all of Permafrost's SQL on a context.
 ///

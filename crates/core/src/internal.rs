@@ -7,7 +7,7 @@ pub use crate::archive::write::{
 };
 pub use crate::archive::{
     Archive, Budget, FolderKey, Inspection, Listed, Location, Object, Output, Place, Reservation,
-    Scratch, TemporaryFile, Workers, blocking, salvage, verify,
+    Scratch, TemporaryFile, UploadCondition, Workers, blocking, salvage, verify,
 };
 pub use crate::compacted::{compacted, compacted_array};
 pub use crate::encoding::{

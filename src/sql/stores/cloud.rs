@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStoreRegistry};
 use datafusion::prelude::SessionContext;
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::http::HttpBuilder;
@@ -14,8 +13,10 @@ use permafrost_core::internal::{ErrorExt, Location};
 use permafrost_core::{Error, Result};
 use url::Url;
 
+use super::transport::Connector;
+
 /// The default of 30 seconds covers a whole transfer, which a large part can outlast.
-const TIMEOUT: &str = "10m";
+pub(super) const TIMEOUT: &str = "10m";
 
 /// Registers a store for the bucket of `location`, from the environment and `options`.
 ///
@@ -81,39 +82,15 @@ pub(super) fn connect<'a>(
     options: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Result<Option<Arc<dyn ObjectStore>>> {
     let root = &url[..url::Position::BeforePath];
-    let retry = RetryConfig { max_retries: 6, ..RetryConfig::default() };
+    // Only the count ends the retries. A time limit would have passed when a request times out.
+    let retry = RetryConfig {
+        max_retries: 6,
+        retry_timeout: std::time::Duration::MAX,
+        ..RetryConfig::default()
+    };
     let options = options.into_iter();
     Ok(Some(match url.scheme() {
-        "s3" | "s3a" | "oss" | "cos" => {
-            let mut builder = AmazonS3Builder::from_env()
-                .with_bucket_name(url.host_str().unwrap_or_default())
-                .with_retry(retry);
-            if std::env::var_os("AWS_TIMEOUT").is_none() {
-                builder = builder
-                    .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), TIMEOUT);
-            }
-            for (key, value) in options {
-                builder = builder.with_config(config_key(key, "aws.", "aws_")?, value);
-            }
-            // object_store ignores this variable, and would ask the metadata service regardless.
-            let is_metadata_off = std::env::var("AWS_EC2_METADATA_DISABLED")
-                .is_ok_and(|value| value.eq_ignore_ascii_case("true"));
-            let sources = [
-                "access_key_id",
-                "web_identity_token_file",
-                "container_credentials_relative_uri",
-                "container_credentials_full_uri",
-            ];
-            let is_set = |source: &str| {
-                format!("aws_{source}")
-                    .parse()
-                    .is_ok_and(|key| builder.get_config_value(&key).is_some())
-            };
-            if is_metadata_off && !sources.into_iter().any(is_set) {
-                builder = builder.with_skip_signature(true);
-            }
-            Arc::new(builder.build()?)
-        }
+        "s3" | "s3a" | "oss" | "cos" => Arc::new(super::s3::connect(url, options, retry)?),
         "gs" | "gcs" => {
             let mut builder = GoogleCloudStorageBuilder::from_env()
                 .with_bucket_name(url.host_str().unwrap_or_default())
@@ -137,6 +114,7 @@ pub(super) fn connect<'a>(
         }
         "http" | "https" => {
             let builder = HttpBuilder::new()
+                .with_http_connector(Connector { completes_conditionally: false })
                 .with_url(root)
                 .with_retry(retry)
                 .with_config(ClientConfigKey::Timeout, TIMEOUT);
@@ -146,7 +124,7 @@ pub(super) fn connect<'a>(
     }))
 }
 
-fn config_key<K: FromStr>(option: &str, prefix: &str, store_prefix: &str) -> Result<K> {
+pub(super) fn config_key<K: FromStr>(option: &str, prefix: &str, store_prefix: &str) -> Result<K> {
     let parse = |name: &str| format!("{store_prefix}{name}").parse().or_else(|_| name.parse()).ok();
     let name = option
         .strip_prefix(prefix)

@@ -3,6 +3,10 @@
 mod cache;
 #[cfg(feature = "cloud")]
 mod cloud;
+#[cfg(feature = "cloud")]
+mod s3;
+#[cfg(feature = "cloud")]
+mod transport;
 
 use std::sync::Arc;
 

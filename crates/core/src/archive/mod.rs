@@ -25,7 +25,7 @@ pub use listing::Listed;
 pub use location::Location;
 pub use object::{Loaded, Object, Reader};
 pub use open::Archive;
-pub use output::Output;
+pub use output::{Output, UploadCondition};
 pub use place::Place;
 pub use salvage::{RowRange, SalvageReport, salvage};
 pub use scratch::{Scratch, TemporaryFile};

@@ -5,8 +5,8 @@ mod remote;
 
 use local::LocalFile;
 pub(super) use local::{create_folder, sync_folder};
-use object_store::ObjectStoreExt;
-use remote::Upload;
+pub use remote::UploadCondition;
+use remote::{Upload, check_absent};
 
 use super::{Place, blocking};
 use crate::error::{Error, ErrorExt, Result};
@@ -31,10 +31,15 @@ impl Output {
                 Some(path) => {
                     Target::Local(Some(blocking(move || LocalFile::create(path, overwrite)).await?))
                 }
-                None if !overwrite && place.store.head(&place.path).await.is_ok() => {
-                    return Err(Error::already_exists());
-                }
-                None => Target::Remote(Upload::new(place.clone(), overwrite)),
+                None if overwrite => Target::Remote(Upload::new(place.clone(), overwrite)),
+                None => match check_absent(place).await {
+                    // Credentials may allow only writing. A small object is then still safe, since
+                    // its one request is conditional.
+                    Ok(()) | Err(object_store::Error::PermissionDenied { .. }) => {
+                        Target::Remote(Upload::new(place.clone(), overwrite))
+                    }
+                    Err(error) => return Err(error.into()),
+                },
             })
         };
         let target = target.await.map_err(|error: Error| error.in_file(&place.name))?;

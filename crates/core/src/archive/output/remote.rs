@@ -1,18 +1,37 @@
 //! Objects: one request if they are small, a multipart upload otherwise.
 
-use object_store::{MultipartUpload, ObjectStoreExt, PutMode};
+use object_store::{MultipartUpload, ObjectStoreExt, PutMode, PutMultipartOptions};
 use tokio::task::JoinSet;
 
 use crate::archive::Place;
 use crate::error::{Error, ErrorExt, Result};
 
-const FIRST_PART_BYTES: usize = 8 << 20;
+const PART_BYTES: usize = 8 << 20;
+/// R2 refuses parts of unequal size, and every store more than 10,000 parts. So they stay equal for
+/// as long as the rest can still reach S3's limit of 5 TiB for an object, which is up to 62 GiB.
+const EQUAL_PARTS: usize = 8000;
 const PARALLEL_PARTS: usize = 3;
 
-/// Doubling every thousand parts keeps within S3's limits of 10,000 parts of 5 GiB, and
-/// reaches its limit of 5 TiB for an object.
 fn part_bytes(parts_sent: usize) -> usize {
-    FIRST_PART_BYTES << (parts_sent / 1000).min(9)
+    let doublings = parts_sent.checked_sub(EQUAL_PARTS).map_or(0, |beyond| 1 + beyond / 100);
+    PART_BYTES << doublings.min(9)
+}
+
+/// Asks a store's transport to complete a multipart upload only if its object is still absent.
+/// `object_store` has no word for that, so it travels among the upload's extensions.
+#[derive(Clone, Debug)]
+pub struct UploadCondition;
+
+/// Only a clear "not found" counts as absent: a refusal or an outage says nothing.
+pub(super) async fn check_absent(place: &Place) -> Result<(), object_store::Error> {
+    match place.store.head(&place.path).await {
+        Err(object_store::Error::NotFound { .. }) => Ok(()),
+        Err(error) => Err(error),
+        Ok(_) => Err(object_store::Error::AlreadyExists {
+            path: place.path.to_string(),
+            source: "an object is there".into(),
+        }),
+    }
 }
 
 pub(super) struct Upload {
@@ -51,7 +70,14 @@ impl Upload {
         self.wait_until_at_most(PARALLEL_PARTS - 1).await?;
         let multipart = match &mut self.multipart {
             Some(multipart) => multipart,
-            empty => empty.insert(self.place.store.put_multipart(&self.place.path).await?),
+            empty => {
+                let mut options = PutMultipartOptions::default();
+                if !self.overwrite {
+                    check_absent(&self.place).await?;
+                    options.extensions.insert(UploadCondition);
+                }
+                empty.insert(self.place.store.put_multipart_opts(&self.place.path, options).await?)
+            }
         };
         self.parts.spawn(multipart.put_part(part.into()));
         self.parts_sent += 1;
@@ -77,12 +103,15 @@ impl Upload {
         }
         self.send(last).await?;
         self.wait_until_at_most(0).await?;
-        // A multipart upload cannot be made conditional, so this narrows the race but leaves it.
-        if !self.overwrite && store.head(&path).await.is_ok() {
-            return Err(Error::already_exists());
+        // For a store whose transport does not know the condition, this narrows the race.
+        if !self.overwrite {
+            check_absent(&self.place).await?;
         }
         if let Some(multipart) = &mut self.multipart {
-            multipart.complete().await?;
+            multipart.complete().await.map_err(|error| match error {
+                object_store::Error::Precondition { .. } => Error::already_exists(),
+                other => other.into(),
+            })?;
         }
         self.multipart = None;
         Ok(())
@@ -115,5 +144,11 @@ mod tests {
     fn ten_thousand_parts_reach_five_tebibytes() {
         assert!((0..10_000).map(part_bytes).all(|bytes| (5 << 20..=5 << 30).contains(&bytes)));
         assert!((0..10_000).map(part_bytes).sum::<usize>() >= 5 << 40);
+    }
+
+    #[test]
+    fn parts_are_equal_up_to_62_gibibytes() {
+        let equal = (0..10_000).map(part_bytes).take_while(|&bytes| bytes == part_bytes(0));
+        assert!(equal.sum::<usize>() >= 62 << 30);
     }
 }
