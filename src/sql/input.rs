@@ -1,15 +1,10 @@
 //! Opening a file of another format by path or URL, and reading it off the runtime's threads.
 
-use std::io::{Seek, Write};
-
 use datafusion::execution::runtime_env::RuntimeEnv;
-use futures::{StreamExt, TryStreamExt};
-use object_store::ObjectStoreExt;
+use futures::StreamExt;
 use permafrost_convert::{Input, InputOptions, InputTable};
 use permafrost_core::Result;
-use permafrost_core::internal::{
-    Batches, ErrorExt, Location, Place, Scratch, TemporaryFile, blocking,
-};
+use permafrost_core::internal::{Batches, ErrorExt, Location, Scratch, blocking};
 
 /// Stands for standard input or output where a path is expected.
 pub(crate) const STANDARD_STREAM: &str = "-";
@@ -22,28 +17,19 @@ pub(crate) async fn open_input(
     scratch: Scratch,
     progress: impl FnMut(u64, u64) + Send + 'static,
 ) -> Result<Input> {
-    let place = super::place(runtime, &Location::parse_literal(input)?)?;
+    let location = Location::parse_literal(input)?;
+    let place = super::place(runtime, &location)?;
     let name = if input == STANDARD_STREAM { "standard input" } else { input }.to_owned();
     let copy = if input == STANDARD_STREAM {
         let scratch = scratch.clone();
         blocking(move || scratch.copy_of(&mut std::io::stdin())).await
     } else if input.contains("://") {
-        download(&place, &scratch).await
+        super::stores::download(&location, &place, &scratch).await
     } else {
         return blocking(move || Input::open(name.as_ref(), &options, &scratch, progress)).await;
     };
     let copy = copy.map_err(|error| error.in_file(&name))?;
     blocking(move || Input::open_copy(copy, &name, &options, &scratch, progress)).await
-}
-
-async fn download(place: &Place, scratch: &Scratch) -> Result<TemporaryFile> {
-    let mut file = scratch.file()?;
-    let mut parts = place.store.get(&place.path).await?.into_stream();
-    while let Some(part) = parts.try_next().await? {
-        file = blocking(move || Ok(file.write_all(&part).map(|()| file)?)).await?;
-    }
-    file.rewind()?;
-    Ok(file)
 }
 
 /// One thread reads it all: an allocator keeps spare memory for each thread that it has served.

@@ -3,6 +3,7 @@
 mod cache;
 #[cfg(feature = "cloud")]
 mod cloud;
+mod download;
 #[cfg(feature = "cloud")]
 mod s3;
 #[cfg(feature = "cloud")]
@@ -14,6 +15,7 @@ pub(crate) use cache::open;
 #[cfg(feature = "cloud")]
 pub use cloud::{StoresFromEnvironment, register_store};
 use datafusion::execution::runtime_env::RuntimeEnv;
+pub(crate) use download::download;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStore;
 use permafrost_core::internal::{Archive, ErrorExt, Listed, Location, Place};
