@@ -42,6 +42,8 @@ pub(crate) struct FolderLayout {
     extension: String,
     /// Whether a write without rows still leaves a file, so that the folder has its columns.
     keeps_empty: bool,
+    /// Whether its tasks may run more than once.
+    may_repeat: bool,
 }
 
 impl Destination {
@@ -65,6 +67,7 @@ impl Destination {
             write_id: format!("{now}-{}", &unique[..8]),
             extension: extension.to_owned(),
             keeps_empty,
+            may_repeat: false,
         };
         Self { location, folder: Some(layout) }
     }
@@ -84,11 +87,12 @@ impl Write {
 
     fn folder(&self, context: &TaskContext) -> Result<Option<Folder>> {
         let place = super::place(&context.runtime_env(), &self.destination.location)?;
-        let folder = |FolderLayout { key_columns, write_id, extension, .. }| Folder {
+        let folder = |FolderLayout { key_columns, write_id, extension, may_repeat, .. }| Folder {
             place,
             key_columns,
             write_id,
             extension,
+            may_repeat,
         };
         Ok(self.destination.folder.clone().map(folder))
     }
@@ -102,9 +106,12 @@ pub(crate) fn to_batches(stream: SendableRecordBatchStream) -> Batches {
 pub(crate) fn plan(
     state: &dyn Session,
     input: Arc<dyn ExecutionPlan>,
-    write: Write,
+    mut write: Write,
     is_distributed: bool,
 ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+    if let Some(layout) = &mut write.destination.folder {
+        layout.may_repeat = is_distributed;
+    }
     let is_ordered = input.output_ordering().is_some();
     if is_distributed && write.destination.folder.is_some() && !is_ordered {
         let staged = Arc::new(StageExec::new(input, write.clone()));

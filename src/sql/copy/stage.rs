@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch, StringArray, UInt64Array};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt64Type};
+use arrow::array::{AsArray, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -31,27 +31,18 @@ pub(crate) struct StageExec {
     properties: Arc<PlanProperties>,
 }
 
+/// Each row is a [`StagedFile`] as JSON.
 pub(super) fn staged_schema() -> SchemaRef {
-    let fields =
-        [("staged", DataType::Utf8), ("target", DataType::Utf8), ("rows", DataType::UInt64)];
-    Arc::new(Schema::new(
-        fields.map(|(name, data_type)| Field::new(name, data_type, false)).to_vec(),
-    ))
+    Arc::new(Schema::new(vec![Field::new("file", DataType::Utf8, false)]))
 }
 
 pub(super) async fn collect(
     input: SendableRecordBatchStream,
 ) -> permafrost_core::Result<Vec<StagedFile>> {
     let batches: Vec<RecordBatch> = input.try_collect().await?;
-    let file = |batch: &RecordBatch, row: usize| StagedFile {
-        staged: batch.column(0).as_string::<i32>().value(row).to_owned(),
-        target: batch.column(1).as_string::<i32>().value(row).to_owned(),
-        rows: batch.column(2).as_primitive::<UInt64Type>().value(row),
-    };
-    Ok(batches
-        .iter()
-        .flat_map(|batch| (0..batch.num_rows()).map(move |row| file(batch, row)))
-        .collect())
+    let files =
+        batches.iter().flat_map(|batch| batch.column(0).as_string::<i32>().iter().flatten());
+    files.map(|json| serde_json::from_str(json).map_err(Error::internal)).collect()
 }
 
 impl StageExec {
@@ -78,13 +69,9 @@ async fn stage(
     let files = folder
         .stage(&environment(&context)?, write.schema, to_batches(input), &write.options)
         .await?;
-    let staged = StringArray::from_iter_values(files.iter().map(|file| &file.staged));
-    let targets = StringArray::from_iter_values(files.iter().map(|file| &file.target));
-    let rows = UInt64Array::from_iter_values(files.iter().map(|file| file.rows));
-    Ok(RecordBatch::try_new(
-        staged_schema(),
-        vec![Arc::new(staged), Arc::new(targets), Arc::new(rows)],
-    )?)
+    let rows = files.iter().map(|file| serde_json::to_string(file).map_err(Error::internal));
+    let rows = StringArray::from(rows.collect::<Result<Vec<_>, _>>()?);
+    Ok(RecordBatch::try_new(staged_schema(), vec![Arc::new(rows)])?)
 }
 
 impl DisplayAs for StageExec {

@@ -10,6 +10,7 @@ mod object;
 mod open;
 mod output;
 mod place;
+mod publish;
 pub mod read;
 mod salvage;
 mod scratch;

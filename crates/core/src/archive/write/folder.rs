@@ -1,8 +1,7 @@
 //! Adding files to a folder in two steps: stage them under names that readers ignore, then
 //! rename them all. A failed or repeated first step therefore adds no rows.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::HashSet;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -10,17 +9,16 @@ use arrow::row::OwnedRow;
 use arrow::util::display::array_value_to_string;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStoreExt;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::file::FileWriter;
 use super::merge::Keys;
-use super::{Batches, Environment, check_options, fresh_history, group};
-use crate::archive::output::{create_folder, sync_folder};
+use super::{Batches, Environment, Written, check_options, fresh_history, group};
+use crate::archive::publish::{self, Move};
 use crate::archive::{FolderKey, Place, blocking};
 use crate::error::{Error, ErrorExt, Result};
 use crate::options::WriteOptions;
-
-const PARALLEL_RENAMES: usize = 16;
 
 /// One statement's write to a folder.
 #[derive(Clone, Debug)]
@@ -32,20 +30,42 @@ pub struct Folder {
     /// Unique to the statement, and shared by all its tasks.
     pub write_id: String,
     pub extension: String,
+    /// Whether an earlier try may have committed already, as on a cluster that lost its answer.
+    pub may_repeat: bool,
 }
 
 /// A complete archive that readers do not see yet. Both paths are relative to the folder.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StagedFile {
     pub staged: String,
     pub target: String,
     pub rows: u64,
+    pub bytes: u64,
+    pub digest: String,
+}
+
+/// Where a file is staged, and where it will go.
+struct Names {
+    staged: String,
+    target: String,
+}
+
+impl Names {
+    fn of(self, written: &Written) -> StagedFile {
+        StagedFile {
+            staged: self.staged,
+            target: self.target,
+            rows: written.description.rows(),
+            bytes: written.bytes,
+            digest: hex::encode(written.description.digest),
+        }
+    }
 }
 
 struct OpenFile {
     writer: FileWriter,
     key: Option<OwnedRow>,
-    file: StagedFile,
+    file: Names,
 }
 
 impl Folder {
@@ -92,44 +112,50 @@ impl Folder {
         let file = self.name_file("", "empty");
         let (nothing, options) =
             (futures::stream::empty().boxed(), options.clone().with_overwrite(true));
-        super::write_file(environment, schema, nothing, &self.place.join(&file.staged)?, &options)
-            .await?;
-        Ok(file)
+        let place = self.place.join(&file.staged)?;
+        Ok(file.of(&super::write_file(environment, schema, nothing, &place, &options).await?))
     }
 
     fn staging(&self) -> String {
         format!("_staging-{}", self.write_id)
     }
 
-    fn name_file(&self, folders: &str, suffix: &str) -> StagedFile {
+    fn name_file(&self, folders: &str, suffix: &str) -> Names {
         let staged = format!("{}/{suffix}.staged", self.staging());
-        StagedFile {
-            staged,
-            target: format!("{folders}{}-{suffix}.{}", self.write_id, self.extension),
-            rows: 0,
-        }
+        Names { staged, target: format!("{folders}{}-{suffix}.{}", self.write_id, self.extension) }
     }
 
     /// Publishes all of `files` or none, and removes whatever else was staged.
     pub async fn commit(&self, files: Result<Vec<StagedFile>>) -> Result<u64> {
         let outcome = async {
             let files = files?;
-            let moves = files
-                .iter()
-                .map(|file| Ok((self.place.join(&file.staged)?, self.place.join(&file.target)?)));
-            let moves: Vec<(Place, Place)> = moves.collect::<Result<_>>()?;
-            let local =
-                moves.iter().map(|(from, to)| from.local_path.clone().zip(to.local_path.clone()));
-            match local.collect::<Option<Vec<_>>>() {
-                Some(paths) => blocking(move || rename_files(&paths)).await,
-                None => rename_objects(moves).await,
+            let moves =
+                files.iter().map(|file| Move::of(&self.place, file)).collect::<Result<_>>()?;
+            let named = |error: Error| error.in_file(&self.place.name);
+            if self.may_repeat {
+                self.remove_earlier_tries(&files).await.map_err(named)?;
             }
-            .map_err(|error| error.in_file(&self.place.name))?;
+            publish::all_or_none(moves).await.map_err(named)?;
             Ok(files.iter().map(|file| file.rows).sum())
         };
         let outcome = outcome.await;
         self.discard().await;
         outcome
+    }
+
+    /// Tasks that ran again have staged the same rows under other names.
+    async fn remove_earlier_tries(&self, files: &[StagedFile]) -> Result<()> {
+        let targets = files.iter().map(|file| Ok(self.place.join(&file.target)?.path));
+        let targets: HashSet<_> = targets.collect::<Result<_>>()?;
+        let listed: Vec<_> = self.place.store.list(Some(&self.place.path)).try_collect().await?;
+        for path in listed.into_iter().map(|meta| meta.location) {
+            if path.filename().is_some_and(|name| name.starts_with(&self.write_id))
+                && !targets.contains(&path)
+            {
+                self.place.store.delete(&path).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Removes what is staged. A failure here leaves only files that readers ignore.
@@ -169,46 +195,6 @@ impl Drop for Cleanup {
             runtime.spawn(async move { folder.discard().await });
         }
     }
-}
-
-fn rename_files(moves: &[(PathBuf, PathBuf)]) -> Result<()> {
-    let folders: BTreeSet<_> = moves.iter().filter_map(|(_, to)| to.parent()).collect();
-    let mut new_folders: Vec<_> =
-        folders.iter().map(|folder| create_folder(folder)).collect::<Result<_>>()?;
-    // A repeated commit finds some of its files already in place.
-    let rename = |(from, to): &(PathBuf, PathBuf)| {
-        if to.exists() { Ok(()) } else { Ok(std::fs::rename(from, to)?) }
-    };
-    let outcome = (moves.iter().try_for_each(rename))
-        .and_then(|()| folders.iter().try_for_each(|folder| sync_folder(folder)))
-        .and_then(|()| new_folders.iter_mut().try_for_each(|folders| folders.keep()));
-    if outcome.is_err() {
-        moves.iter().for_each(|(_, to)| drop(std::fs::remove_file(to)));
-        new_folders.reverse();
-    }
-    outcome
-}
-
-async fn rename_objects(moves: Vec<(Place, Place)>) -> Result<()> {
-    let copy = |(from, to): (Place, Place)| async move {
-        match from.store.copy(&from.path, &to.path).await {
-            Err(object_store::Error::NotFound { .. }) => to.store.head(&to.path).await.map(drop),
-            copied => copied,
-        }
-    };
-    // Every copy is awaited, so that none can land after the others were taken back.
-    let outcomes: Vec<_> = futures::stream::iter(moves.clone())
-        .map(copy)
-        .buffer_unordered(PARALLEL_RENAMES)
-        .collect()
-        .await;
-    let outcome = outcomes.into_iter().collect::<Result<(), _>>();
-    if outcome.is_err() {
-        for (_, to) in &moves {
-            let _ = to.store.delete(&to.path).await;
-        }
-    }
-    Ok(outcome?)
 }
 
 struct Stager<'a> {
@@ -264,7 +250,7 @@ impl Stager<'_> {
                 empty.insert(OpenFile { writer: writer.await?, key, file })
             }
         };
-        open.file.rows += batch.num_rows() as u64;
+
         open.writer.write(batch).await
     }
 
@@ -272,8 +258,7 @@ impl Stager<'_> {
         let Some(OpenFile { writer, file, .. }) = self.open.take() else {
             return fed;
         };
-        writer.finish(fed).await?;
-        self.done.push(file);
+        self.done.push(file.of(&writer.finish(fed).await?));
         Ok(())
     }
 
