@@ -7,8 +7,8 @@
 use std::ops::Range;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, AsArray, BinaryViewArray, MutableArrayData, OffsetSizeTrait,
-    RecordBatch, RecordBatchOptions, RunArray, StringViewArray, UInt64Array, downcast_run_array,
+    Array, ArrayData, ArrayRef, AsArray, BinaryViewBuilder, MutableArrayData, OffsetSizeTrait,
+    RecordBatch, RecordBatchOptions, RunArray, StringViewBuilder, UInt64Array, downcast_run_array,
     make_array,
 };
 use arrow::buffer::{Buffer, NullBuffer};
@@ -68,12 +68,16 @@ fn copy(array: &dyn Array, rows: &Rows) -> Result<ArrayData> {
         Utf8View => {
             let text = array.as_string_view();
             let values = rows.iter().map(|row| text.is_valid(row).then(|| text.value(row)));
-            return Ok(StringViewArray::from_iter(values).into_data());
+            let mut copied = StringViewBuilder::with_capacity(rows.count());
+            copied.extend(values);
+            return Ok(fitted(copied.finish()));
         }
         BinaryView => {
             let bytes = array.as_binary_view();
             let values = rows.iter().map(|row| bytes.is_valid(row).then(|| bytes.value(row)));
-            return Ok(BinaryViewArray::from_iter(values).into_data());
+            let mut copied = BinaryViewBuilder::with_capacity(rows.count());
+            copied.extend(values);
+            return Ok(fitted(copied.finish()));
         }
         List(_) => {
             lists(array, array.as_list::<i32>().offsets(), array.as_list::<i32>().values(), rows)?
@@ -108,6 +112,12 @@ fn copy(array: &dyn Array, rows: &Rows) -> Result<ArrayData> {
         .buffers(buffers)
         .child_data(children)
         .build()?)
+}
+
+/// A builder of views reserves kilobytes, however few its rows.
+fn fitted(mut array: impl Array) -> ArrayData {
+    array.shrink_to_fit();
+    array.into_data()
 }
 
 /// A decoder leaves any value beneath a null, so those are written as zeros.

@@ -21,9 +21,10 @@ const FAN_IN: usize = 32;
 pub(super) fn grouped(
     environment: &Environment,
     schema: &SchemaRef,
-    mut input: Batches,
+    input: Batches,
     columns: &[String],
 ) -> Result<Batches> {
+    let mut input = super::release::releasing(environment, input);
     let Some(keys) = Keys::new(schema, columns)? else {
         return Ok(input);
     };

@@ -9,6 +9,7 @@ mod format2;
 mod group;
 mod merge;
 mod pipeline;
+mod release;
 mod spill;
 
 use std::collections::HashSet;
