@@ -1,12 +1,14 @@
 //! Deciding what each scan does with its dynamic filters: nothing, prune, or filter rows too.
 //!
-//! DataFusion 55 makes two kinds that would lose rows. It hands filters down by column name, so one that passes
-//! a node with two columns of one name may end on the wrong one. And the filter of a `min` or
-//! `max` ignores the aggregates beside it that have no bound, yet or ever.
+//! DataFusion 55 makes three kinds that would lose rows. It hands filters down by column name, so
+//! one that passes a node with two columns of one name may end on the wrong one. The filter of a
+//! `min` or `max` ignores the aggregates beside it that have no bound, yet or ever. And a join
+//! matches `0.0` with `-0.0`, while its filter tells them apart.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use datafusion::catalog::Session;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -19,6 +21,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
+use permafrost_core::internal::child_types;
 
 use super::source::ArchiveSource;
 
@@ -74,7 +77,9 @@ fn keep_sound(
             None => Transformed::no(plan),
         });
     }
-    if plan.downcast_ref::<AggregateExec>().is_none_or(aggregates_one_column) {
+    if plan.downcast_ref::<AggregateExec>().is_none_or(aggregates_one_column)
+        && !plan.downcast_ref::<HashJoinExec>().is_some_and(joins_on_floats)
+    {
         let produced = plan.dynamic_expressions_produced();
         let is_of_inner_join = plan.downcast_ref::<HashJoinExec>().is_some_and(is_plain_inner);
         let ids = produced.iter().filter_map(|filter| filter.expression_id());
@@ -93,6 +98,16 @@ fn aggregates_one_column(aggregate: &AggregateExec) -> bool {
     let arguments = aggregate.aggr_expr().iter().map(|function| function.expressions());
     aggregate.filter_expr().iter().all(Option::is_none)
         && arguments.collect::<Vec<_>>().windows(2).all(|pair| pair[0] == pair[1])
+}
+
+fn joins_on_floats(join: &HashJoinExec) -> bool {
+    let schema = join.right().schema();
+    let mut types = join.on().iter().map(|(_, key)| key.data_type(&schema));
+    types.any(|data_type| data_type.ok().is_none_or(|data_type| holds_floats(&data_type)))
+}
+
+fn holds_floats(data_type: &DataType) -> bool {
+    data_type.is_floating() || child_types(data_type).into_iter().any(holds_floats)
 }
 
 fn is_plain_inner(join: &HashJoinExec) -> bool {
