@@ -9,6 +9,7 @@ mod progress;
 mod session;
 mod sql;
 mod terminal;
+mod warnings;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -28,6 +29,7 @@ const CLEANUP_TIME: Duration = Duration::from_secs(3);
 
 fn main() -> ExitCode {
     let args = Args::parse();
+    warnings::show();
     let runtime = match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime,
         Err(error) => return exit_code(Err(error.into())),
