@@ -6,9 +6,11 @@
 //! Ballista has no authentication: whoever reaches a port can read and write as the process can.
 //! Plans carry no keys or credentials, so each process takes them from its own environment.
 
+mod formats;
 mod logical;
 mod physical;
 mod planner;
+mod runtimes;
 mod wire;
 
 use std::net::{SocketAddr, TcpListener};
@@ -20,14 +22,14 @@ use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::start_server;
 use datafusion::execution::SessionStateBuilder;
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::{SessionConfig, SessionContext};
 pub use logical::PermafrostLogicalCodec;
 use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, ErrorKind, Result};
 pub use physical::PermafrostPhysicalCodec;
+use runtimes::Runtimes;
 
-use crate::sql::{PermafrostConfig, StoresFromEnvironment, register_permafrost};
+use crate::sql::{PermafrostConfig, register_permafrost};
 
 /// A dead executor's tasks go to others after this many seconds of silence.
 const EXECUTOR_TIMEOUT_SECONDS: u64 = 20;
@@ -42,11 +44,6 @@ fn with_codecs(config: SessionConfig) -> SessionConfig {
 fn server_session_config() -> SessionConfig {
     with_codecs(SessionConfig::new_with_ballista())
         .with_option_extension(PermafrostConfig::default())
-}
-
-fn server_runtime() -> datafusion::error::Result<Arc<RuntimeEnv>> {
-    let builder = RuntimeEnvBuilder::new().with_object_list_cache_limit(0);
-    builder.with_object_store_registry(Arc::new(StoresFromEnvironment::default())).build_arc()
 }
 
 fn failed(error: impl std::error::Error) -> Error {
@@ -76,10 +73,9 @@ pub async fn connect(ctx: &SessionContext, scheduler: &str) -> Result<SessionCon
 /// A scheduler's configuration with Permafrost's codecs, settings and stores.
 pub fn scheduler_config(bind: SocketAddr) -> SchedulerConfig {
     let session = |config: SessionConfig| {
+        let runtime = runtimes::new(&config)?;
         let state = ballista_core::utils::default_session_builder(config)?;
-        Ok(SessionStateBuilder::new_from_existing(state)
-            .with_runtime_env(server_runtime()?)
-            .build())
+        Ok(SessionStateBuilder::new_from_existing(state).with_runtime_env(runtime).build())
     };
     SchedulerConfig {
         bind_host: bind.ip().to_string(),
@@ -110,6 +106,7 @@ pub fn executor_config(scheduler: &str, bind: SocketAddr) -> Result<ExecutorProc
     };
     let (data, tasks) = (listen(bind.port())?, listen(0)?);
     let host = if bind.is_ipv6() { format!("[{}]", bind.ip()) } else { bind.ip().to_string() };
+    let runtimes = Runtimes::default();
     Ok(ExecutorProcessConfig {
         external_host: (!bind.ip().is_unspecified()).then(|| host.clone()),
         bind_host: host,
@@ -122,7 +119,11 @@ pub fn executor_config(scheduler: &str, bind: SocketAddr) -> Result<ExecutorProc
         override_logical_codec: Some(Arc::new(PermafrostLogicalCodec::default())),
         override_physical_codec: Some(Arc::new(PermafrostPhysicalCodec::default())),
         override_config_producer: Some(Arc::new(server_session_config)),
-        override_runtime_producer: Some(Arc::new(|_: &SessionConfig| server_runtime())),
+        override_runtime_producer: Some(Arc::new(move |config: &SessionConfig| {
+            runtimes.get(config)
+        })),
+        // Ballista would keep a session's first runtime, also after the session has moved a store.
+        session_runtime_cache_capacity: 0,
         ..ExecutorProcessConfig::default()
     })
 }

@@ -13,7 +13,8 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use permafrost_core::internal::Location;
 
-use crate::sql::copy::FormatFactory;
+use super::formats::with_options;
+use crate::sql::PermafrostConfig;
 
 #[derive(Debug)]
 pub(super) struct PortablePlanner(pub Arc<dyn QueryPlanner + Send + Sync>);
@@ -25,27 +26,25 @@ impl QueryPlanner for PortablePlanner {
         plan: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        self.0
-            .create_physical_plan(
-                &plan.clone().transform_with_subqueries(make_portable)?.data,
-                session,
-            )
-            .await
+        let own = session.config_options().extensions.get::<PermafrostConfig>();
+        for option in own.into_iter().flat_map(|own| &own.withheld) {
+            log::warn!(
+                "{option} is not sent to the cluster, whose processes use their own environment"
+            );
+        }
+        let plan = plan.clone().transform_with_subqueries(|node| make_portable(node, session))?;
+        self.0.create_physical_plan(&plan.data, session).await
     }
 }
 
-fn make_portable(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+fn make_portable(plan: LogicalPlan, session: &dyn Session) -> Result<Transformed<LogicalPlan>> {
     Ok(match plan {
         // The options of a COPY are not serialised, so they move into its format. A relative
         // path becomes the client's absolute one.
         LogicalPlan::Copy(mut copy) => {
-            if let Some(factory) =
-                file_type_to_format(&copy.file_type)?.downcast_ref::<FormatFactory>()
-            {
-                copy.file_type = format_as_file_type(Arc::new(
-                    factory.with_options(&std::mem::take(&mut copy.options))?,
-                ));
-            }
+            let (factory, options) =
+                (file_type_to_format(&copy.file_type)?, std::mem::take(&mut copy.options));
+            copy.file_type = format_as_file_type(with_options(factory, &options, session)?);
             copy.output_url = Location::parse_literal(&copy.output_url)?.url().into();
             Transformed::yes(LogicalPlan::Copy(copy))
         }

@@ -1,14 +1,20 @@
 //! The session's `permafrost.*` settings.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
-use permafrost_core::ReadOptions;
-use permafrost_core::internal::ReadOptionsExt;
+use permafrost_core::internal::{ErrorExt, ReadOptionsExt};
+use permafrost_core::{Error, ReadOptions};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct PermafrostConfig(ReadOptions);
+pub(crate) struct PermafrostConfig {
+    read: ReadOptions,
+    /// By each store's URL, the options that say where it is. A cluster gets these with a query.
+    pub stores: BTreeMap<String, Vec<(String, String)>>,
+    /// The names of the stores' other options, which may be secret and so stay in this process.
+    pub withheld: BTreeSet<String>,
+}
 
 impl ConfigExtension for PermafrostConfig {
     const PREFIX: &'static str = "permafrost";
@@ -28,7 +34,13 @@ impl ExtensionOptions for PermafrostConfig {
     }
 
     fn set(&mut self, key: &str, value: &str) -> datafusion::error::Result<()> {
-        self.0 = self.0.clone().set(key, value)?;
+        match key {
+            "stores" => {
+                self.stores = serde_json::from_str(value)
+                    .map_err(|error| Error::option(format!("permafrost.stores: {error}")))?
+            }
+            _ => self.read = self.read.clone().set(key, value)?,
+        }
         Ok(())
     }
 
@@ -38,20 +50,25 @@ impl ExtensionOptions for PermafrostConfig {
             value,
             description,
         };
-        let key_file = self.0.key_file().map(|path| path.display().to_string());
-        vec![
+        let key_file = self.read.key_file().map(|path| path.display().to_string());
+        let mut entries = vec![
             entry(
                 "verify",
-                Some(self.0.verifies().to_string()),
+                Some(self.read.verifies().to_string()),
                 "Check the SHA-256 of each block that is read",
             ),
             entry(
                 "pruning",
-                Some(self.0.prunes().to_string()),
+                Some(self.read.prunes().to_string()),
                 "Skip the chunks that a filter rules out",
             ),
             entry("key_file", key_file, "A file that holds the key of encrypted archives"),
-        ]
+        ];
+        if !self.stores.is_empty() {
+            let stores = serde_json::to_string(&self.stores).ok();
+            entries.push(entry("stores", stores, "Where the registered stores are, for a cluster"));
+        }
+        entries
     }
 }
 
@@ -60,7 +77,7 @@ pub(crate) fn read_options(config: &ConfigOptions, own: &ReadOptions) -> ReadOpt
     config
         .extensions
         .get::<PermafrostConfig>()
-        .map_or_else(|| own.clone(), |session| own.or(&session.0))
+        .map_or_else(|| own.clone(), |session| own.or(&session.read))
 }
 
 /// A statement's options that are ours, by their bare names. The others are DataFusion's or a store's.

@@ -19,10 +19,10 @@ pub(crate) use config::{PermafrostConfig, read_options};
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 use permafrost_core::Result;
-#[cfg(feature = "ballista")]
-pub(crate) use stores::store_for;
 #[cfg(feature = "cloud")]
 pub use stores::{StoresFromEnvironment, register_store};
+#[cfg(feature = "ballista")]
+pub(crate) use stores::{connect as connect_store, store_for};
 pub(crate) use stores::{list, list_some, open, open_all, place};
 pub use table::PermafrostTable;
 use wait::wait_for;

@@ -14,23 +14,56 @@ use permafrost_core::{Error, Result};
 use url::Url;
 
 use super::transport::Connector;
+use crate::sql::PermafrostConfig;
 
 /// The default of 30 seconds covers a whole transfer, which a large part can outlast.
 pub(super) const TIMEOUT: &str = "10m";
 
+/// The ends of the names of the options that say where a store is and how to speak to it.
+const SHARED_OPTIONS: [&str; 14] = [
+    "endpoint",
+    "endpoint_url",
+    "endpoint_url_s3",
+    "region",
+    "allow_http",
+    "virtual_hosted_style_request",
+    "s3_express",
+    "skip_signature",
+    "request_payer",
+    "conditional_put",
+    "timeout",
+    "account_name",
+    "use_emulator",
+    "base_url",
+];
+
 /// Registers a store for the bucket of `location`, from the environment and `options`.
 ///
 /// The options have datafusion-cli's names, such as `aws.region`, `gcp.service_account_path`
-/// and `azure.storage_account_name`. A local path is left alone.
+/// and `azure.storage_account_name`. A local path is left alone. A cluster is told the endpoint
+/// and the region, but no credentials.
 pub fn register_store<'a>(
     ctx: &SessionContext,
     location: &str,
     options: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Result<()> {
     let url = Location::parse(location)?.store_url;
-    if let Some(store) = connect(&url, options)? {
-        ctx.register_object_store(&url, store);
-    }
+    let options = Vec::from_iter(options);
+    let Some(store) = connect(&url, options.iter().copied())? else {
+        return Ok(());
+    };
+    ctx.register_object_store(&url, store);
+    let (shared, withheld): (Vec<_>, Vec<_>) = options
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .partition(|(name, _)| SHARED_OPTIONS.iter().any(|end| name.ends_with(end)));
+    let state = ctx.state_ref();
+    let mut state = state.write();
+    let extensions = &mut state.config_mut().options_mut().extensions;
+    let mut config = extensions.get::<PermafrostConfig>().cloned().unwrap_or_default();
+    config.stores.insert(url.into(), shared);
+    config.withheld.extend(withheld.into_iter().map(|(name, _)| name));
+    extensions.insert(config);
     Ok(())
 }
 
@@ -77,7 +110,7 @@ impl ObjectStoreRegistry for StoresFromEnvironment {
 }
 
 /// `None` for a scheme that is none of these.
-pub(super) fn connect<'a>(
+pub(crate) fn connect<'a>(
     url: &Url,
     options: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Result<Option<Arc<dyn ObjectStore>>> {

@@ -12,6 +12,8 @@ mod transport;
 use std::sync::Arc;
 
 pub(crate) use cache::open;
+#[cfg(feature = "ballista")]
+pub(crate) use cloud::connect;
 #[cfg(feature = "cloud")]
 pub use cloud::{StoresFromEnvironment, register_store};
 use datafusion::execution::runtime_env::RuntimeEnv;
