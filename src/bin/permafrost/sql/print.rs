@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
+use datafusion::arrow::csv::WriterBuilder;
 use datafusion::arrow::json::ArrayWriter;
 use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::execution::SendableRecordBatchStream;
@@ -56,7 +57,7 @@ pub(super) async fn print(
         emit(&bytes, format)?;
         rows += count;
     }
-    let mut bytes = Vec::new();
+    let (mut bytes, has_columns) = (Vec::new(), !batches.schema().fields().is_empty());
     if format == PrintFormat::Table {
         format.print_batches(
             &mut bytes,
@@ -66,9 +67,12 @@ pub(super) async fn print(
             true,
             &style,
         )?;
-    } else if format == PrintFormat::Json && !batches.schema().fields().is_empty() {
+    } else if format == PrintFormat::Json && has_columns {
         json.finish()?;
         bytes = [json.get_ref().as_slice(), b"\n"].concat();
+    } else if let Some(delimiter) = delimiter_of(format).filter(|_| rows == 0 && has_columns) {
+        let mut header = WriterBuilder::new().with_delimiter(delimiter).build(&mut bytes);
+        header.write(&without_nesting(&RecordBatch::new_empty(batches.schema()))?)?;
     }
     emit(&bytes, format)?;
     if !options.quiet {
@@ -85,6 +89,14 @@ pub(super) async fn print(
         report_requests(options);
     }
     Ok(())
+}
+
+fn delimiter_of(format: PrintFormat) -> Option<u8> {
+    match format {
+        PrintFormat::Csv => Some(b','),
+        PrintFormat::Tsv => Some(b'\t'),
+        _ => None,
+    }
 }
 
 /// Data that goes down a pipe stays exact. What a person reads is escaped.
