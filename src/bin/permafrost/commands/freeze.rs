@@ -5,7 +5,8 @@ use datafusion_permafrost::{
     FreezeFileOptions, FreezeReport, InputOptions, WriteOptions, freeze_file,
 };
 
-use super::{output_named_after, usage, wrong_option};
+use super::output::{Writes, check_positional, output_named_after};
+use super::{usage, wrong_option};
 use crate::progress::Bar;
 use crate::terminal::{self, counted, escape};
 
@@ -173,6 +174,9 @@ impl InputFlags {
 
 impl Freeze {
     pub async fn run(self, context: &SessionContext) -> anyhow::Result<()> {
+        if let Some(target) = &self.target {
+            check_positional(context, &self.input, target, Writes::Archive).await?;
+        }
         let output = self
             .output
             .or(self.target)

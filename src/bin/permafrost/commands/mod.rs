@@ -3,6 +3,7 @@
 mod audit;
 pub mod cluster;
 mod freeze;
+mod output;
 mod salvage;
 mod unfreeze;
 mod verify;
@@ -86,28 +87,6 @@ fn verdict(is_good: bool, printed: anyhow::Result<()>) -> anyhow::Result<ExitCod
         Err(error) if !crate::terminal::is_stdout_closed(&error) => Err(error),
         _ => Ok(if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
     }
-}
-
-/// Names an output after its input: beside a file, or in the working folder for a URL.
-fn output_named_after(input: &str, extension: &str) -> Result<String, UsageError> {
-    let (folder, name) =
-        input.split_at(input.rfind(std::path::is_separator).map_or(0, |separator| separator + 1));
-    if input == "-"
-        || name.is_empty()
-        || input.contains('*') && !std::path::Path::new(input).exists()
-    {
-        return Err(usage("name the output with -o"));
-    }
-    let is_compression = |extension: &str| {
-        ["gz", "zst", "zstd", "xz"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-    };
-    let name = name
-        .rsplit_once('.')
-        .filter(|(_, extension)| is_compression(extension))
-        .map_or(name, |(rest, _)| rest);
-    let stem =
-        name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name);
-    Ok(format!("{}{stem}.{extension}", if input.contains("://") { "" } else { folder }))
 }
 
 fn describe_rows(first: u64, last: Option<u64>) -> String {

@@ -8,7 +8,8 @@ use datafusion_permafrost::{
     ExportFormat, ExportOptions, Filter, UnfreezeOptions, parse_column_names, unfreeze_to,
 };
 
-use super::{output_named_after, wrong_option};
+use super::output::{Writes, check_positional, output_named_after};
+use super::wrong_option;
 use crate::progress::Bar;
 use crate::terminal;
 
@@ -70,6 +71,9 @@ fn parse_rows(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
 impl Unfreeze {
     pub async fn run(self, context: &SessionContext) -> anyhow::Result<()> {
         let extension = self.format.as_deref().unwrap_or("csv");
+        if let Some(target) = &self.target {
+            check_positional(context, &self.input, target, Writes::OtherFormat).await?;
+        }
         let output = self
             .output
             .or(self.target)
