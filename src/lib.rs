@@ -7,7 +7,7 @@
 //! | Get a `TableProvider` for a path | [`PermafrostTable`] |
 //! | Write an archive | [`freeze`], [`freeze_stream`], [`freeze_file`] |
 //! | Read its rows in order | [`unfreeze`], [`unfreeze_to`] |
-//! | Read its metadata | [`audit`], [`audit_all`] |
+//! | Read its metadata | [`audit`], [`audit_all`], [`audit_each`] |
 //! | Check it, or rescue it | [`verify`], [`salvage`] |
 //!
 //! Every function takes paths and URLs, streams its rows, and returns one [`Error`] type.
@@ -31,8 +31,8 @@ mod terminal;
 
 pub use api::{
     ExportOptions, Filter, FreezeFileOptions, FreezeReport, Progress, SalvageOptions, Stage,
-    UnfreezeOptions, VerifyOptions, audit, audit_all, freeze, freeze_file, freeze_stream, salvage,
-    unfreeze, unfreeze_to, verify,
+    UnfreezeOptions, VerifyOptions, audit, audit_all, audit_each, freeze, freeze_file,
+    freeze_stream, salvage, unfreeze, unfreeze_to, verify,
 };
 pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSummary};
 pub use permafrost_core::{

@@ -8,7 +8,7 @@ use permafrost_core::{Audit, Error, ReadOptions, Result, SalvageReport, VerifyRe
 
 use super::progress::Observer;
 use super::{Progress, Stage, check_distinct};
-use crate::sql::{environment, list_some, open, open_all, place, read_options};
+use crate::sql::{environment, list_some, open, open_all, open_each, place, read_options};
 
 /// Reads the header and index of one archive. No chunk is decompressed, and no key is needed.
 ///
@@ -31,6 +31,13 @@ pub async fn audit(ctx: &SessionContext, path: &str) -> Result<Audit> {
 pub async fn audit_all(ctx: &SessionContext, location: &str) -> Result<Vec<Audit>> {
     let listed = list_some(&ctx.runtime_env(), &Location::parse(location)?).await?;
     Ok(open_all(&ctx.runtime_env(), &listed).await?.iter().map(Archive::audit).collect())
+}
+
+/// Like [`audit_all`], but a file that cannot be opened gives its error in its place.
+pub async fn audit_each(ctx: &SessionContext, location: &str) -> Result<Vec<Result<Audit>>> {
+    let listed = list_some(&ctx.runtime_env(), &Location::parse(location)?).await?;
+    let opened = open_each(&ctx.runtime_env(), &listed).await;
+    Ok(opened.into_iter().map(|archive| Ok(archive?.audit())).collect())
 }
 
 async fn only_file(ctx: &SessionContext, path: &str) -> Result<Listed> {

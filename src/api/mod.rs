@@ -7,7 +7,7 @@ mod progress;
 mod source;
 mod unfreeze;
 
-pub use check::{SalvageOptions, VerifyOptions, audit, audit_all, salvage, verify};
+pub use check::{SalvageOptions, VerifyOptions, audit, audit_all, audit_each, salvage, verify};
 use datafusion::prelude::SessionContext;
 pub use export::{ExportOptions, unfreeze_to};
 pub use freeze::{FreezeFileOptions, FreezeReport, freeze, freeze_file, freeze_stream};

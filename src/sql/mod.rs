@@ -23,7 +23,7 @@ use permafrost_core::Result;
 pub use stores::{StoresFromEnvironment, register_store};
 #[cfg(feature = "ballista")]
 pub(crate) use stores::{connect as connect_store, store_for};
-pub(crate) use stores::{list, list_some, open, open_all, place};
+pub(crate) use stores::{list, list_some, open, open_all, open_each, place};
 pub use table::PermafrostTable;
 use wait::wait_for;
 

@@ -18,6 +18,7 @@ pub(crate) use cloud::connect;
 pub use cloud::{StoresFromEnvironment, register_store};
 use datafusion::execution::runtime_env::RuntimeEnv;
 pub(crate) use download::download;
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStore;
 use permafrost_core::internal::{Archive, ErrorExt, Listed, Location, Place};
@@ -58,6 +59,14 @@ pub(crate) async fn list_some(runtime: &RuntimeEnv, location: &Location) -> Resu
 }
 
 pub(crate) async fn open_all(runtime: &RuntimeEnv, listed: &[Listed]) -> Result<Vec<Archive>> {
-    let openings: Vec<_> = listed.iter().map(|file| open(runtime, file.object.clone())).collect();
-    futures::stream::iter(openings).buffered(PARALLEL_OPENS).try_collect().await
+    openings(runtime, listed).try_collect().await
+}
+
+pub(crate) async fn open_each(runtime: &RuntimeEnv, listed: &[Listed]) -> Vec<Result<Archive>> {
+    openings(runtime, listed).collect().await
+}
+
+fn openings<'a>(runtime: &'a RuntimeEnv, listed: &[Listed]) -> BoxStream<'a, Result<Archive>> {
+    let each: Vec<_> = listed.iter().map(|file| open(runtime, file.object.clone())).collect();
+    futures::stream::iter(each).buffered(PARALLEL_OPENS).boxed()
 }

@@ -1,8 +1,12 @@
 //! `permafrost audit`
 
-use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{ChunkAudit, ColumnAudit, audit_all};
+use std::process::ExitCode;
 
+use datafusion::prelude::SessionContext;
+use datafusion_permafrost::{ChunkAudit, ColumnAudit, audit_each};
+use serde_json::{Value, json};
+
+use super::verdict;
 use crate::terminal::{self, bytes, columns, counted, escape};
 
 const EXAMPLES: &str = "\
@@ -28,16 +32,28 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub async fn run(self, context: &SessionContext) -> anyhow::Result<()> {
-        match audit_all(context, &self.input).await?.as_slice() {
-            [audit] if self.json && audit.path == self.input => terminal::print_json(audit),
-            audits if self.json => terminal::print_json(&audits),
-            audits => {
-                let reports: Vec<String> =
-                    audits.iter().map(|audit| report(audit, self.chunks)).collect();
-                Ok(terminal::print(reports.join("\n\n"))?)
+    pub async fn run(self, context: &SessionContext) -> anyhow::Result<ExitCode> {
+        let outcomes = audit_each(context, &self.input).await?;
+        let printed = match outcomes.as_slice() {
+            [Ok(audit)] if self.json && audit.path == self.input => terminal::print_json(audit),
+            [Err(error)] if error.path() == Some(&self.input) => return Err(error.clone().into()),
+            _ if self.json => terminal::print_json(&Vec::from_iter(outcomes.iter().map(to_json))),
+            _ => {
+                let reports = outcomes.iter().flatten().map(|audit| report(audit, self.chunks));
+                terminal::print(Vec::from_iter(reports).join("\n\n")).map_err(Into::into)
             }
+        };
+        for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
+            crate::report(&error.clone().into());
         }
+        verdict(outcomes.iter().all(Result::is_ok), printed)
+    }
+}
+
+fn to_json(outcome: &datafusion_permafrost::Result<datafusion_permafrost::Audit>) -> Value {
+    match outcome {
+        Ok(audit) => json!(audit),
+        Err(error) => json!({ "path": error.path(), "error": error.to_string() }),
     }
 }
 

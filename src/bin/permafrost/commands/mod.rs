@@ -62,7 +62,7 @@ pub async fn run(
     match command {
         Command::Freeze(command) => command.run(context).await?,
         Command::Unfreeze(command) => command.run(context).await?,
-        Command::Audit(command) => command.run(context).await?,
+        Command::Audit(command) => return command.run(context).await,
         Command::Verify(command) => return command.run(context).await,
         Command::Salvage(command) => return command.run(context).await,
         Command::Scheduler(command) => command.run().await?,
