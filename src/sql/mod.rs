@@ -30,7 +30,7 @@ use wait::wait_for;
 /// Enables all of Permafrost's SQL on a context.
 ///
 /// That is `FROM 'x.permafrost'`, `COPY … TO`, `STORED AS PERMAFROST`, the table functions and
-/// the `permafrost.*` settings. SQL can then read any archive that the process can reach.
+/// the `permafrost.*` settings. SQL can then read any archive or table file that the process can reach.
 /// Call it before `PREPARE`, as it forgets prepared statements.
 ///
 /// ```

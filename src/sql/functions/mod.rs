@@ -1,7 +1,8 @@
-//! Table functions: `read_permafrost`, and the reports on archives.
+//! Table functions: `read_permafrost`, `read_source`, and the reports on archives.
 
 mod read;
 mod reports;
+mod source;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ pub(crate) use reports::ReportTable;
 
 pub(super) fn register(ctx: &SessionContext) {
     ctx.register_udtf("read_permafrost", Arc::new(read::ReadFunction));
+    ctx.register_udtf("read_source", Arc::new(source::SourceFunction));
     for report in reports::Report::ALL {
         ctx.register_udtf(report.function_name(), Arc::new(report));
     }
