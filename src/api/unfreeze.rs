@@ -11,8 +11,8 @@ use datafusion::logical_expr::{Expr, ident, lit};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext, execute_stream};
 use datafusion::prelude::SessionContext;
-use futures::TryStreamExt;
-use permafrost_core::internal::{ErrorExt, ReadOptionsExt, column_index, with_schema};
+use futures::{StreamExt, TryStreamExt};
+use permafrost_core::internal::{ErrorExt, ReadOptionsExt, column_index, compacted, with_schema};
 use permafrost_core::{Error, ReadOptions, Result};
 
 use crate::sql::PermafrostTable;
@@ -133,7 +133,14 @@ pub async fn unfreeze(
     location: &str,
     options: &UnfreezeOptions,
 ) -> Result<SendableRecordBatchStream> {
-    Selection::plan(ctx, location, options).await?.execute()
+    let batches = Selection::plan(ctx, location, options).await?.execute()?;
+    if options.filters.is_empty() && options.rows.is_none() {
+        return Ok(batches);
+    }
+    // Filtered arrays share buffers with the rows left out, which a caller might write somewhere.
+    let schema = batches.schema();
+    let batches = batches.map(|batch| Ok(compacted(&batch?)?));
+    Ok(Box::pin(RecordBatchStreamAdapter::new(schema, batches)))
 }
 
 pub(super) struct Selection {

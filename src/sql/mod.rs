@@ -65,7 +65,7 @@ pub fn register_permafrost(ctx: &SessionContext) -> Result<()> {
         let catalogs =
             catalog::WithArchives::new(state.catalog_list().clone(), state.runtime_env().clone());
         state.register_catalog_list(Arc::new(catalogs));
-        *state = with_dynamic_filters(&state)?;
+        *state = with_physical_rules(&state)?;
     }
     functions::register(ctx);
     ctx.add_optimizer_rule(Arc::new(scan::RowRangeRule));
@@ -73,10 +73,11 @@ pub fn register_permafrost(ctx: &SessionContext) -> Result<()> {
 }
 
 /// Only a builder can add a physical rule.
-fn with_dynamic_filters(old: &SessionState) -> Result<SessionState> {
+fn with_physical_rules(old: &SessionState) -> Result<SessionState> {
     let mut new = SessionStateBuilder::new_from_existing(old.clone())
         .with_session_id(old.session_id().to_owned())
         .with_physical_optimizer_rule(Arc::new(scan::DynamicFiltersRule))
+        .with_physical_optimizer_rule(Arc::new(copy::ArrowSinkRule))
         .build();
     // It registers functions in any order, so a built-in's alias may displace the application's own.
     for (name, function) in old.scalar_functions() {

@@ -1,5 +1,6 @@
 //! `COPY … TO` and `INSERT INTO`: the plans that end in the one write path.
 
+mod arrow_sink;
 mod format;
 mod in_order;
 mod sink;
@@ -8,6 +9,7 @@ mod stage;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
+pub(super) use arrow_sink::ArrowSinkRule;
 use datafusion::catalog::Session;
 use datafusion::datasource::sink::DataSinkExec;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
