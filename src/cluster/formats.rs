@@ -70,8 +70,8 @@ enum Settings {
     Parquet(Box<datafusion::config::TableParquetOptions>),
 }
 
-/// What a built-in format makes of its own settings and `options`. Its `create` ignores options
-/// once it has settings, so they are applied here.
+/// What a built-in format makes of its own settings and `options`. Once it has settings, its
+/// `create` no longer takes the names that SQL gives, so the options are applied here.
 fn settings(
     factory: &Factory,
     options: &Options,

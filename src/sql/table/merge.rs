@@ -1,14 +1,17 @@
 //! One schema for many files and the `key=value` folders that they lie in.
 
+use permafrost_core::ReadOptions;
+use super::unify::{becomes_text, is_json, is_text, unify};
+use super::evidence::{fits_a_float, has_no_values, shown_field};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray};
-use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef};
+
+use arrow::datatypes::{DataType, Field, FieldRef,  Schema, SchemaRef};
 use permafrost_core::internal::{Archive, ErrorExt, Listed};
 use permafrost_core::{Error, Result};
 
-use super::widen::{widen, widen_field};
+use super::widen::widen_field;
 
 pub(super) struct Merged {
     pub schema: SchemaRef,
@@ -18,26 +21,24 @@ pub(super) struct Merged {
     pub unstored_keys: Vec<String>,
 }
 
-pub(super) fn merge(listed: &[Listed], archives: &[Archive]) -> Result<Merged> {
-    let mut fields: Vec<FieldRef> = Vec::new();
-    let mut files_with: Vec<usize> = Vec::new();
+/// One file's column: the file, and its position there.
+type Stored<'a> = (&'a Archive, usize);
+
+pub(super) async fn merge(listed: &[Listed], archives: &[Archive], read: &ReadOptions) -> Result<Merged> {
+    let mut columns: Vec<Vec<Stored>> = Vec::new();
     let mut positions: HashMap<&str, usize> = HashMap::new();
     for archive in archives {
-        for field in archive.description.header.schema.fields() {
-            let position = *positions.entry(field.name()).or_insert(fields.len());
-            if position == fields.len() {
-                fields.push(field.clone());
-                files_with.push(0);
-            } else if fields[position] != *field {
-                fields[position] = join(&fields[position], field, archive, archives)?;
-            }
-            files_with[position] += 1;
+        for (column, field) in archive.description.header.schema.fields().iter().enumerate() {
+            let position = *positions.entry(field.name()).or_insert(columns.len());
+            columns.resize_with(columns.len().max(position + 1), Vec::new);
+            columns[position].push((archive, column));
         }
     }
-    for (field, count) in fields.iter_mut().zip(files_with) {
-        if count < archives.len() {
-            *field = Arc::new(Field::clone(field).with_nullable(true));
-        }
+    let mut fields: Vec<FieldRef> = Vec::new();
+    for stored in &columns {
+        let field = merge_column(stored, read).await?;
+        let is_in_every_file = stored.len() == archives.len();
+        fields.push(if is_in_every_file { field } else { Arc::new(Field::clone(&field).with_nullable(true)) });
     }
     let mut key_columns: Vec<String> = Vec::new();
     for key in listed.iter().flat_map(|file| &file.keys) {
@@ -59,59 +60,62 @@ pub(super) fn merge(listed: &[Listed], archives: &[Archive]) -> Result<Merged> {
     })
 }
 
-/// Widens the column so far by `archive`'s, or names a file that it conflicts with.
-fn join(
-    merged: &Field,
-    field: &Field,
-    archive: &Archive,
-    archives: &[Archive],
-) -> Result<FieldRef> {
-    if let Some(widened) = widen_field(merged, field) {
-        return Ok(widened);
-    }
-    let name = field.name();
-    let types = [merged.data_type(), field.data_type()];
-    // A year of whole amounts, then one with cents: a float holds both if the bounds are small.
-    if types.contains(&&DataType::Int64)
-        && types.iter().any(|data_type| data_type.is_floating())
-        && archives.iter().all(|archive| fits_a_float(archive, name))
-    {
-        return Ok(Arc::new(
-            merged
-                .clone()
-                .with_data_type(DataType::Float64)
-                .with_nullable(merged.is_nullable() || field.is_nullable()),
-        ));
-    }
-    let typed = archives.iter().filter_map(|other| {
-        Some((other, other.description.header.schema.field_with_name(name).ok()?.data_type()))
-    });
-    let conflict = typed
-        .clone()
-        .find(|(_, other)| widen(other, field.data_type()).is_none())
-        .or(typed.clone().next());
-    let (other, other_type) = conflict.unwrap_or((archive, merged.data_type()));
-    Err(Error::input(format!(
-        "column {name:?} is {other_type} in {} but {} in {}, and no type holds both without loss; \
-         query them apart, or freeze one again with a CAST",
-        other.object.name,
-        field.data_type(),
-        archive.object.name
-    )))
+fn declared<'a>(&(archive, column): &Stored<'a>) -> &'a FieldRef {
+    &archive.description.header.schema.fields()[column]
 }
 
-fn fits_a_float(archive: &Archive, name: &str) -> bool {
-    let Some((column, _)) = archive.description.header.schema.column_with_name(name) else {
-        return true;
+async fn merge_column(stored: &[Stored<'_>], read: &ReadOptions) -> Result<FieldRef> {
+    let widen = |merged: FieldRef, field: &FieldRef| {
+        if merged == *field { Some(merged) } else { widen_field(&merged, field) }
     };
-    let info = &archive.description.columns[column];
-    [&info.min, &info.max].iter().filter_map(|bounds| bounds.as_primitive_opt::<Int64Type>()).all(
-        |bounds| {
-            // Unknown bounds are left to the scan, which checks each value that it converts.
-            (0..bounds.len())
-                .all(|chunk| bounds.is_null(chunk) || bounds.value(chunk).unsigned_abs() <= 1 << 53)
-        },
-    )
+    let first = declared(&stored[0]);
+    if let Some(widened) = stored.iter().map(declared).try_fold(first.clone(), widen) {
+        return Ok(widened);
+    }
+    let has_type = |test: fn(&DataType) -> bool| {
+        let with_values = stored.iter().filter(|(archive, column)| !has_no_values(&archive.description, *column));
+        with_values.map(declared).any(|field| test(field.data_type()))
+    };
+    let as_decimals = has_type(DataType::is_decimal) && !has_type(is_text);
+    let mut shown = Vec::new();
+    for &(archive, column) in stored {
+        shown.push((archive, column, shown_field(archive, column, as_decimals, read).await?));
+    }
+    // Text goes first, since it holds types that do not hold each other.
+    shown.sort_by_key(|(.., field)| (!is_json(field), !is_text(field.data_type())));
+    let mut merged = shown[0].2.clone();
+    for (place, (.., field)) in shown.iter().enumerate() {
+        let earlier = || shown.iter().position(|(.., other)| unify(other, field).is_none()).unwrap_or(0);
+        merged = unify(&merged, field).ok_or_else(|| conflict(&shown[earlier()], &shown[place]))?;
+    }
+    let float = shown.iter().find(|(.., field)| field.data_type().is_floating() && merged.data_type().is_floating());
+    let too_large = shown.iter().find(|(archive, column, _)| !fits_a_float(&archive.description, *column));
+    if let Some((float, integer)) = float.zip(too_large) {
+        return Err(conflict(integer, float));
+    }
+    if let Some((archive, _, field)) = shown.iter().find(|(.., field)| becomes_text(field.data_type(), merged.data_type())) {
+        log::warn!(
+            "column {:?} is read as text, as some files hold it; it is {} in {}",
+            field.name(),
+            field.data_type(),
+            archive.object.name
+        );
+    }
+    let data_type = if merged.data_type().is_null() { first.data_type() } else { merged.data_type() };
+    Ok(Arc::new(Field::clone(&merged).with_data_type(data_type.clone())))
+}
+
+fn conflict(one: &(&Archive, usize, FieldRef), other: &(&Archive, usize, FieldRef)) -> Error {
+    let place = |(archive, column, _): &(&Archive, usize, FieldRef)| {
+        format!("{} in {}", declared(&(archive, *column)).data_type(), archive.object.name)
+    };
+    Error::input(format!(
+        "column {:?} is {} but {}, and no type holds both without loss; \
+         query them apart, or freeze one again with a CAST or with the column as text",
+        one.2.name(),
+        place(one),
+        place(other)
+    ))
 }
 
 /// Integers if every value is spelt as one, so that `01` stays text.

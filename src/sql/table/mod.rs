@@ -1,7 +1,10 @@
 //! One archive, or all those in a folder or glob, as a table.
 
+mod convert;
+mod evidence;
 mod factory;
 mod merge;
+mod unify;
 mod widen;
 
 use std::ops::{Bound, Range, RangeBounds};
@@ -20,7 +23,7 @@ pub(super) use factory::TableFactory;
 use permafrost_core::internal::{ErrorExt, Listed, Location};
 use permafrost_core::{Error, ErrorKind, ReadOptions, Result, WriteOptions};
 use serde::{Deserialize, Serialize};
-pub(super) use widen::widen;
+pub(super) use convert::{STRICT, convert, is_widening};
 
 use super::copy::{self, Destination};
 
@@ -103,7 +106,7 @@ impl PermafrostTable {
         listed: &[Listed],
         read: ReadOptions,
     ) -> Result<Self> {
-        let merged = merge::merge(listed, &super::open_all(runtime, listed).await?)?;
+        let merged = merge::merge(listed, &super::open_all(runtime, listed).await?, &read).await?;
         let settings = TableSettings {
             read,
             key_columns: merged.key_columns,

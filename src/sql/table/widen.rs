@@ -1,5 +1,6 @@
 //! The narrowest type that holds every value of two others.
 
+use super::unify::is_json;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
@@ -58,7 +59,7 @@ fn widen_ordered(a: &DataType, b: &DataType) -> Option<DataType> {
         }
         (List(item), List(other)) => List(widen_field(item, other)?),
         (LargeList(item), LargeList(other) | List(other)) => LargeList(widen_field(item, other)?),
-        (Struct(fields), Struct(others)) => Struct(widen_fields(fields, others)?),
+        (Struct(fields), Struct(others)) => Struct(match_fields(fields, others, widen_field)?),
         _ => {
             let ((digits, scale), (other_digits, other_scale)) =
                 (decimal_digits(a)?, decimal_digits(b)?);
@@ -90,6 +91,9 @@ fn decimal_digits(data_type: &DataType) -> Option<(i32, i32)> {
 }
 
 pub(super) fn widen_field(field: &Field, other: &Field) -> Option<FieldRef> {
+    if is_json(field) != is_json(other) {
+        return None;
+    }
     let data_type = widen(field.data_type(), other.data_type())?;
     Some(Arc::new(
         field
@@ -100,12 +104,12 @@ pub(super) fn widen_field(field: &Field, other: &Field) -> Option<FieldRef> {
 }
 
 /// Matches fields by name. One that either side lacks becomes nullable.
-fn widen_fields(fields: &Fields, others: &Fields) -> Option<Fields> {
+pub(super) fn match_fields(fields: &Fields, others: &Fields, join: fn(&Field, &Field) -> Option<FieldRef>) -> Option<Fields> {
     let optional = |field: &FieldRef| Some(Arc::new(Field::clone(field).with_nullable(true)));
     let shared = fields.iter().map(|field| {
         others
             .find(field.name())
-            .map_or_else(|| optional(field), |(_, other)| widen_field(field, other))
+            .map_or_else(|| optional(field), |(_, other)| join(field, other))
     });
     shared
         .chain(others.iter().filter(|other| fields.find(other.name()).is_none()).map(optional))
