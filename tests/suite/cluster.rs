@@ -148,3 +148,53 @@ fn the_tasks_of_a_lost_executor_run_again_elsewhere() {
         cluster.sql(false, "SELECT count(*) AS n, sum(id) AS total FROM 'all/*.permafrost'");
     assert_eq!(found.ok(), "n,total\n400000,79999800000\n");
 }
+
+#[test]
+fn the_options_of_other_formats_and_of_stores_reach_the_cluster() {
+    let (cluster, elsewhere) = (Cluster::start(), Server::start());
+    cluster.sql(false, "COPY (SELECT 1 AS a, 2 AS b) TO 'source.pf'").ok();
+    let copy =
+        |target: &str| cluster.sql(true, &format!("COPY (SELECT * FROM 'source.pf') TO {target}"));
+    copy("'t.csv' OPTIONS (delimiter ';', has_header false)").ok();
+    assert_eq!(cluster.lab.read("t.csv"), b"1;2\n");
+    copy("'t.parquet' OPTIONS (compression 'snappy')").ok();
+    let codecs = "SELECT DISTINCT compression FROM parquet_metadata('t.parquet')";
+    assert_eq!(cluster.sql(false, codecs).ok(), "compression\nSNAPPY\n");
+    copy("'all/' STORED AS CSV PARTITIONED BY (a) OPTIONS ('execution.keep_partition_by_columns' true)")
+        .fails(1, "cannot be sent to a cluster");
+
+    let options = format!("'aws.endpoint' '{}', 'aws.access_key_id' 'tester'", elsewhere.endpoint);
+    copy(&format!("'s3://bucket/t.pf' OPTIONS ({options})"))
+        .fails(0, "aws.access_key_id is not sent");
+    assert_eq!(
+        (files_in(&elsewhere.bucket()).len(), files_in(&cluster.server.bucket()).len()),
+        (1, 0)
+    );
+}
+
+#[tokio::test]
+async fn a_write_whose_tasks_all_run_twice_adds_its_rows_once() {
+    use datafusion::prelude::SessionContext;
+    use datafusion_permafrost::cluster::PermafrostLogicalCodec;
+    use datafusion_proto::bytes::{
+        logical_plan_from_bytes_with_extension_codec as decode,
+        logical_plan_to_bytes_with_extension_codec as encode,
+    };
+
+    let (lab, codec, scheduler) =
+        (Lab::new(), PermafrostLogicalCodec::default(), SessionContext::new());
+    for (folder, order) in [("unordered", ""), ("ordered", "ORDER BY 1")] {
+        let copy = format!(
+            "COPY (SELECT * FROM (VALUES (1), (2)) {order}) TO '@/{folder}/' STORED AS PERMAFROST"
+        );
+        let plan = lab.ctx.sql(&lab.expand(&copy)).await.unwrap().into_unoptimized_plan();
+        let plan = decode(&encode(&plan, &codec).unwrap(), &scheduler.task_ctx(), &codec).unwrap();
+        let plan = scheduler.state().create_physical_plan(&plan).await.unwrap();
+        for _ in 0..2 {
+            let again =
+                datafusion::physical_plan::execution_plan::reset_plan_states(plan.clone()).unwrap();
+            datafusion::physical_plan::collect(again, scheduler.task_ctx()).await.unwrap();
+            assert_eq!(lab.rows(&format!("SELECT count(*) FROM '@/{folder}/'")).await, ["2"]);
+        }
+    }
+}

@@ -14,6 +14,8 @@ mod object_stores;
 mod pruning;
 mod released;
 mod round_trip;
+mod silent_faults;
 mod sql_logic;
+mod store_faults;
 mod support;
 mod writing;

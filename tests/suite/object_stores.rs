@@ -5,14 +5,6 @@ use hyper::Method;
 use crate::support::s3::{Fault, SECRET, Server};
 use crate::support::{Lab, Run, files_in, sales};
 
-fn run(lab: &Lab, server: &Server, arguments: &[&str]) -> Run {
-    server.configure(&mut lab.command(arguments)).output().unwrap().into()
-}
-
-fn sql(lab: &Lab, server: &Server, sql: &str) -> Run {
-    run(lab, server, &["--format", "csv", "-c", sql])
-}
-
 #[test]
 fn sql_and_every_command_work_in_a_bucket() {
     let (lab, server) = (Lab::new(), Server::start());
@@ -25,18 +17,19 @@ fn sql_and_every_command_work_in_a_bucket() {
         sales(500)
     );
     assert_eq!(
-        sql(&lab, &server, &script).ok().lines().skip(1).step_by(2).collect::<Vec<_>>(),
+        server.sql(&lab, &script).ok().lines().skip(1).step_by(2).collect::<Vec<_>>(),
         ["500", "1", "201", "6"]
     );
     assert_eq!(files_in(&server.bucket()).len(), 6);
-    run(&lab, &server, &["unfreeze", "s3://bucket/all/", "-o", "s3://bucket/t.csv"]).ok();
-    run(&lab, &server, &["freeze", "s3://bucket/t.csv", "-o", "s3://bucket/t.pf"]).ok();
-    run(&lab, &server, &["freeze", "s3://bucket/t.csv", "-o", "s3://bucket/t.pf"])
+    server.run(&lab, &["unfreeze", "s3://bucket/all/", "-o", "s3://bucket/t.csv"]).ok();
+    server.run(&lab, &["freeze", "s3://bucket/t.csv", "-o", "s3://bucket/t.pf"]).ok();
+    server
+        .run(&lab, &["freeze", "s3://bucket/t.csv", "-o", "s3://bucket/t.pf"])
         .fails(1, "--force");
-    run(&lab, &server, &["salvage", "s3://bucket/t.pf", "-o", "s3://bucket/saved.pf"]).ok();
-    run(&lab, &server, &["verify", "--deep", "s3://bucket/"]).ok();
+    server.run(&lab, &["salvage", "s3://bucket/t.pf", "-o", "s3://bucket/saved.pf"]).ok();
+    server.run(&lab, &["verify", "--deep", "s3://bucket/"]).ok();
     assert_eq!(
-        run(&lab, &server, &["audit", "s3://bucket/saved.pf", "--json"]).json()["orig_rows"],
+        server.run(&lab, &["audit", "s3://bucket/saved.pf", "--json"]).json()["orig_rows"],
         501
     );
 
@@ -95,8 +88,8 @@ fn passing_faults_are_retried_and_lasting_ones_explained() {
     for fault in [Fault::Status500, Fault::ShortBody, Fault::DropConnection] {
         let mut count = 0;
         server.fail(move |_| ((count += 1, count % 4).1 == 1).then_some(fault));
-        sql(&lab, &server, &copy).ok();
-        assert_eq!(sql(&lab, &server, query).ok(), "n,any\n199990000,true\n", "{fault:?}");
+        server.sql(&lab, &copy).ok();
+        assert_eq!(server.sql(&lab, query).ok(), "n,any\n199990000,true\n", "{fault:?}");
     }
     let http = format!("SELECT * FROM '{}/bucket/t.pf'", server.endpoint);
     for (fault, query, advice) in [
@@ -105,10 +98,11 @@ fn passing_faults_are_retried_and_lasting_ones_explained() {
         (Fault::IgnoreRange, &http, "range requests"),
     ] {
         server.fail(move |request| (request.method() == Method::GET).then_some(fault));
-        sql(&lab, &server, query).fails(1, advice);
+        server.sql(&lab, query).fails(1, advice);
     }
     server.fail(|_| None);
-    sql(&lab, &server, "SELECT * FROM 's3://bucket/missing.pf'")
+    server
+        .sql(&lab, "SELECT * FROM 's3://bucket/missing.pf'")
         .fails(1, "s3://bucket/missing.pf: no such file");
     Run::from(
         server
@@ -131,7 +125,7 @@ fn a_large_write_is_multipart_and_is_aborted_on_failure() {
             .is_some_and(|query| query.contains("partNumber=2"))
             .then_some(Fault::Denied)
     });
-    sql(&lab, &server, copy).fails(1, "access denied");
+    server.sql(&lab, copy).fails(1, "access denied");
     assert!(
         server
             .take_requests()
@@ -140,10 +134,10 @@ fn a_large_write_is_multipart_and_is_aborted_on_failure() {
     );
     assert_eq!(files_in(&server.bucket()).len(), 0);
     server.fail(|_| None);
-    sql(&lab, &server, copy).ok();
+    server.sql(&lab, copy).ok();
     assert_eq!(
         server.take_requests().iter().filter(|(_, query, _)| query.contains("partNumber")).count(),
         2
     );
-    run(&lab, &server, &["verify", "s3://bucket/t.pf"]).ok();
+    server.run(&lab, &["verify", "s3://bucket/t.pf"]).ok();
 }

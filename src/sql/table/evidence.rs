@@ -24,7 +24,9 @@ pub(super) fn has_no_values(description: &Description, column: usize) -> bool {
 /// Unknown bounds are left to the scan, which checks each value that it converts.
 pub(super) fn fits_a_float(description: &Description, column: usize) -> bool {
     let info = &description.columns[column];
-    let bounds = [&info.min, &info.max].into_iter().filter_map(|bounds| bounds.as_primitive_opt::<Int64Type>());
+    let bounds = [&info.min, &info.max]
+        .into_iter()
+        .filter_map(|bounds| bounds.as_primitive_opt::<Int64Type>());
     bounds.flatten().flatten().all(|bound| bound.unsigned_abs() <= EXACT_IN_A_FLOAT)
 }
 
@@ -71,11 +73,19 @@ fn starts_as_empty_object(description: &Description, column: usize) -> bool {
 fn shown_by(array: &ArrayRef, field: &Field, as_decimals: bool) -> Result<FieldRef> {
     let data_type = match field.data_type() {
         _ if array.logical_null_count() == array.len() => DataType::Null,
-        DataType::List(item) => DataType::List(shown_by(array.as_list::<i32>().values(), item, false)?),
-        DataType::LargeList(item) => DataType::LargeList(shown_by(array.as_list::<i64>().values(), item, false)?),
+        DataType::List(item) => {
+            DataType::List(shown_by(array.as_list::<i32>().values(), item, false)?)
+        }
+        DataType::LargeList(item) => {
+            DataType::LargeList(shown_by(array.as_list::<i64>().values(), item, false)?)
+        }
         DataType::Struct(fields) => {
             let children = array.as_struct().columns().iter().zip(fields);
-            DataType::Struct(children.map(|(child, field)| shown_by(child, field, false)).collect::<Result<_>>()?)
+            DataType::Struct(
+                children
+                    .map(|(child, field)| shown_by(child, field, false))
+                    .collect::<Result<_>>()?,
+            )
         }
         text if text.is_string() && are_empty_objects(array)? => DataType::Struct(Fields::empty()),
         float if float.is_floating() && as_decimals => {
@@ -89,7 +99,11 @@ fn shown_by(array: &ArrayRef, field: &Field, as_decimals: bool) -> Result<FieldR
 
 /// JSON's `{}` has no type of its own, so it may have been frozen as text.
 pub(in crate::sql) fn are_empty_objects(text: &ArrayRef) -> Result<bool> {
-    Ok(cast(text, &DataType::Utf8View)?.as_string_view().iter().flatten().all(|value| value == "{}"))
+    Ok(cast(text, &DataType::Utf8View)?
+        .as_string_view()
+        .iter()
+        .flatten()
+        .all(|value| value == "{}"))
 }
 
 /// The decimal type that holds the shortest spelling of each float, if there is one.
@@ -100,7 +114,9 @@ fn decimal_for(floats: &Float64Array) -> Option<DataType> {
         let (before, after) = text.split_once('.').unwrap_or((&text, ""));
         (whole, scale) = (whole.max(before.len()), scale.max(after.len()));
     }
-    let precision = u8::try_from(whole + scale).ok().filter(|&digits| digits <= arrow::datatypes::DECIMAL256_MAX_PRECISION)?;
+    let precision = u8::try_from(whole + scale)
+        .ok()
+        .filter(|&digits| digits <= arrow::datatypes::DECIMAL256_MAX_PRECISION)?;
     let is_short = precision <= arrow::datatypes::DECIMAL128_MAX_PRECISION;
     Some(if is_short { DataType::Decimal128 } else { DataType::Decimal256 }(precision, scale as i8))
 }

@@ -1,16 +1,14 @@
 //! One schema for many files and the `key=value` folders that they lie in.
 
-use permafrost_core::ReadOptions;
-use super::unify::{becomes_text, is_json, is_text, unify};
-use super::evidence::{fits_a_float, has_no_values, shown_field};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-
-use arrow::datatypes::{DataType, Field, FieldRef,  Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use permafrost_core::internal::{Archive, ErrorExt, Listed};
-use permafrost_core::{Error, Result};
+use permafrost_core::{Error, ReadOptions, Result};
 
+use super::evidence::{fits_a_float, has_no_values, shown_field};
+use super::unify::{becomes_text, is_json, is_text, unify};
 use super::widen::widen_field;
 
 pub(super) struct Merged {
@@ -24,7 +22,11 @@ pub(super) struct Merged {
 /// One file's column: the file, and its position there.
 type Stored<'a> = (&'a Archive, usize);
 
-pub(super) async fn merge(listed: &[Listed], archives: &[Archive], read: &ReadOptions) -> Result<Merged> {
+pub(super) async fn merge(
+    listed: &[Listed],
+    archives: &[Archive],
+    read: &ReadOptions,
+) -> Result<Merged> {
     let mut columns: Vec<Vec<Stored>> = Vec::new();
     let mut positions: HashMap<&str, usize> = HashMap::new();
     for archive in archives {
@@ -38,7 +40,11 @@ pub(super) async fn merge(listed: &[Listed], archives: &[Archive], read: &ReadOp
     for stored in &columns {
         let field = merge_column(stored, read).await?;
         let is_in_every_file = stored.len() == archives.len();
-        fields.push(if is_in_every_file { field } else { Arc::new(Field::clone(&field).with_nullable(true)) });
+        fields.push(if is_in_every_file {
+            field
+        } else {
+            Arc::new(Field::clone(&field).with_nullable(true))
+        });
     }
     let mut key_columns: Vec<String> = Vec::new();
     for key in listed.iter().flat_map(|file| &file.keys) {
@@ -73,7 +79,8 @@ async fn merge_column(stored: &[Stored<'_>], read: &ReadOptions) -> Result<Field
         return Ok(widened);
     }
     let has_type = |test: fn(&DataType) -> bool| {
-        let with_values = stored.iter().filter(|(archive, column)| !has_no_values(&archive.description, *column));
+        let with_values =
+            stored.iter().filter(|(archive, column)| !has_no_values(&archive.description, *column));
         with_values.map(declared).any(|field| test(field.data_type()))
     };
     let as_decimals = has_type(DataType::is_decimal) && !has_type(is_text);
@@ -85,15 +92,21 @@ async fn merge_column(stored: &[Stored<'_>], read: &ReadOptions) -> Result<Field
     shown.sort_by_key(|(.., field)| (!is_json(field), !is_text(field.data_type())));
     let mut merged = shown[0].2.clone();
     for (place, (.., field)) in shown.iter().enumerate() {
-        let earlier = || shown.iter().position(|(.., other)| unify(other, field).is_none()).unwrap_or(0);
+        let earlier =
+            || shown.iter().position(|(.., other)| unify(other, field).is_none()).unwrap_or(0);
         merged = unify(&merged, field).ok_or_else(|| conflict(&shown[earlier()], &shown[place]))?;
     }
-    let float = shown.iter().find(|(.., field)| field.data_type().is_floating() && merged.data_type().is_floating());
-    let too_large = shown.iter().find(|(archive, column, _)| !fits_a_float(&archive.description, *column));
+    let float = shown
+        .iter()
+        .find(|(.., field)| field.data_type().is_floating() && merged.data_type().is_floating());
+    let too_large =
+        shown.iter().find(|(archive, column, _)| !fits_a_float(&archive.description, *column));
     if let Some((float, integer)) = float.zip(too_large) {
         return Err(conflict(integer, float));
     }
-    if let Some((archive, _, field)) = shown.iter().find(|(.., field)| becomes_text(field.data_type(), merged.data_type())) {
+    if let Some((archive, _, field)) =
+        shown.iter().find(|(.., field)| becomes_text(field.data_type(), merged.data_type()))
+    {
         log::warn!(
             "column {:?} is read as text, as some files hold it; it is {} in {}",
             field.name(),
@@ -101,7 +114,8 @@ async fn merge_column(stored: &[Stored<'_>], read: &ReadOptions) -> Result<Field
             archive.object.name
         );
     }
-    let data_type = if merged.data_type().is_null() { first.data_type() } else { merged.data_type() };
+    let data_type =
+        if merged.data_type().is_null() { first.data_type() } else { merged.data_type() };
     Ok(Arc::new(Field::clone(&merged).with_data_type(data_type.clone())))
 }
 

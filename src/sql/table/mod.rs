@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
+pub(super) use convert::{STRICT, convert, is_widening};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::SchemaExt;
 use datafusion::execution::runtime_env::RuntimeEnv;
@@ -23,7 +24,6 @@ pub(super) use factory::TableFactory;
 use permafrost_core::internal::{ErrorExt, Listed, Location};
 use permafrost_core::{Error, ErrorKind, ReadOptions, Result, WriteOptions};
 use serde::{Deserialize, Serialize};
-pub(super) use convert::{STRICT, convert, is_widening};
 
 use super::copy::{self, Destination};
 

@@ -46,12 +46,20 @@ fn unify_ordered(a: &Field, b: &Field) -> Option<Field> {
         (LargeList(item), LargeList(other) | List(other)) => LargeList(unify(item, other)?),
         (Struct(fields), Struct(others)) => Struct(unify_fields(fields, others)?),
         (Map(entries, sorted), Map(others, other_sorted)) => {
-            let ((key, value), (other_key, other_value)) = (key_and_value(entries)?, key_and_value(others)?);
-            map_of(entries, unify(key, other_key)?, unify(value, other_value)?, *sorted && *other_sorted)
+            let ((key, value), (other_key, other_value)) =
+                (key_and_value(entries)?, key_and_value(others)?);
+            map_of(
+                entries,
+                unify(key, other_key)?,
+                unify(value, other_value)?,
+                *sorted && *other_sorted,
+            )
         }
         (Map(entries, _), Struct(fields)) => {
-            let (key, value) = key_and_value(entries).filter(|(key, _)| key.data_type().is_string())?;
-            let value = fields.iter().try_fold(value.clone(), |value, field| unify(&value, field))?;
+            let (key, value) =
+                key_and_value(entries).filter(|(key, _)| key.data_type().is_string())?;
+            let value =
+                fields.iter().try_fold(value.clone(), |value, field| unify(&value, field))?;
             map_of(entries, key.clone(), value, false)
         }
         (own, other) if is_text(own) && has_spelling(other) => widen(own, &Utf8)?,
@@ -82,9 +90,10 @@ fn unify_fields(fields: &Fields, others: &Fields) -> Option<Fields> {
 pub(super) fn becomes_text(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
     match (from, to) {
-        (List(item) | LargeList(item) | Map(item, _), List(other) | LargeList(other) | Map(other, _)) => {
-            becomes_text(item.data_type(), other.data_type())
-        }
+        (
+            List(item) | LargeList(item) | Map(item, _),
+            List(other) | LargeList(other) | Map(other, _),
+        ) => becomes_text(item.data_type(), other.data_type()),
         (Struct(fields), Struct(others)) => fields.iter().any(|field| {
             let other = others.find(field.name());
             other.is_some_and(|(_, other)| becomes_text(field.data_type(), other.data_type()))

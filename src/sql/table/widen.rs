@@ -1,9 +1,10 @@
 //! The narrowest type that holds every value of two others.
 
-use super::unify::is_json;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+
+use super::unify::is_json;
 
 /// `None` if there is no such type. Timestamps may still overflow a finer unit, which fails loudly.
 pub(in crate::sql) fn widen(a: &DataType, b: &DataType) -> Option<DataType> {
@@ -104,12 +105,14 @@ pub(super) fn widen_field(field: &Field, other: &Field) -> Option<FieldRef> {
 }
 
 /// Matches fields by name. One that either side lacks becomes nullable.
-pub(super) fn match_fields(fields: &Fields, others: &Fields, join: fn(&Field, &Field) -> Option<FieldRef>) -> Option<Fields> {
+pub(super) fn match_fields(
+    fields: &Fields,
+    others: &Fields,
+    join: fn(&Field, &Field) -> Option<FieldRef>,
+) -> Option<Fields> {
     let optional = |field: &FieldRef| Some(Arc::new(Field::clone(field).with_nullable(true)));
     let shared = fields.iter().map(|field| {
-        others
-            .find(field.name())
-            .map_or_else(|| optional(field), |(_, other)| join(field, other))
+        others.find(field.name()).map_or_else(|| optional(field), |(_, other)| join(field, other))
     });
     shared
         .chain(others.iter().filter(|other| fields.find(other.name()).is_none()).map(optional))

@@ -13,6 +13,8 @@ use hyper::{Method, Request, Response};
 use s3s::service::{S3Service, S3ServiceBuilder};
 use tempfile::TempDir;
 
+use super::{Lab, Run};
+
 pub const SECRET: &str = "a-secret-for-tests";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +25,14 @@ pub enum Fault {
     Denied,
     Glacier,
     IgnoreRange,
+    /// Status 200 with an error in the body, and nothing done.
+    FalseSuccess,
+    /// No answer, ever.
+    Stall,
+    /// The body comes without its length.
+    Chunked,
+    /// The answer names the bucket's region as `sa-east-1`.
+    NameRegion,
 }
 
 type Rule = Box<dyn FnMut(&Request<Incoming>) -> Option<Fault> + Send>;
@@ -43,6 +53,15 @@ pub struct Server {
 }
 
 impl Server {
+    /// The binary, with this server as its S3.
+    pub fn run(&self, lab: &Lab, arguments: &[&str]) -> Run {
+        self.configure(&mut lab.command(arguments)).output().unwrap().into()
+    }
+
+    pub fn sql(&self, lab: &Lab, sql: &str) -> Run {
+        self.run(lab, &["--format", "csv", "-c", sql])
+    }
+
     /// Serves the bucket `bucket`. Unsigned requests may read it, as they would a web server.
     pub fn start() -> Self {
         let root = tempfile::tempdir().unwrap();
@@ -125,6 +144,8 @@ async fn serve(
         (request.method().clone(), request.uri().query().unwrap_or_default().to_owned());
     let refusal = match fault {
         Some(Fault::Status500) => Some((500, "InternalError")),
+        Some(Fault::FalseSuccess) => Some((200, "AccessDenied")),
+        Some(Fault::Stall) => std::future::pending().await,
         Some(Fault::Denied) => Some((403, "AccessDenied")),
         Some(Fault::Glacier) => Some((403, "InvalidObjectState")),
         Some(Fault::DropConnection) => return Err(std::io::ErrorKind::ConnectionAborted.into()),
@@ -138,9 +159,17 @@ async fn serve(
             .body(whole(format!("<Error><Code>{code}</Code></Error>").into()))
             .unwrap());
     }
-    let (head, body) = service.call(request.map(s3s::Body::from)).await.unwrap().into_parts();
+    let (mut head, body) = service.call(request.map(s3s::Body::from)).await.unwrap().into_parts();
     let bytes = body.collect().await.map_err(std::io::Error::other)?.to_bytes();
     state.lock().unwrap().requests.push((method, query, bytes.len()));
+    if fault == Some(Fault::NameRegion) {
+        head.headers.insert("x-amz-bucket-region", "sa-east-1".parse().unwrap());
+    }
+    if fault == Some(Fault::Chunked) {
+        head.headers.remove("content-length");
+        let stream = futures::stream::iter([Ok(Frame::data(bytes))]);
+        return Ok(Response::from_parts(head, StreamBody::new(stream).boxed_unsync()));
+    }
     if fault == Some(Fault::ShortBody) {
         let half = futures::stream::iter([Ok(Frame::data(bytes.slice(..bytes.len() / 2)))]);
         return Ok(Response::from_parts(head, StreamBody::new(half).boxed_unsync()));
