@@ -16,7 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   permafrost freeze vendas.csv -p ano
   permafrost -c \"SELECT regiao, sum(total) FROM 'vendas.permafrost' WHERE ano = 2021 GROUP BY regiao\"
-  permafrost -c \"COPY (SELECT * FROM 'vendas.parquet') TO 'vendas.permafrost' OPTIONS (partition_by 'ano')\"
+  permafrost -c \"COPY (SELECT * FROM read_source('vendas.csv')) TO 'vendas.permafrost' OPTIONS (partition_by 'ano')\"
   permafrost verify --deep vendas.permafrost
   permafrost                 the interactive SQL shell
 
