@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Write};
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
 use permafrost_convert::{Dictionaries, Encoder, ExportFormat};
-use permafrost_core::internal::{Location, OptionName, Output, blocking};
+use permafrost_core::internal::{ErrorExt, Location, OptionName, Output, blocking};
 use permafrost_core::{Error, Result};
 
 use super::progress::Observer;

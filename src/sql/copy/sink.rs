@@ -9,8 +9,8 @@ use datafusion::datasource::sink::DataSink;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
+use permafrost_core::Result;
 use permafrost_core::internal::{into_engine_error, write_file};
-use permafrost_core::{Error, Result};
 
 use super::{Write, stage, to_batches};
 use crate::sql::{environment, place};

@@ -18,7 +18,8 @@ use permafrost_core::{Error, Result};
 
 use super::column_groups;
 use super::source::ArchiveSource;
-use super::view::{ColumnSource, FileView, convert};
+use super::view::{ColumnSource, FileView};
+use crate::sql::table::convert;
 
 pub(super) struct BatchReader {
     pub view: FileView,
@@ -229,7 +230,8 @@ impl Columns<'_, '_> {
         match (&self.view.sources[column], &mut self.stored) {
             (ColumnSource::Stored(stored), Some(columns)) => {
                 let array = columns.column(*stored, selection)?;
-                convert(array, self.view.schema.field(column))
+                let own = &self.view.description().header.schema.fields()[*stored];
+                convert(array, own, self.view.schema.field(column))
             }
             (ColumnSource::Stored(_), None) => Err(Error::internal("a column was not planned for")),
             (ColumnSource::Constant(value), _) => {

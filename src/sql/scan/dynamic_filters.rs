@@ -8,7 +8,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::catalog::Session;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -21,7 +21,6 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
-use permafrost_core::internal::child_types;
 
 use super::source::ArchiveSource;
 
@@ -107,7 +106,11 @@ fn joins_on_floats(join: &HashJoinExec) -> bool {
 }
 
 fn holds_floats(data_type: &DataType) -> bool {
-    data_type.is_floating() || child_types(data_type).into_iter().any(holds_floats)
+    let key = Schema::new([Arc::new(Field::new("", data_type.clone(), true))]);
+    key.flattened_fields().iter().any(|part| match part.data_type() {
+        DataType::Dictionary(_, values) => holds_floats(values),
+        other => other.is_floating(),
+    })
 }
 
 fn is_plain_inner(join: &HashJoinExec) -> bool {

@@ -5,17 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array, UInt64Array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, SchemaRef};
+use arrow::datatypes::{Field, SchemaRef};
 use datafusion::common::ScalarValue;
-use datafusion::common::nested_struct::cast_column;
 use permafrost_core::internal::{Archive, Description, ErrorExt, FolderKey, bound_type};
 use permafrost_core::{Error, Result};
 
 use super::pruning::{Bounds, Containers};
-use crate::sql::table::widen;
-
-pub(super) const STRICT: CastOptions =
-    CastOptions { safe: false, format_options: arrow::util::display::FormatOptions::new() };
+use crate::sql::table::{STRICT, is_json, is_widening};
 
 #[derive(Clone, Debug)]
 pub(super) enum ColumnSource {
@@ -85,33 +81,6 @@ impl FileView {
     }
 }
 
-/// Gives a file's values the table's type, or fails if that would change one.
-pub(super) fn convert(array: ArrayRef, field: &Field) -> Result<ArrayRef> {
-    let (from, to) = (array.data_type(), field.data_type());
-    if from == to {
-        return Ok(array);
-    }
-    let misfit = |cause: &dyn std::fmt::Display| {
-        Error::input(format!(
-            "the file's {from} does not fit the table's {to} ({cause}); query the file on its own"
-        ))
-        .in_column(field.name())
-    };
-    let converted =
-        cast_column(&array, to, &STRICT).map_err(|error| misfit(&error.strip_backtrace()))?;
-    let survives = || {
-        cast_column(&converted, from, &STRICT).is_ok_and(|back| back.to_data() == array.to_data())
-    };
-    if !is_widening(from, to) && !survives() {
-        return Err(misfit(&"a value would change"));
-    }
-    Ok(converted)
-}
-
-fn is_widening(from: &DataType, to: &DataType) -> bool {
-    from.is_string() && to.is_string() || widen(from, to).as_ref() == Some(to)
-}
-
 impl Containers for FileView {
     fn count(&self) -> usize {
         self.description().chunks.len()
@@ -131,7 +100,9 @@ impl Containers for FileView {
             ColumnSource::Stored(stored) => {
                 let info = &self.description().columns[*stored];
                 // Another cast might not keep the order, as from text to a number.
-                let keeps_order = is_widening(info.min.data_type(), &table_type);
+                let own = self.description().header.schema.field(*stored);
+                let is_quoted = is_json(self.schema.field(column)) && !is_json(own);
+                let keeps_order = is_widening(info.min.data_type(), &table_type) && !is_quoted;
                 let typed = |bounds: &ArrayRef| {
                     keeps_order
                         .then(|| {

@@ -24,6 +24,7 @@ pub(super) use factory::TableFactory;
 use permafrost_core::internal::{ErrorExt, Listed, Location};
 use permafrost_core::{Error, ErrorKind, ReadOptions, Result, WriteOptions};
 use serde::{Deserialize, Serialize};
+pub(super) use unify::is_json;
 
 use super::copy::{self, Destination};
 
