@@ -67,13 +67,14 @@ impl Block {
     /// Its lane is compared too, so the blocks that it refers to need not be decoded again here.
     pub fn read_back(&self, columns: &[Column], index: usize) -> Result<()> {
         let column = &columns[index];
-        let lane_of =
-            |other: usize| columns.get(other).and_then(Column::lane).map(|lane| lane.full.clone());
+        let lane_of = |other: usize| {
+            columns.get(other).and_then(Column::lane).map(|lane| lane.all_rows.clone())
+        };
         let (data_type, rows) = (column.array.data_type(), column.array.len());
         let matches =
             decode(&self.bytes, data_type, rows, &RefCell::default(), |other| Ok(lane_of(other)))
                 .and_then(|decoded| {
-                    let same_lane = decoded.lane() == column.lane().map(|lane| &lane.full);
+                    let same_lane = decoded.lane() == column.lane().map(|lane| &lane.all_rows);
                     Ok(same_lane
                         && decoded.to_array(data_type, None)?.to_data() == column.array.to_data())
                 });
@@ -102,7 +103,7 @@ pub fn encode_block(
         .lane()
         .zip(plan.relation(index))
         .and_then(|(lane, relation)| Fit::new(lane, relation, &lanes));
-    Block::new(column, fit.filter(|fit| fit.gain() > 0.0).as_ref(), compression)
+    Block::new(column, fit.filter(|fit| fit.net_saving() > 0.0).as_ref(), compression)
 }
 
 /// Encodes an array alone and quickly, for temporary files.

@@ -107,9 +107,9 @@ fn float_form(
     {
         return Form::Integers(bits);
     }
-    let (fixed, floating) = floats::candidates(&bits.dense, width);
+    let (fixed, floating) = floats::candidates(&bits.valid_rows, width);
     let scale = |candidate: Candidate| {
-        let (integers, scaling) = candidate.apply(&bits.dense);
+        let (integers, scaling) = candidate.apply(&bits.valid_rows);
         (scaling, Lane::from_valid(integers, nulls.clone(), true))
     };
     let (mut scaling, mut lane) = scale(fixed);

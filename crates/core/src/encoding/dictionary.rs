@@ -180,8 +180,8 @@ pub(super) fn to_array(
         return Ok(arrow::array::new_null_array(data_type, codes.len()));
     }
     match data_type {
-        DataType::Utf8 => spell_out(entries.as_string::<i32>(), codes, nulls),
-        DataType::LargeUtf8 => spell_out(entries.as_string::<i64>(), codes, nulls),
+        DataType::Utf8 => copy_entries(entries.as_string::<i32>(), codes, nulls),
+        DataType::LargeUtf8 => copy_entries(entries.as_string::<i64>(), codes, nulls),
         // Arrow's `take` would lose the length.
         DataType::FixedSizeBinary(0) => {
             from_buffers(data_type, codes.len(), vec![Default::default()], Vec::new(), nulls)
@@ -191,7 +191,7 @@ pub(super) fn to_array(
     }
 }
 
-fn spell_out<O: OffsetSizeTrait>(
+fn copy_entries<O: OffsetSizeTrait>(
     entries: &GenericStringArray<O>,
     codes: &[i64],
     nulls: Option<NullBuffer>,

@@ -7,7 +7,7 @@ use super::column::{BYTES, DICTIONARY, Form, INTEGERS, NESTED, SCALED, WIDE};
 use super::decoded_size::row_width;
 use super::dictionary::expanded_bytes;
 use super::fixed::words_of;
-use super::lane::{Fit, Lane, Shape, Style, Written};
+use super::lane::{Fit, Lane, LaneOptions, LaneSummary, Prediction};
 use super::stream::{Delta, pack, pack_with};
 use super::wire::put_count;
 use super::{Class, Column, Compression, nested, nulls, text};
@@ -46,13 +46,13 @@ impl Encoder {
             }
             Form::Scaled(scaling, lane) => {
                 self.out.push(SCALED);
-                scaling.write(lane.dense.len(), self.compression, &mut self.out)?;
+                scaling.write(lane.valid_rows.len(), self.compression, &mut self.out)?;
                 self.lane(column, lane, fit)?
             }
             Form::Dictionary(entries, codes) => {
                 self.out.push(DICTIONARY);
                 put_count(&mut self.out, entries.len());
-                self.decoded_bytes += expanded_bytes(array.data_type(), entries, &codes.dense);
+                self.decoded_bytes += expanded_bytes(array.data_type(), entries, &codes.valid_rows);
                 self.entries(array.data_type(), entries)?;
                 self.lane(column, codes, fit)?
             }
@@ -81,17 +81,17 @@ impl Encoder {
     fn lane(&mut self, column: &Column, lane: &Lane, fit: Option<&Fit>) -> Result<Predictor> {
         if let Some(fit) = fit {
             fit.write(self.compression, &mut self.out)?;
-            return Ok(match fit.relation.shape {
-                Shape::Lookup(_) => Predictor::Lookup,
-                Shape::Linear(_) => Predictor::Difference,
-                Shape::Product(_) | Shape::None => Predictor::Product,
+            return Ok(match fit.relation.prediction {
+                Prediction::Lookup(_) => Predictor::Lookup,
+                Prediction::Linear(_) => Predictor::Difference,
+                Prediction::Product(_) | Prediction::None => Predictor::Product,
             });
         }
-        let written = lane.write(style(column), self.compression, &mut self.out)?;
+        let summary = lane.write(lane_options(column), self.compression, &mut self.out)?;
         if column.forced.is_none() && lane.is_constant() {
             return Ok(Predictor::Constant);
         }
-        name(column, written)
+        name(column, summary)
     }
 
     fn wide(&mut self, column: &Column, width: usize) -> Result<Predictor> {
@@ -101,13 +101,14 @@ impl Encoder {
         for word in 0..width / 8 {
             let values: Vec<i64> = words.iter().skip(word).step_by(width / 8).copied().collect();
             let values = nulls::compact(&values, column.nulls.as_ref());
-            delta |= pack_with(&values, style(column).delta, self.compression, &mut self.out)?;
+            delta |=
+                pack_with(&values, lane_options(column).delta, self.compression, &mut self.out)?;
         }
-        name(column, Written { delta, entries: None })
+        name(column, LaneSummary { delta, entries: None })
     }
 }
 
-fn style(column: &Column) -> Style {
+fn lane_options(column: &Column) -> LaneOptions {
     use Predictor::*;
     let (delta, ranked) = match column.forced {
         None => (Delta::IfSmaller, None),
@@ -118,12 +119,12 @@ fn style(column: &Column) -> Style {
         }
         Some(_) => (Delta::IfSmaller, Some(false)),
     };
-    Style { delta, ranked }
+    LaneOptions { delta, ranked }
 }
 
-fn name(column: &Column, written: Written) -> Result<Predictor> {
+fn name(column: &Column, summary: LaneSummary) -> Result<Predictor> {
     let data_type = column.array.data_type();
-    Ok(match (&column.form, written.entries, written.delta) {
+    Ok(match (&column.form, summary.entries, summary.delta) {
         (Form::Dictionary(entries, _), ..) => column.dictionary_name(entries.len())?,
         (_, Some(entries), _) => column.dictionary_name(entries)?,
         (Form::Scaled(..), _, true) => Predictor::Lag1Zigzag,

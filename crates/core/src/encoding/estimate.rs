@@ -45,7 +45,7 @@ pub(super) struct Cost {
     /// Bits a value.
     pub bits: f64,
     /// Whether that is the cost of differences rather than of the values.
-    pub wants_delta: bool,
+    pub prefers_delta: bool,
 }
 
 impl Cost {
@@ -56,7 +56,7 @@ impl Cost {
     pub(super) fn of_windows(sample: &[i64]) -> Self {
         let plain = entropy(sample);
         if plain == 0.0 || sample.len() < 4 {
-            return Self { bits: plain, wants_delta: false };
+            return Self { bits: plain, prefers_delta: false };
         }
         let mut steps = Vec::with_capacity(sample.len());
         for window in sample.chunks(WINDOW) {
@@ -64,8 +64,8 @@ impl Cost {
         }
         let delta = entropy(&steps);
         // A near tie goes to the plain values, which decode faster.
-        let wants_delta = delta < plain * 0.985 - 0.02;
-        Self { bits: if wants_delta { delta } else { plain }, wants_delta }
+        let prefers_delta = delta < plain * 0.985 - 0.02;
+        Self { bits: if prefers_delta { delta } else { plain }, prefers_delta }
     }
 }
 
@@ -175,7 +175,7 @@ mod tests {
             (0..5000i64).map(|n| (n * n * n * 7919 + n / 3) % 1021 * 30).collect();
         assert!((Cost::of(&noise).bits - 10.0).abs() < 0.5);
         let ramp = Cost::of(&(0..5000).collect::<Vec<_>>());
-        assert!(ramp.wants_delta && ramp.bits == 0.0);
+        assert!(ramp.prefers_delta && ramp.bits == 0.0);
     }
 
     #[test]

@@ -64,7 +64,7 @@ fn shift_point(value: f64, exponent: i64) -> f64 {
 
 /// Where the decimal point stands.
 #[derive(Clone, Copy, Debug)]
-enum Point {
+enum DecimalPoint {
     /// The same number of decimals in every row, as in money.
     Decimals(i64),
     /// The same number of significant digits, as instruments and `quant` give.
@@ -75,7 +75,7 @@ enum Point {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Candidate {
     precision: Precision,
-    point: Point,
+    point: DecimalPoint,
     /// Bits a value in all.
     pub bits: f64,
     /// Bits a value for exponents and corrections.
@@ -99,17 +99,18 @@ pub(super) fn candidates(bits: &[i64], width: usize) -> (Candidate, Option<Candi
         let value = f64::from_bits(bits as u64);
         f64::from(value as f32) == value || value.is_nan()
     };
-    let judge = |precision, point| Candidate::judge(precision, point, &sample);
+    let estimate = |precision, point| Candidate::estimate(precision, point, &sample);
     let precisions: &[Precision] = match width {
         4 => &[Precision::Single],
         _ if sample.iter().all(survives_32_bits) => &[Precision::Double, Precision::Widened],
         _ => &[Precision::Double],
     };
-    let mut fixed = judge(precisions[0], Point::Decimals(0));
+    let mut fixed = estimate(precisions[0], DecimalPoint::Decimals(0));
     let mut floating: Option<Candidate> = None;
     for &precision in precisions {
-        let (decimals, digits) = needs(precision, &sample);
-        for candidate in decimals.into_iter().map(|count| judge(precision, Point::Decimals(count)))
+        let (decimals, digits) = decimals_and_digits(precision, &sample);
+        for candidate in
+            decimals.into_iter().map(|count| estimate(precision, DecimalPoint::Decimals(count)))
         {
             // Other columns can only predict an exact scale, so it is worth a little more.
             let merit = |option: &Candidate| option.bits - if option.is_exact { 0.5 } else { 0.0 };
@@ -117,14 +118,14 @@ pub(super) fn candidates(bits: &[i64], width: usize) -> (Candidate, Option<Candi
                 fixed = candidate;
             }
         }
-        let rivals = digits.map(|count| judge(precision, Point::Digits(count)));
+        let rivals = digits.map(|count| estimate(precision, DecimalPoint::Digits(count)));
         floating = floating.into_iter().chain(rivals).min_by(|a, b| a.bits.total_cmp(&b.bits));
     }
     (fixed, floating.filter(|floating| floating.bits + 1.0 < fixed.bits))
 }
 
 /// The numbers of decimals worth judging, and the significant digits that most values fit.
-fn needs(precision: Precision, sample: &[i64]) -> (Vec<i64>, Option<i64>) {
+fn decimals_and_digits(precision: Precision, sample: &[i64]) -> (Vec<i64>, Option<i64>) {
     let (mut decimals, mut digits) = (Vec::new(), Vec::new());
     let mut greatest = 0;
     for (position, &bits) in sample.iter().enumerate() {
@@ -156,7 +157,7 @@ fn needs(precision: Precision, sample: &[i64]) -> (Vec<i64>, Option<i64>) {
 }
 
 impl Candidate {
-    fn judge(precision: Precision, point: Point, sample: &[i64]) -> Self {
+    fn estimate(precision: Precision, point: DecimalPoint, sample: &[i64]) -> Self {
         let mut candidate = Self { precision, point, bits: 0.0, side_bits: 0.0, is_exact: false };
         let (integers, scaling) = candidate.apply(sample);
         candidate.is_exact = scaling.corrections.is_empty();
@@ -170,8 +171,8 @@ impl Candidate {
     pub(super) fn apply(&self, bits: &[i64]) -> (Vec<i64>, Scaling) {
         let precision = self.precision;
         let (exponent, exponents) = match self.point {
-            Point::Decimals(decimals) => (decimals, Vec::new()),
-            Point::Digits(digits) => {
+            DecimalPoint::Decimals(decimals) => (decimals, Vec::new()),
+            DecimalPoint::Digits(digits) => {
                 let exponent = |&bits: &i64| exponent_for(precision.value(bits), digits);
                 (0, bits.iter().map(exponent).collect())
             }

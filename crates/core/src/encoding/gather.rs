@@ -54,13 +54,13 @@ pub fn gather_entries<T: ByteArrayType>(
 }
 
 /// From the offsets of the valid rows to those of all, with the null ones empty.
-fn spread<O: Copy>(dense: &[O], nulls: &NullBuffer) -> Vec<O> {
+fn spread<O: Copy>(valid: &[O], nulls: &NullBuffer) -> Vec<O> {
     let (mut offsets, mut taken) = (Vec::with_capacity(nulls.len() + 1), 0);
     for (start, end) in nulls.valid_slices() {
-        offsets.resize(start, dense[taken]);
-        offsets.extend_from_slice(&dense[taken..taken + end - start]);
+        offsets.resize(start, valid[taken]);
+        offsets.extend_from_slice(&valid[taken..taken + end - start]);
         taken += end - start;
     }
-    offsets.resize(nulls.len() + 1, dense[taken]);
+    offsets.resize(nulls.len() + 1, valid[taken]);
     offsets
 }

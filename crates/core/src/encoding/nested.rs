@@ -74,11 +74,11 @@ fn write_list(
         (Some(first), Some(last)) if spans.windows(2).all(|pair| pair[0].end == pair[1].start) => {
             values.slice(first.start, last.end - first.start)
         }
-        _ => gather(values, spans.into_iter().flatten())?,
+        _ => take_items(values, spans.into_iter().flatten())?,
     })
 }
 
-fn gather(values: &dyn Array, rows: impl Iterator<Item = usize>) -> Result<ArrayRef> {
+fn take_items(values: &dyn Array, rows: impl Iterator<Item = usize>) -> Result<ArrayRef> {
     let rows: UInt64Array = rows.map(|row| row as u64).collect::<Vec<_>>().into();
     Ok(take(values, &rows, None)?)
 }
@@ -88,7 +88,7 @@ fn write_union(union: &UnionArray, fields: &UnionFields, encoder: &mut Encoder) 
     for (id, _) in fields.iter() {
         let rows = (0..union.len()).filter(|&row| union.type_id(row) == id);
         encoder.child(match union.offsets() {
-            Some(offsets) => gather(union.child(id), rows.map(|row| offsets[row].as_usize()))?,
+            Some(offsets) => take_items(union.child(id), rows.map(|row| offsets[row].as_usize()))?,
             None => union.child(id).clone(),
         })?;
     }

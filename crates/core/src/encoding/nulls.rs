@@ -67,23 +67,23 @@ pub(super) fn compact<'a, T: Copy>(values: &'a [T], nulls: Option<&NullBuffer>) 
     let Some(nulls) = nulls else {
         return Cow::Borrowed(values);
     };
-    let mut dense = Vec::with_capacity(values.len() - nulls.null_count());
+    let mut valid = Vec::with_capacity(values.len() - nulls.null_count());
     for (start, end) in nulls.valid_slices() {
-        dense.extend_from_slice(&values[start..end]);
+        valid.extend_from_slice(&values[start..end]);
     }
-    Cow::Owned(dense)
+    Cow::Owned(valid)
 }
 
 /// Spreads one value per valid row over all the rows, with zero in the null ones.
-pub(super) fn expand<T: Copy + Default>(dense: Vec<T>, nulls: Option<&NullBuffer>) -> Vec<T> {
+pub(super) fn expand<T: Copy + Default>(valid: Vec<T>, nulls: Option<&NullBuffer>) -> Vec<T> {
     let Some(nulls) = nulls else {
-        return dense;
+        return valid;
     };
     let mut values = Vec::with_capacity(nulls.len());
     let mut taken = 0;
     for (start, end) in nulls.valid_slices() {
         values.resize(start, T::default());
-        values.extend_from_slice(&dense[taken..taken + end - start]);
+        values.extend_from_slice(&valid[taken..taken + end - start]);
         taken += end - start;
     }
     values.resize(nulls.len(), T::default());

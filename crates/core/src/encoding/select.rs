@@ -48,11 +48,11 @@ pub(super) fn filter(array: &dyn Array, predicate: &FilterPredicate) -> Result<A
         return predicate.filter(array).map_err(invalid_array);
     }
     let rows = predicate.filter(&UInt64Array::from_iter_values(0..array.len() as u64))?;
-    gather(array, rows.as_primitive::<UInt64Type>().values().iter().map(|&row| row as usize))
+    take_each(array, rows.as_primitive::<UInt64Type>().values().iter().map(|&row| row as usize))
 }
 
 /// The array of these rows, in their order.
-pub(super) fn gather(array: &dyn Array, rows: impl Iterator<Item = usize>) -> Result<ArrayRef> {
+pub(super) fn take_each(array: &dyn Array, rows: impl Iterator<Item = usize>) -> Result<ArrayRef> {
     take_rows(array, &rows.map(|row| row as u64).collect::<Vec<_>>().into())
 }
 
@@ -77,7 +77,7 @@ fn take_rows(array: &dyn Array, indices: &UInt64Array) -> Result<ArrayRef> {
         Map(..) => lists(array.as_map().offsets(), array.as_map().entries(), indices)?,
         FixedSizeList(_, size) => {
             let items = rows().flat_map(|row| row * size.as_usize()..(row + 1) * size.as_usize());
-            (Vec::new(), vec![gather(array.as_fixed_size_list().values(), items)?.to_data()])
+            (Vec::new(), vec![take_each(array.as_fixed_size_list().values(), items)?.to_data()])
         }
         Struct(_) => {
             (Vec::new(), array.as_struct().columns().iter().map(same_rows).collect::<Result<_>>()?)
@@ -118,7 +118,7 @@ fn lists<T: OffsetSizeTrait>(
         T::usize_as(total)
     };
     let offsets: Vec<T> = [T::zero()].into_iter().chain(spans.clone().map(end)).collect();
-    Ok((vec![Buffer::from_vec(offsets)], vec![gather(items, spans.flatten())?.to_data()]))
+    Ok((vec![Buffer::from_vec(offsets)], vec![take_each(items, spans.flatten())?.to_data()]))
 }
 
 fn runs<T: RunEndIndexType>(array: &RunArray<T>, rows: &UInt64Array) -> Result<Parts> {
@@ -133,5 +133,5 @@ fn runs<T: RunEndIndexType>(array: &RunArray<T>, rows: &UInt64Array) -> Result<P
         ends.push(place as i64 + 1);
     }
     let ends = from_integers(&T::DATA_TYPE, &ends.into(), None)?;
-    Ok((Vec::new(), vec![ends.to_data(), gather(array.values(), runs.into_iter())?.to_data()]))
+    Ok((Vec::new(), vec![ends.to_data(), take_each(array.values(), runs.into_iter())?.to_data()]))
 }

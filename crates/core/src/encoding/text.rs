@@ -123,14 +123,14 @@ fn view_of(bytes: &[u8], start: u32, end: u32) -> u128 {
 }
 
 /// Values in one buffer. For text, each is valid UTF-8.
-struct Pieces {
+struct TextValues {
     bytes: Vec<u8>,
     /// Where each value ends. They ascend, and the next starts `gap` bytes later.
     ends: Vec<u32>,
     gap: u32,
 }
 
-impl Pieces {
+impl TextValues {
     fn read(
         reader: &mut Reader,
         count: usize,
@@ -214,17 +214,21 @@ pub(super) fn read(
     nulls: Option<NullBuffer>,
     allowance: &mut Allowance,
 ) -> Result<ArrayRef> {
-    let pieces =
-        Pieces::read(reader, valid_count(rows, nulls.as_ref()), data_type.is_string(), allowance)?;
+    let values = TextValues::read(
+        reader,
+        valid_count(rows, nulls.as_ref()),
+        data_type.is_string(),
+        allowance,
+    )?;
     match data_type {
-        DataType::Utf8View => Ok(pieces.into_views::<StringViewType>(nulls)),
-        DataType::BinaryView => Ok(pieces.into_views::<BinaryViewType>(nulls)),
-        DataType::Utf8 => pieces.into_offsets::<Utf8Type>(nulls),
-        DataType::LargeUtf8 => pieces.into_offsets::<LargeUtf8Type>(nulls),
-        DataType::Binary => pieces.into_offsets::<BinaryType>(nulls),
-        DataType::LargeBinary => pieces.into_offsets::<LargeBinaryType>(nulls),
+        DataType::Utf8View => Ok(values.into_views::<StringViewType>(nulls)),
+        DataType::BinaryView => Ok(values.into_views::<BinaryViewType>(nulls)),
+        DataType::Utf8 => values.into_offsets::<Utf8Type>(nulls),
+        DataType::LargeUtf8 => values.into_offsets::<LargeUtf8Type>(nulls),
+        DataType::Binary => values.into_offsets::<BinaryType>(nulls),
+        DataType::LargeBinary => values.into_offsets::<LargeBinaryType>(nulls),
         DataType::FixedSizeBinary(width) => {
-            let bytes = pieces.into_fixed(width.as_usize(), rows, nulls.as_ref())?;
+            let bytes = values.into_fixed(width.as_usize(), rows, nulls.as_ref())?;
             from_buffers(data_type, rows, vec![bytes], Vec::new(), nulls)
         }
         _ => Err(Error::damaged("bytes are stored for a type that has none")),

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::ranks::count_below;
 use super::{
-    FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, Linear, NO_PREDICTION,
-    PREDICTION_MASK, PRODUCT, Product, RANKED, SlotCache, Table,
+    FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, Linear, Lookup, NO_PREDICTION,
+    PREDICTION_MASK, PRODUCT, Product, RANKED, SlotCache,
 };
 use crate::encoding::estimate::ExactDivisor;
 use crate::encoding::stream::{take_constant, unpack};
@@ -48,9 +48,9 @@ pub(in crate::encoding) fn read(
             let predicted = Product::read(reader)?.predict(a, b);
             read_residuals(reader, count, ranked, Some(predicted))?
         }
-        (LOOKUP_FIXED, [_, ..], false) => Table::Mean.read(reader, &slots())?,
-        (LOOKUP_LATEST, [_, ..], false) => Table::Latest.read(reader, &slots())?,
-        (LOOKUP_CHOICE, [_, ..], false) => Table::Choice.read(reader, &slots())?,
+        (LOOKUP_FIXED, [_, ..], false) => Lookup::Fixed.read(reader, &slots())?,
+        (LOOKUP_LATEST, [_, ..], false) => Lookup::Latest.read(reader, &slots())?,
+        (LOOKUP_CHOICE, [_, ..], false) => Lookup::Choice.read(reader, &slots())?,
         _ => return Err(malformed()),
     };
     if let Some((factors, unit)) = factor {

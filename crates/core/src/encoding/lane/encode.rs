@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::lookup::Built;
+use super::lookup::LookupStreams;
 use super::ranks::count_below;
 use super::{
-    FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, Lane, Lanes, NO_PREDICTION,
-    PRODUCT, RANKED, Ranks, Relation, Shape, Table, spread_over,
+    FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, Lane, Lanes, Lookup,
+    NO_PREDICTION, PRODUCT, Prediction, RANKED, Ranks, Relation, bits_per_row,
 };
 use crate::encoding::Compression;
 use crate::encoding::estimate::{Cost, ExactDivisor, Sample, common_divisor};
@@ -17,14 +17,14 @@ use crate::error::Result;
 
 /// What a forced predictor leaves to choose.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::encoding) struct Style {
+pub(in crate::encoding) struct LaneOptions {
     pub delta: Delta,
     pub ranked: Option<bool>,
 }
 
 /// What a written lane turned out to use.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::encoding) struct Written {
+pub(in crate::encoding) struct LaneSummary {
     pub delta: bool,
     /// The number of distinct values, if the lane is ranked.
     pub entries: Option<usize>,
@@ -39,7 +39,7 @@ pub(in crate::encoding) struct Fit<'a> {
     lanes: Lanes<'a>,
     quotient: Option<Quotient>,
     ranked: bool,
-    lookup: Option<Built>,
+    lookup: Option<LookupStreams>,
 }
 
 struct Quotient {
@@ -52,13 +52,13 @@ impl Lane {
     /// Writes the lane without help from other columns.
     pub(in crate::encoding) fn write(
         &self,
-        style: Style,
+        options: LaneOptions,
         compression: Compression,
         out: &mut Vec<u8>,
-    ) -> Result<Written> {
-        let ranked = style.ranked.unwrap_or_else(|| self.own_cost().ranked);
+    ) -> Result<LaneSummary> {
+        let ranked = options.ranked.unwrap_or_else(|| self.own_cost().ranked);
         out.push(NO_PREDICTION | if ranked { RANKED } else { 0 });
-        self.write_residuals(ranked, None, style.delta, compression, out)
+        self.write_residuals(ranked, None, options.delta, compression, out)
     }
 
     fn write_residuals(
@@ -68,15 +68,15 @@ impl Lane {
         delta: Delta,
         compression: Compression,
         out: &mut Vec<u8>,
-    ) -> Result<Written> {
-        let mut residuals = Cow::Borrowed(&*self.dense);
+    ) -> Result<LaneSummary> {
+        let mut residuals = Cow::Borrowed(&*self.valid_rows);
         let mut entries = None;
         if ranked {
             let all_distinct;
             let ranks = match self.ranks() {
                 Some(ranks) => ranks,
                 None => {
-                    all_distinct = Ranks::of(&self.dense);
+                    all_distinct = Ranks::of(&self.valid_rows);
                     &all_distinct
                 }
             };
@@ -92,12 +92,12 @@ impl Lane {
             }
             residuals = Cow::Owned(predicted);
         }
-        Ok(Written { delta: pack_with(&residuals, delta, compression, out)?, entries })
+        Ok(LaneSummary { delta: pack_with(&residuals, delta, compression, out)?, entries })
     }
 
     /// This lane divided by `factor`, if that leaves no remainder in any row.
     pub(in crate::encoding) fn quotient(&self, factor: &Self) -> Option<(Self, u64)> {
-        let factors = compact(&factor.full, self.nulls.as_ref());
+        let factors = compact(&factor.all_rows, self.nulls.as_ref());
         let unit = common_divisor(factors.iter().map(|factor| factor.unsigned_abs()));
         if unit == 0 || unit > i64::MAX as u64 {
             return None;
@@ -108,7 +108,8 @@ impl Lane {
             let quotient = value.checked_div(factor).unwrap_or(0);
             (quotient.wrapping_mul(factor) == value).then_some(quotient)
         };
-        let quotients = self.dense.iter().zip(factors.iter()).map(divide).collect::<Option<_>>()?;
+        let quotients =
+            self.valid_rows.iter().zip(factors.iter()).map(divide).collect::<Option<_>>()?;
         Some((Self::from_valid(quotients, self.nulls.clone(), true), unit))
     }
 }
@@ -129,17 +130,19 @@ impl<'a> Fit<'a> {
         let mut fit =
             Self { relation, bits: 0.0, lane, lanes, quotient, ranked: false, lookup: None };
         let target = fit.target();
-        (fit.bits, fit.ranked, fit.lookup) = match &relation.shape {
-            Shape::None => (target.own_cost().bits, target.own_cost().ranked, None),
-            Shape::Lookup(table) => {
+        (fit.bits, fit.ranked, fit.lookup) = match &relation.prediction {
+            Prediction::None => (target.own_cost().bits, target.own_cost().ranked, None),
+            Prediction::Lookup(table) => {
                 let slots = Ranks::of_keys(&fit.operands()?);
-                let ranks = (*table == Table::Choice).then(|| target.ranks()).flatten();
-                let built = table.build(&slots, &target.dense, ranks)?;
-                let tables =
-                    built.streams.iter().map(|stream| spread_over(stream, target.dense.len()));
-                (tables.sum::<f64>() + Cost::of(&built.residuals).bits, false, Some(built))
+                let ranks = (*table == Lookup::Choice).then(|| target.ranks()).flatten();
+                let streams = table.build(&slots, &target.valid_rows, ranks)?;
+                let tables = streams
+                    .table
+                    .iter()
+                    .map(|stream| bits_per_row(stream, target.valid_rows.len()));
+                (tables.sum::<f64>() + Cost::of(&streams.residuals).bits, false, Some(streams))
             }
-            Shape::Linear(_) | Shape::Product(_) => {
+            Prediction::Linear(_) | Prediction::Product(_) => {
                 let (bits, ranked) = fit.judge_arithmetic()?;
                 (bits, ranked, None)
             }
@@ -148,12 +151,13 @@ impl<'a> Fit<'a> {
     }
 
     /// The bits a row that it saves, less a price for the time that it adds to a read.
-    pub(in crate::encoding) fn gain(&self) -> f64 {
+    pub(in crate::encoding) fn net_saving(&self) -> f64 {
         let own = self.lane.own_cost().bits;
-        let per_column = if matches!(self.relation.shape, Shape::Lookup(_)) { 0.15 } else { 0.08 };
+        let per_column =
+            if matches!(self.relation.prediction, Prediction::Lookup(_)) { 0.15 } else { 0.08 };
         let price = self.relation.references().len() as f64 * (per_column + own * 0.012);
         // A reference also takes a few bytes in the block and the index.
-        own - self.bits - price - 100.0 / self.lane.dense.len().max(1) as f64
+        own - self.bits - price - 100.0 / self.lane.valid_rows.len().max(1) as f64
     }
 
     fn target(&self) -> &Lane {
@@ -162,23 +166,24 @@ impl<'a> Fit<'a> {
 
     /// The operands' values in the rows where the lane is valid.
     fn operands(&self) -> Option<Vec<Cow<'a, [i64]>>> {
-        let on_valid_rows =
-            |&column: &usize| Some(compact(&(self.lanes)(column)?.full, self.lane.nulls.as_ref()));
+        let on_valid_rows = |&column: &usize| {
+            Some(compact(&(self.lanes)(column)?.all_rows, self.lane.nulls.as_ref()))
+        };
         self.relation.operands.iter().map(on_valid_rows).collect()
     }
 
     fn predict(&self, operands: &[impl AsRef<[i64]>], rows: usize) -> Option<Vec<i64>> {
-        match (&self.relation.shape, operands) {
-            (Shape::Linear(linear), _) => Some(linear.predict(operands, rows)),
-            (Shape::Product(product), [a, b]) => Some(product.predict(a.as_ref(), b.as_ref())),
+        match (&self.relation.prediction, operands) {
+            (Prediction::Linear(linear), _) => Some(linear.predict(operands, rows)),
+            (Prediction::Product(product), [a, b]) => Some(product.predict(a.as_ref(), b.as_ref())),
             _ => None,
         }
     }
 
     fn judge_arithmetic(&self) -> Option<(f64, bool)> {
         let target = self.target();
-        let sample = Sample::of_valid(target.full.len(), target.nulls.as_ref());
-        let pick = |lane: &Lane| sample.pick(|row| lane.full[row]);
+        let sample = Sample::of_valid(target.all_rows.len(), target.nulls.as_ref());
+        let pick = |lane: &Lane| sample.pick(|row| lane.all_rows[row]);
         let operands = self.relation.operands.iter().map(|&column| (self.lanes)(column).map(pick));
         let mut predicted =
             self.predict(&operands.collect::<Option<Vec<_>>>()?, sample.rows.len())?;
@@ -204,30 +209,31 @@ impl<'a> Fit<'a> {
         compression: Compression,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        let prediction = match self.relation.shape {
-            Shape::None => NO_PREDICTION,
-            Shape::Linear(_) => LINEAR,
-            Shape::Product(_) => PRODUCT,
-            Shape::Lookup(Table::Mean) => LOOKUP_FIXED,
-            Shape::Lookup(Table::Latest) => LOOKUP_LATEST,
-            Shape::Lookup(Table::Choice) => LOOKUP_CHOICE,
+        let prediction = match self.relation.prediction {
+            Prediction::None => NO_PREDICTION,
+            Prediction::Linear(_) => LINEAR,
+            Prediction::Product(_) => PRODUCT,
+            Prediction::Lookup(Lookup::Fixed) => LOOKUP_FIXED,
+            Prediction::Lookup(Lookup::Latest) => LOOKUP_LATEST,
+            Prediction::Lookup(Lookup::Choice) => LOOKUP_CHOICE,
         };
         let factored = if self.quotient.is_some() { FACTORED } else { 0 };
         out.push(prediction | factored | if self.ranked { RANKED } else { 0 });
         if let Some(quotient) = &self.quotient {
             put_varint(out, quotient.unit);
         }
-        if let Some(built) = &self.lookup {
-            let mut streams = built.streams.iter().chain([&built.residuals]);
+        if let Some(streams) = &self.lookup {
+            let mut streams = streams.table.iter().chain([&streams.residuals]);
             return streams.try_for_each(|stream| pack(stream, compression, out));
         }
-        match &self.relation.shape {
-            Shape::Linear(linear) => linear.write(out),
-            Shape::Product(product) => product.write(out),
-            Shape::None | Shape::Lookup(_) => {}
+        match &self.relation.prediction {
+            Prediction::Linear(linear) => linear.write(out),
+            Prediction::Product(product) => product.write(out),
+            Prediction::None | Prediction::Lookup(_) => {}
         }
-        let predicted =
-            self.operands().and_then(|operands| self.predict(&operands, self.lane.dense.len()));
+        let predicted = self
+            .operands()
+            .and_then(|operands| self.predict(&operands, self.lane.valid_rows.len()));
         self.target()
             .write_residuals(self.ranked, predicted, Delta::IfSmaller, compression, out)
             .map(drop)

@@ -9,9 +9,9 @@ use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 /// What a key's slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::encoding) enum Table {
+pub(in crate::encoding) enum Lookup {
     /// The mean of the key's values; a row stores its distance from it.
-    Mean,
+    Fixed,
     /// The key's latest value; a row stores its distance from it and replaces it.
     Latest,
     /// The key's values, commonest first; a row stores its place in that list.
@@ -19,21 +19,21 @@ pub(in crate::encoding) enum Table {
 }
 
 /// A table's streams, and what is left of each row.
-pub(super) struct Built {
-    pub streams: Vec<Vec<i64>>,
+pub(super) struct LookupStreams {
+    pub table: Vec<Vec<i64>>,
     pub residuals: Vec<i64>,
 }
 
-impl Table {
+impl Lookup {
     /// `ranks` are those of `values`; without them there is no choice table.
     pub(super) fn build(
         self,
         slots: &Ranks,
         values: &[i64],
         ranks: Option<&Ranks>,
-    ) -> Option<Built> {
+    ) -> Option<LookupStreams> {
         match self {
-            Self::Mean => Some(build_mean(slots, values)),
+            Self::Fixed => Some(build_fixed(slots, values)),
             Self::Latest => Some(build_latest(slots, values)),
             Self::Choice => ranks.map(|ranks| build_choice(slots, ranks)),
         }
@@ -65,7 +65,7 @@ fn first_values(slots: &Ranks, values: &[i64]) -> Vec<i64> {
     table
 }
 
-fn build_mean(slots: &Ranks, values: &[i64]) -> Built {
+fn build_fixed(slots: &Ranks, values: &[i64]) -> LookupStreams {
     let mut table = first_values(slots, values);
     let mut sums = vec![(0i64, 0i64); table.len()];
     for (&slot, value) in slots.codes.iter().zip(values) {
@@ -77,20 +77,20 @@ fn build_mean(slots: &Ranks, values: &[i64]) -> Built {
     }
     let rows = slots.codes.iter().zip(values);
     let residuals = rows.map(|(&slot, value)| value.wrapping_sub(table[slot as usize])).collect();
-    Built { streams: vec![table], residuals }
+    LookupStreams { table: vec![table], residuals }
 }
 
-fn build_latest(slots: &Ranks, values: &[i64]) -> Built {
+fn build_latest(slots: &Ranks, values: &[i64]) -> LookupStreams {
     let table = first_values(slots, values);
     let mut latest = table.clone();
     let step = |(&slot, &value): (&u32, &i64)| {
         value.wrapping_sub(std::mem::replace(&mut latest[slot as usize], value))
     };
     let residuals = slots.codes.iter().zip(values).map(step).collect();
-    Built { streams: vec![table], residuals }
+    LookupStreams { table: vec![table], residuals }
 }
 
-fn build_choice(slots: &Ranks, ranks: &Ranks) -> Built {
+fn build_choice(slots: &Ranks, ranks: &Ranks) -> LookupStreams {
     let (rows_by_slot, ends) = group_rows(slots);
     let (mut lengths, mut choices) = (Vec::with_capacity(ends.len()), Vec::new());
     let mut residuals = vec![0; slots.codes.len()];
@@ -121,7 +121,7 @@ fn build_choice(slots: &Ranks, ranks: &Ranks) -> Built {
             tally[code as usize] = 0;
         }
     }
-    Built { streams: vec![lengths, choices], residuals }
+    LookupStreams { table: vec![lengths, choices], residuals }
 }
 
 /// A counting sort: the rows in order of their slots, and where each slot's rows end.

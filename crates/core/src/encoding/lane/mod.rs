@@ -11,10 +11,10 @@ use std::sync::OnceLock;
 
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 pub(super) use decode::{References, read};
-pub(super) use encode::{Fit, Style, Written};
-pub(super) use lookup::Table;
+pub(super) use encode::{Fit, LaneOptions, LaneSummary};
+pub(super) use lookup::Lookup;
 pub(super) use ranks::Ranks;
-pub(super) use relation::{Linear, Product, Relation, Shape};
+pub(super) use relation::{Linear, Prediction, Product, Relation};
 pub(super) use slots::SlotCache;
 
 use super::estimate::{Cost, Sample};
@@ -36,9 +36,9 @@ pub(super) type Lanes<'a> = &'a (dyn Fn(usize) -> Option<&'a Lane> + Sync);
 #[derive(Debug)]
 pub(super) struct Lane {
     /// All the rows, with zero in the null ones. This is what other columns see.
-    pub full: ScalarBuffer<i64>,
+    pub all_rows: ScalarBuffer<i64>,
     /// The valid rows.
-    pub dense: ScalarBuffer<i64>,
+    pub valid_rows: ScalarBuffer<i64>,
     pub nulls: Option<NullBuffer>,
     /// Whether near values are alike, as numbers are and dictionary codes are not.
     pub is_numeric: bool,
@@ -63,34 +63,46 @@ impl Lane {
         }
     }
 
-    pub(super) fn from_valid(dense: Vec<i64>, nulls: Option<NullBuffer>, is_numeric: bool) -> Self {
-        let full = nulls.as_ref().map(|nulls| expand(dense.clone(), Some(nulls)).into());
-        let dense: ScalarBuffer<i64> = dense.into();
-        Self::new(full.unwrap_or_else(|| dense.clone()), dense, nulls, is_numeric)
-    }
-
-    fn new(
-        full: ScalarBuffer<i64>,
-        dense: ScalarBuffer<i64>,
+    pub(super) fn from_valid(
+        valid_rows: Vec<i64>,
         nulls: Option<NullBuffer>,
         is_numeric: bool,
     ) -> Self {
-        Self { full, dense, nulls, is_numeric, ranks: OnceLock::new(), own_cost: OnceLock::new() }
+        let all_rows = nulls.as_ref().map(|nulls| expand(valid_rows.clone(), Some(nulls)).into());
+        let valid_rows: ScalarBuffer<i64> = valid_rows.into();
+        Self::new(all_rows.unwrap_or_else(|| valid_rows.clone()), valid_rows, nulls, is_numeric)
+    }
+
+    fn new(
+        all_rows: ScalarBuffer<i64>,
+        valid_rows: ScalarBuffer<i64>,
+        nulls: Option<NullBuffer>,
+        is_numeric: bool,
+    ) -> Self {
+        Self {
+            all_rows,
+            valid_rows,
+            nulls,
+            is_numeric,
+            ranks: OnceLock::new(),
+            own_cost: OnceLock::new(),
+        }
     }
 
     /// The distinct values of the valid rows, unless most rows have their own.
     pub(super) fn ranks(&self) -> Option<&Ranks> {
-        self.ranks.get_or_init(|| Ranks::if_repetitive(&self.dense)).as_ref()
+        self.ranks.get_or_init(|| Ranks::if_repetitive(&self.valid_rows)).as_ref()
     }
 
     pub(super) fn is_constant(&self) -> bool {
-        self.dense.iter().all(|value| *value == self.dense[0])
+        self.valid_rows.iter().all(|value| *value == self.valid_rows[0])
     }
 
     pub(super) fn own_cost(&self) -> OwnCost {
         *self.own_cost.get_or_init(|| {
-            let sample = Sample::of(self.dense.len());
-            let plain = OwnCost { bits: sample.cost(|row| self.dense[row]).bits, ranked: false };
+            let sample = Sample::of(self.valid_rows.len());
+            let plain =
+                OwnCost { bits: sample.cost(|row| self.valid_rows[row]).bits, ranked: false };
             let Some(ranks) = self.useful_ranks(plain.bits) else {
                 return plain;
             };
@@ -109,12 +121,12 @@ impl Lane {
 
     /// What listing the distinct values costs each row.
     fn entry_bits(&self, ranks: &Ranks) -> f64 {
-        spread_over(&ranks.entries, self.dense.len())
+        bits_per_row(&ranks.entries, self.valid_rows.len())
     }
 }
 
 /// The bits that a side stream adds to each of `rows` rows.
-fn spread_over(stream: &[i64], rows: usize) -> f64 {
+fn bits_per_row(stream: &[i64], rows: usize) -> f64 {
     const STREAM_OVERHEAD_BITS: f64 = 200.0;
     (Cost::of(stream).bits * stream.len() as f64 + STREAM_OVERHEAD_BITS) / rows.max(1) as f64
 }

@@ -14,7 +14,7 @@ pub(in crate::encoding) struct Ranks {
     pub codes: Vec<u32>,
 }
 
-/// Whether a table with a slot for every value in a span is cheaper than searching.
+/// Whether a table with a offset for every value in a span is cheaper than searching.
 fn fits_table(span: u64, rows: usize) -> bool {
     span < (64 * rows as u64 + 256).min(1 << 24)
 }
@@ -34,53 +34,53 @@ impl Ranks {
         match values {
             [] => None,
             _ if fits_table(max.abs_diff(min), values.len()) => {
-                let slots = values.iter().map(|value| value.wrapping_sub(min) as u32);
-                Some(Self::by_table(slots.collect(), min, max.abs_diff(min) as usize))
+                let offsets = values.iter().map(|value| value.wrapping_sub(min) as u32);
+                Some(Self::by_table(offsets.collect(), min, max.abs_diff(min) as usize))
             }
             _ => Self::by_hashing(values, may_give_up),
         }
     }
 
     /// Ranks values by their distances from `min`, which are at most `span`.
-    fn by_table(mut slots: Vec<u32>, min: i64, span: usize) -> Self {
-        if span >= 2 * slots.len() {
-            return Self::by_bitmap(slots, min, span);
+    fn by_table(mut offsets: Vec<u32>, min: i64, span: usize) -> Self {
+        if span >= 2 * offsets.len() {
+            return Self::by_bitmap(offsets, min, span);
         }
         let mut table = vec![0u32; span + 1];
-        slots.iter().for_each(|&slot| table[slot as usize] = 1);
-        let (mut entries, mut count) = (vec![0; slots.len().min(span + 1) + 1], 0);
+        offsets.iter().for_each(|&offset| table[offset as usize] = 1);
+        let (mut entries, mut count) = (vec![0; offsets.len().min(span + 1) + 1], 0);
         // Each value is written and only the seen ones are kept, so that no branch is mispredicted.
         for (distance, seen) in table.iter_mut().enumerate() {
             entries[count as usize] = min + distance as i64;
             count += std::mem::replace(seen, count);
         }
         entries.truncate(count as usize);
-        // Without gaps, as among a dictionary's codes, the slots are the ranks already.
+        // Without gaps, as among a dictionary's codes, the offsets are the ranks already.
         if entries.len() <= span {
-            slots.iter_mut().for_each(|slot| *slot = table[*slot as usize]);
+            offsets.iter_mut().for_each(|offset| *offset = table[*offset as usize]);
         }
-        Self { entries, codes: slots }
+        Self { entries, codes: offsets }
     }
 
-    /// A cell has a bit for each of eight slots, and above those the number of bits before it.
-    fn by_bitmap(mut slots: Vec<u32>, min: i64, span: usize) -> Self {
+    /// A cell has a bit for each of eight offsets, and above those the number of bits before it.
+    fn by_bitmap(mut offsets: Vec<u32>, min: i64, span: usize) -> Self {
         // Plain x86-64 has no instruction that counts bits.
         let ones: [u8; 256] = std::array::from_fn(|byte| byte.count_ones() as u8);
         let count_low_bits = |cell: u32| u32::from(ones[usize::from(cell as u8)]);
         let mut cells = vec![0u32; span / 8 + 1];
-        slots.iter().for_each(|&slot| cells[slot as usize / 8] |= 1 << (slot % 8));
+        offsets.iter().for_each(|&offset| cells[offset as usize / 8] |= 1 << (offset % 8));
         let mut count = 0;
         for cell in &mut cells {
             *cell |= count << 8;
             count += count_low_bits(*cell);
         }
         let mut entries = vec![0; count as usize];
-        for slot in &mut slots {
-            let cell = cells[*slot as usize / 8];
-            let rank = (cell >> 8) + count_low_bits(cell & ((1 << (*slot % 8)) - 1));
-            entries[rank as usize] = min + i64::from(std::mem::replace(slot, rank));
+        for offset in &mut offsets {
+            let cell = cells[*offset as usize / 8];
+            let rank = (cell >> 8) + count_low_bits(cell & ((1 << (*offset % 8)) - 1));
+            entries[rank as usize] = min + i64::from(std::mem::replace(offset, rank));
         }
-        Self { entries, codes: slots }
+        Self { entries, codes: offsets }
     }
 
     fn by_hashing(values: &[i64], may_give_up: bool) -> Option<Self> {
@@ -117,8 +117,8 @@ impl Ranks {
         let pairs = self.codes.iter().zip(&minor.codes);
         let span = (self.entries.len() as u64 * radix as u64).saturating_sub(1);
         if fits_table(span, self.codes.len()) {
-            let slots = pairs.map(|(&a, &b)| a * radix as u32 + b);
-            return Self::by_table(slots.collect(), 0, span as usize);
+            let offsets = pairs.map(|(&a, &b)| a * radix as u32 + b);
+            return Self::by_table(offsets.collect(), 0, span as usize);
         }
         let joined: Vec<i64> = pairs.map(|(&a, &b)| i64::from(a) * radix + i64::from(b)).collect();
         Self::of(&joined)

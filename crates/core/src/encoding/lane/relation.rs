@@ -1,30 +1,30 @@
 //! How other columns predict a lane. All arithmetic wraps, so it is the same everywhere.
 
-use super::lookup::Table;
+use super::lookup::Lookup;
 use crate::encoding::wire::{Reader, put_signed, put_varint};
 use crate::error::{Result, ensure_intact};
 
 #[derive(Clone, Debug, Default)]
 pub(in crate::encoding) struct Relation {
-    pub shape: Shape,
-    /// The columns that `shape` works on.
+    pub prediction: Prediction,
+    /// The columns that `prediction` works on.
     pub operands: Vec<usize>,
-    /// A column that divides every value. `shape` then predicts the quotient.
+    /// A column that divides every value. `prediction` then predicts the quotient.
     pub factor: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(in crate::encoding) enum Shape {
+pub(in crate::encoding) enum Prediction {
     #[default]
     None,
     Linear(Linear),
     Product(Product),
-    Lookup(Table),
+    Lookup(Lookup),
 }
 
 impl Relation {
-    pub(in crate::encoding) fn new(shape: Shape, operands: Vec<usize>) -> Self {
-        Self { shape, operands, factor: None }
+    pub(in crate::encoding) fn new(prediction: Prediction, operands: Vec<usize>) -> Self {
+        Self { prediction, operands, factor: None }
     }
 
     /// The columns that a block lists, in its order.

@@ -1,8 +1,8 @@
 //! Finding columns whose weighted sum predicts another.
 
-use super::Survey;
+use super::Statistics;
 use crate::encoding::estimate::{Sample, WINDOW};
-use crate::encoding::lane::{Lane, Linear, Relation, Shape};
+use crate::encoding::lane::{Lane, Linear, Prediction, Relation};
 use crate::limits::MAX_REFERENCES;
 
 /// Fractional weights have this many binary places.
@@ -28,7 +28,7 @@ impl Moments {
             return None;
         }
         let is_valid = |row: usize| lane.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
-        let levels = sample.pick(|row| is_valid(row).then(|| lane.full[row] as f64));
+        let levels = sample.pick(|row| is_valid(row).then(|| lane.all_rows[row] as f64));
         let steps = levels
             .chunks(WINDOW)
             .flat_map(|window| window.windows(2).map(|pair| Some(pair[1]? - pair[0]?)));
@@ -84,21 +84,21 @@ struct Operand<'a> {
 
 /// Least-squares fits with one, two and three operands that `allowed` accepts.
 pub(super) fn regressions(
-    survey: &Survey,
+    statistics: &Statistics,
     target: usize,
     allowed: &dyn Fn(&[usize]) -> bool,
 ) -> Vec<Relation> {
-    let Some(moments) = &survey.moments[target] else {
+    let Some(moments) = &statistics.moments[target] else {
         return Vec::new();
     };
     let mut relations = Vec::new();
     for view in 0..2 {
         let operand = |(column, _)| {
-            let other: &Moments = survey.moments.get::<usize>(column)?.as_ref()?;
+            let other: &Moments = statistics.moments.get::<usize>(column)?.as_ref()?;
             let covariance = other.views[view].correlation(&moments.views[view]);
             Some(Operand { column, moments: other, parts: Vec::new(), covariance, variance: 1.0 })
         };
-        let mut pool: Vec<Operand> = survey.neighbours(target).filter_map(operand).collect();
+        let mut pool: Vec<Operand> = statistics.neighbours(target).filter_map(operand).collect();
         let mut chosen: Vec<Operand> = Vec::new();
         let mut unexplained = 1.0;
         while chosen.len() < MAX_REFERENCES && unexplained > 1e-6 {
@@ -159,14 +159,17 @@ fn solve(target: &Moments, chosen: &[Operand], view: usize) -> Vec<Relation> {
             .map(|(&weight, operand)| weight as f64 * operand.moments.mean)
             .sum();
         let linear = Linear { weights, bias: (target.mean * one - predicted) as i64, shift };
-        Relation::new(Shape::Linear(linear), chosen.iter().map(|operand| operand.column).collect())
+        Relation::new(
+            Prediction::Linear(linear),
+            chosen.iter().map(|operand| operand.column).collect(),
+        )
     };
     shifts.map(at_shift).collect()
 }
 
 /// Sums and differences of two columns that are exact in many rows, however wild in the others.
-pub(super) fn exact_sums(survey: &Survey, target: usize, lane: &Lane) -> Vec<Relation> {
-    let (values, others) = survey.glimpse(target, lane);
+pub(super) fn exact_sums(statistics: &Statistics, target: usize, lane: &Lane) -> Vec<Relation> {
+    let (values, others) = statistics.small_sample(target, lane);
     let mut found = Vec::new();
     for (position, (first, a)) in others.iter().enumerate() {
         for (second, b) in &others[position + 1..] {
@@ -178,7 +181,10 @@ pub(super) fn exact_sums(survey: &Survey, target: usize, lane: &Lane) -> Vec<Rel
                 let hits = rows.filter(is_exact).count();
                 if hits * 3 > values.len() {
                     let linear = Linear { weights: vec![x, y], bias: 0, shift: 0 };
-                    found.push((hits, Relation::new(Shape::Linear(linear), vec![*first, *second])));
+                    found.push((
+                        hits,
+                        Relation::new(Prediction::Linear(linear), vec![*first, *second]),
+                    ));
                 }
             }
         }

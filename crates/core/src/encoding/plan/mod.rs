@@ -26,9 +26,9 @@ pub struct Plan {
 }
 
 /// The chunk, as the searches see it.
-struct Survey<'a> {
+struct Statistics<'a> {
     lanes: Vec<Option<&'a Lane>>,
-    keys: Vec<Option<lookup::Key>>,
+    keys: Vec<Option<lookup::LookupKey>>,
     sample: Sample,
     moments: Vec<Option<linear::Moments>>,
     thorough: bool,
@@ -38,7 +38,7 @@ struct Proposal {
     target: usize,
     relation: Relation,
     /// Bits saved over the whole chunk.
-    gain: f64,
+    saving: f64,
 }
 
 impl Plan {
@@ -49,13 +49,13 @@ impl Plan {
         if rows < MIN_ROWS || columns.len() < 2 {
             return plan;
         }
-        let survey = Survey::new(columns, rows, compression.is_thorough());
+        let statistics = Statistics::new(columns, rows, compression.is_thorough());
         let is_free =
             |&target: &usize| columns[target].forced.is_none() && !independent.contains(&target);
         let targets = (0..columns.len()).into_par_iter().filter(is_free);
         let mut queue: Vec<Proposal> =
-            targets.flat_map_iter(|target| survey.propose(target)).collect();
-        queue.sort_by(|a, b| a.gain.total_cmp(&b.gain));
+            targets.flat_map_iter(|target| statistics.propose(target)).collect();
+        queue.sort_by(|a, b| a.saving.total_cmp(&b.saving));
         let mut users = vec![Vec::new(); columns.len()];
         let mut retried = vec![0; columns.len()];
         while let Some(Proposal { target, relation, .. }) = queue.pop() {
@@ -65,14 +65,15 @@ impl Plan {
             if plan.allows(target, &relation.references(), &users) {
                 relation.references().into_iter().for_each(|column| users[column].push(target));
                 plan.relations[target] = Some(relation);
-            } else if retried[target] < if survey.thorough { 3 } else { 1 } {
+            } else if retried[target] < if statistics.thorough { 3 } else { 1 } {
                 // Its best predictors are out of reach now, but others may do nearly as well.
                 retried[target] += 1;
                 let allowed = |operands: &[usize]| plan.allows(target, operands, &users);
-                for proposal in survey.judge(target, linear::regressions(&survey, target, &allowed))
+                for proposal in
+                    statistics.judge(target, linear::regressions(&statistics, target, &allowed))
                 {
                     queue.insert(
-                        queue.partition_point(|other| other.gain < proposal.gain),
+                        queue.partition_point(|other| other.saving < proposal.saving),
                         proposal,
                     );
                 }
@@ -114,14 +115,14 @@ impl Plan {
     }
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Statistics<'a> {
     fn new(columns: &'a [Column], rows: usize, thorough: bool) -> Self {
         let lanes: Vec<Option<&Lane>> =
             columns.iter().map(|column| column.lane().filter(|lane| !lane.is_constant())).collect();
         let sample = Sample::of(rows);
         let describe = |lane: &Option<&Lane>| {
             (
-                lane.and_then(lookup::Key::new),
+                lane.and_then(lookup::LookupKey::new),
                 lane.and_then(|lane| linear::Moments::new(lane, &sample)),
             )
         };
@@ -157,14 +158,15 @@ impl<'a> Survey<'a> {
         let judge = |relation: Relation| {
             let lanes = |column: usize| self.lanes[column];
             let lane = self.lanes[target]?;
-            let gain = Fit::new(lane, &relation, &lanes)?.gain() * lane.dense.len() as f64;
-            (gain > 0.0).then_some(Proposal { target, relation, gain })
+            let saving =
+                Fit::new(lane, &relation, &lanes)?.net_saving() * lane.valid_rows.len() as f64;
+            (saving > 0.0).then_some(Proposal { target, relation, saving })
         };
         relations.into_iter().filter_map(judge).collect()
     }
 
     /// A few scattered valid rows of `lane`, and the numeric neighbours' values in them.
-    fn glimpse(&self, target: usize, lane: &Lane) -> (Vec<i64>, Vec<(usize, Vec<i64>)>) {
+    fn small_sample(&self, target: usize, lane: &Lane) -> (Vec<i64>, Vec<(usize, Vec<i64>)>) {
         let valid = self
             .sample
             .rows
@@ -172,7 +174,7 @@ impl<'a> Survey<'a> {
             .filter(|&&row| lane.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
         let stride = (self.sample.rows.len() / 24).max(1) | 1;
         let rows: Vec<usize> = valid.step_by(stride).copied().collect();
-        let pick = |lane: &Lane| rows.iter().map(|&row| lane.full[row]).collect();
+        let pick = |lane: &Lane| rows.iter().map(|&row| lane.all_rows[row]).collect();
         let numeric = self.neighbours(target).filter(|(_, other)| other.is_numeric);
         (pick(lane), numeric.map(|(column, other)| (column, pick(other))).collect())
     }

@@ -1,12 +1,12 @@
 //! Finding columns that multiply to another, or divide it.
 
-use super::{Survey, lookup};
+use super::{Statistics, lookup};
 use crate::encoding::estimate::common_divisor;
-use crate::encoding::lane::{Lane, Product, Relation, Shape};
+use crate::encoding::lane::{Lane, Prediction, Product, Relation};
 
 /// Pairs whose product is the target, give or take a power of ten.
-pub(super) fn products(survey: &Survey, target: usize, lane: &Lane) -> Vec<Relation> {
-    let (values, others) = survey.glimpse(target, lane);
+pub(super) fn products(statistics: &Statistics, target: usize, lane: &Lane) -> Vec<Relation> {
+    let (values, others) = statistics.small_sample(target, lane);
     // The largest values show the ratio with the least rounding.
     let mut telling: Vec<usize> =
         (0..values.len()).filter(|&row| values[row].unsigned_abs() > 20).collect();
@@ -25,7 +25,7 @@ pub(super) fn products(survey: &Survey, target: usize, lane: &Lane) -> Vec<Relat
                     let sign = ratio(&pair[0]).signum() as i64;
                     let product =
                         Product { multiplier: sign * power(-exponent), divisor: power(exponent) };
-                    found.push(Relation::new(Shape::Product(product), vec![*first, *second]));
+                    found.push(Relation::new(Prediction::Product(product), vec![*first, *second]));
                 }
             }
         }
@@ -36,8 +36,8 @@ pub(super) fn products(survey: &Survey, target: usize, lane: &Lane) -> Vec<Relat
 
 /// Columns that divide the target in every row, as a quantity divides an amount, each with
 /// the lookups that predict the quotient.
-pub(super) fn multiples(survey: &Survey, target: usize, lane: &Lane) -> Vec<Relation> {
-    let (values, others) = survey.glimpse(target, lane);
+pub(super) fn multiples(statistics: &Statistics, target: usize, lane: &Lane) -> Vec<Relation> {
+    let (values, others) = statistics.small_sample(target, lane);
     let own_unit = common_divisor(values.iter().map(|value| value.unsigned_abs())).max(1);
     let divides = |(_, factors): &&(usize, Vec<i64>)| {
         let unit = common_divisor(factors.iter().map(|factor| factor.unsigned_abs())).max(1);
@@ -51,11 +51,11 @@ pub(super) fn multiples(survey: &Survey, target: usize, lane: &Lane) -> Vec<Rela
     };
     let mut found = Vec::new();
     for &(factor, _) in others.iter().filter(divides).take(2) {
-        let Some((quotient, _)) = survey.lanes[factor].and_then(|factor| lane.quotient(factor))
+        let Some((quotient, _)) = statistics.lanes[factor].and_then(|factor| lane.quotient(factor))
         else {
             continue;
         };
-        let lookups = lookup::lookups(survey, target, &quotient).into_iter();
+        let lookups = lookup::lookups(statistics, target, &quotient).into_iter();
         let relations = lookups
             .filter(|relation| !relation.operands.contains(&factor))
             .chain([Relation::default()]);

@@ -31,17 +31,17 @@ mod tests {
     use crate::options::Codec;
 
     #[test]
-    fn every_shape_of_stream_comes_back() {
+    fn every_packer_gives_its_values_back() {
         let mut rng = StdRng::seed_from_u64(1);
         let mut tags = std::collections::BTreeSet::new();
         for round in 0..600 {
             let length = [0, 1, 2, 9, 300, 3001][round % 6];
             let (bits, step) = (rng.random_range(0..64), [1, 1, 60, -7][rng.random_range(0..4)]);
-            let (shape, period) = (rng.random_range(0..5), rng.random_range(40..200));
+            let (pattern, period) = (rng.random_range(0..5), rng.random_range(40..200));
             let mut values: Vec<i64> = Vec::new();
             for row in 0..length {
                 let noise = (rng.random::<i64>() >> bits).wrapping_mul(step);
-                values.push(match shape {
+                values.push(match pattern {
                     0 => values.last().unwrap_or(&i64::MIN).wrapping_add(noise),
                     1 if rng.random_bool(0.9) => 5,
                     2 if row >= period => values[row - period],

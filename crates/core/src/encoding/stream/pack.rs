@@ -1,4 +1,4 @@
-//! Choosing the shape of an integer stream: constant, differences, sparse or plain words.
+//! Choosing the outer packer of an integer stream: constant, differences, sparse or plain words.
 
 use super::words::Words;
 use super::{CONSTANT, DELTA, MAX_DEPTH, SPARSE};
@@ -52,12 +52,13 @@ impl Packer<'_> {
             return Ok(false);
         }
         if depth < MAX_DEPTH {
-            if delta == Delta::Always || delta == Delta::IfSmaller && Cost::of(values).wants_delta {
+            if delta == Delta::Always || delta == Delta::IfSmaller && Cost::of(values).prefers_delta
+            {
                 self.out.push(DELTA);
                 put_signed(self.out, first);
-                let steps: Vec<i64> =
+                let differences: Vec<i64> =
                     values[1..].iter().zip(values).map(|(b, a)| b.wrapping_sub(*a)).collect();
-                self.pack(&steps, Delta::IfSmaller, depth + 1)?;
+                self.pack(&differences, Delta::IfSmaller, depth + 1)?;
                 return Ok(true);
             }
             if self.try_sparse(values, depth)? {

@@ -53,16 +53,16 @@ fn append(reader: &mut Reader, length: usize, out: &mut Vec<i64>, depth: u8) -> 
             patch(reader, &mut out[start..], depth + 1)?;
         }
         tag => {
-            let scale = Scale { base: reader.signed()?, step: reader.varint()? as i64 };
+            let mapping = WordMapping { base: reader.signed()?, step: reader.varint()? as i64 };
             match (tag, reader.byte()?) {
-                (PLANES, width @ 1..=8) => planes(reader, length, width, scale, out)?,
-                (INTERLEAVED, width @ 1..=8) => interleaved(reader, length, width, scale, out)?,
-                (BIT_PACKED, 1) => bit_packed::<8>(reader, length, scale, out)?,
-                (BIT_PACKED, 2) => bit_packed::<4>(reader, length, scale, out)?,
-                (BIT_PACKED, 4) => bit_packed::<2>(reader, length, scale, out)?,
-                (PCO, 2) => pco::<u16>(reader, length, scale, out)?,
-                (PCO, 4) => pco::<u32>(reader, length, scale, out)?,
-                (PCO, 8) => pco::<u64>(reader, length, scale, out)?,
+                (PLANES, width @ 1..=8) => planes(reader, length, width, mapping, out)?,
+                (INTERLEAVED, width @ 1..=8) => interleaved(reader, length, width, mapping, out)?,
+                (BIT_PACKED, 1) => bit_packed::<8>(reader, length, mapping, out)?,
+                (BIT_PACKED, 2) => bit_packed::<4>(reader, length, mapping, out)?,
+                (BIT_PACKED, 4) => bit_packed::<2>(reader, length, mapping, out)?,
+                (PCO, 2) => pco::<u16>(reader, length, mapping, out)?,
+                (PCO, 4) => pco::<u32>(reader, length, mapping, out)?,
+                (PCO, 8) => pco::<u64>(reader, length, mapping, out)?,
                 (tag, size) => return Err(Error::damaged(format!("unknown packer {tag}/{size}"))),
             }
         }
@@ -85,12 +85,12 @@ fn patch(reader: &mut Reader, values: &mut [i64], depth: u8) -> Result<()> {
 }
 
 #[derive(Clone, Copy)]
-struct Scale {
+struct WordMapping {
     base: i64,
     step: i64,
 }
 
-impl Scale {
+impl WordMapping {
     fn apply(self, word: u64) -> i64 {
         self.base.wrapping_add(self.step.wrapping_mul(word as i64))
     }
@@ -109,22 +109,23 @@ fn planes(
     reader: &mut Reader,
     length: usize,
     width: u8,
-    scale: Scale,
+    mapping: WordMapping,
     out: &mut Vec<i64>,
 ) -> Result<()> {
     let start = out.len();
     let low = unpack_bytes(reader, length)?;
     if width == 1 {
-        scale.extend(out, low.iter().map(|&byte| byte.into()));
+        mapping.extend(out, low.iter().map(|&byte| byte.into()));
         return Ok(());
     }
     let high = unpack_bytes(reader, length)?;
     let pairs = low.iter().zip(high.iter());
-    scale.extend(out, pairs.map(|(&low, &high)| u64::from(u16::from(low) | u16::from(high) << 8)));
+    mapping
+        .extend(out, pairs.map(|(&low, &high)| u64::from(u16::from(low) | u16::from(high) << 8)));
     for plane in 2..width {
-        let weight = scale.step << (8 * plane);
+        let place_value = mapping.step << (8 * plane);
         for (value, &byte) in out[start..].iter_mut().zip(unpack_bytes(reader, length)?.iter()) {
-            *value = value.wrapping_add(weight.wrapping_mul(byte.into()));
+            *value = value.wrapping_add(place_value.wrapping_mul(byte.into()));
         }
     }
     Ok(())
@@ -134,15 +135,16 @@ fn interleaved(
     reader: &mut Reader,
     length: usize,
     width: u8,
-    scale: Scale,
+    mapping: WordMapping,
     out: &mut Vec<i64>,
 ) -> Result<()> {
     let bytes = unpack_bytes(reader, length * usize::from(width))?;
     if width == 2 {
-        scale.extend(out, bytes.as_chunks().0.iter().map(|&word| u16::from_le_bytes(word).into()));
+        mapping
+            .extend(out, bytes.as_chunks().0.iter().map(|&word| u16::from_le_bytes(word).into()));
     } else {
         let join = |word: &[u8]| word.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
-        scale.extend(out, bytes.chunks_exact(width.into()).map(join));
+        mapping.extend(out, bytes.chunks_exact(width.into()).map(join));
     }
     Ok(())
 }
@@ -150,15 +152,15 @@ fn interleaved(
 fn bit_packed<const PER_BYTE: usize>(
     reader: &mut Reader,
     length: usize,
-    scale: Scale,
+    mapping: WordMapping,
     out: &mut Vec<i64>,
 ) -> Result<()> {
     let bytes = unpack_bytes(reader, length.div_ceil(PER_BYTE))?;
     let bits = 8 / PER_BYTE;
-    let spell = |byte: usize| -> [i64; PER_BYTE] {
-        std::array::from_fn(|place| scale.apply((byte >> (place * bits)) as u64 % (1 << bits)))
+    let values_of = |byte: usize| -> [i64; PER_BYTE] {
+        std::array::from_fn(|place| mapping.apply((byte >> (place * bits)) as u64 % (1 << bits)))
     };
-    let table: [[i64; PER_BYTE]; 256] = std::array::from_fn(spell);
+    let table: [[i64; PER_BYTE]; 256] = std::array::from_fn(values_of);
     let (whole, last) = bytes.split_at(length / PER_BYTE);
     out.extend(whole.iter().flat_map(|&byte| table[usize::from(byte)]));
     if let [byte] = last {
@@ -170,7 +172,7 @@ fn bit_packed<const PER_BYTE: usize>(
 fn pco<T: Number + Into<u64>>(
     reader: &mut Reader,
     length: usize,
-    scale: Scale,
+    mapping: WordMapping,
     out: &mut Vec<i64>,
 ) -> Result<()> {
     let damaged = |error: pco::errors::PcoError| Error::damaged(format!("pco: {}", error.message));
@@ -183,7 +185,7 @@ fn pco<T: Number + Into<u64>>(
         ensure_intact!(chunk.n() <= end - out.len(), "a pco stream is too long");
         loop {
             let progress = chunk.read(&mut batch).map_err(damaged)?;
-            scale.extend(out, batch[..progress.n_processed].iter().map(|&word| word.into()));
+            mapping.extend(out, batch[..progress.n_processed].iter().map(|&word| word.into()));
             if progress.finished {
                 break;
             }
