@@ -5,7 +5,8 @@
 use arrow::buffer::Buffer;
 
 use super::Compression;
-use super::estimate::{Cost, Sample};
+use super::cost::Cost;
+use super::sample::Sample;
 use super::stream::{pack, take_constant, unpack};
 use super::wire::Reader;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};

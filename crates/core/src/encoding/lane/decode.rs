@@ -7,7 +7,7 @@ use super::{
     FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, Linear, Lookup, NO_PREDICTION,
     PREDICTION_MASK, PRODUCT, Product, RANKED, SlotCache,
 };
-use crate::encoding::estimate::ExactDivisor;
+use crate::encoding::divisor::ExactDivisor;
 use crate::encoding::stream::{take_constant, unpack};
 use crate::encoding::wire::Reader;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};

@@ -9,8 +9,10 @@ use super::{
     NO_PREDICTION, PRODUCT, Prediction, RANKED, Ranks, Relation, bits_per_row,
 };
 use crate::encoding::Compression;
-use crate::encoding::estimate::{Cost, ExactDivisor, Sample, common_divisor};
+use crate::encoding::cost::Cost;
+use crate::encoding::divisor::{ExactDivisor, common_divisor};
 use crate::encoding::nulls::compact;
+use crate::encoding::sample::Sample;
 use crate::encoding::stream::{Delta, pack, pack_with};
 use crate::encoding::wire::put_varint;
 use crate::error::Result;

@@ -17,8 +17,9 @@ pub(super) use ranks::Ranks;
 pub(super) use relation::{Linear, Prediction, Product, Relation};
 pub(super) use slots::SlotCache;
 
-use super::estimate::{Cost, Sample};
+use super::cost::Cost;
 use super::nulls::{compact, expand};
+use super::sample::Sample;
 
 const NO_PREDICTION: u8 = 0;
 const LINEAR: u8 = 1;
@@ -100,13 +101,12 @@ impl Lane {
 
     pub(super) fn own_cost(&self) -> OwnCost {
         *self.own_cost.get_or_init(|| {
-            let sample = Sample::of(self.valid_rows.len());
-            let plain =
-                OwnCost { bits: sample.cost(|row| self.valid_rows[row]).bits, ranked: false };
+            let plain = OwnCost { bits: Cost::of(&self.valid_rows).bits, ranked: false };
             let Some(ranks) = self.useful_ranks(plain.bits) else {
                 return plain;
             };
-            let bits = sample.cost(|row| ranks.codes[row].into()).bits + self.entry_bits(ranks);
+            let codes = Sample::of(ranks.codes.len()).pick(|row| i64::from(ranks.codes[row]));
+            let bits = Cost::of_windows(&codes).bits + self.entry_bits(ranks);
             if bits < plain.bits * 0.98 - 0.05 { OwnCost { bits, ranked: true } } else { plain }
         })
     }

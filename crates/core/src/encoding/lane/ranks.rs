@@ -2,7 +2,7 @@
 
 use ahash::{HashMap, HashMapExt};
 
-use crate::encoding::estimate::common_divisor;
+use crate::encoding::divisor::common_divisor;
 use crate::encoding::stream::min_max;
 
 const TRIAL_ROWS: usize = 4096;

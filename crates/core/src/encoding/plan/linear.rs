@@ -1,8 +1,8 @@
 //! Finding columns whose weighted sum predicts another.
 
 use super::Statistics;
-use crate::encoding::estimate::{Sample, WINDOW};
 use crate::encoding::lane::{Lane, Linear, Prediction, Relation};
+use crate::encoding::sample::{Sample, WINDOW};
 use crate::limits::MAX_REFERENCES;
 
 /// Fractional weights have this many binary places.

@@ -1,7 +1,7 @@
 //! Finding columns whose equal values go with equal or near values of another.
 
 use super::Statistics;
-use crate::encoding::estimate::common_divisor;
+use crate::encoding::divisor::common_divisor;
 use crate::encoding::lane::{Lane, Lookup, Prediction, Relation};
 use crate::encoding::nulls::for_each_valid;
 

@@ -8,8 +8,8 @@ mod schedule;
 use rayon::prelude::*;
 pub use schedule::PlanSchedule;
 
-use super::estimate::Sample;
 use super::lane::{Fit, Lane, Relation};
+use super::sample::Sample;
 use super::{Column, Compression};
 use crate::limits::MAX_REFERENCES;
 

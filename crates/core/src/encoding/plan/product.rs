@@ -1,7 +1,7 @@
 //! Finding columns that multiply to another, or divide it.
 
 use super::{Statistics, lookup};
-use crate::encoding::estimate::common_divisor;
+use crate::encoding::divisor::common_divisor;
 use crate::encoding::lane::{Lane, Prediction, Product, Relation};
 
 /// Pairs whose product is the target, give or take a power of ten.

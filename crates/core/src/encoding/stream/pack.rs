@@ -3,7 +3,8 @@
 use super::words::Words;
 use super::{CONSTANT, DELTA, MAX_DEPTH, SPARSE};
 use crate::encoding::Compression;
-use crate::encoding::estimate::{Cost, rough_median};
+use crate::encoding::cost::Cost;
+use crate::encoding::sample::rough_median;
 use crate::encoding::wire::{put_count, put_signed};
 use crate::error::Result;
 

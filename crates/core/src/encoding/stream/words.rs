@@ -7,7 +7,8 @@ use super::bytes::{WORTH_COMPRESSING, as_lzma2, as_raw, as_zstd, lzma_pays};
 use super::{BIT_PACKED, INTERLEAVED, PCO, PLANES};
 use crate::encoding::Compression;
 use crate::encoding::codec::{zstd_compress, zstd_huffman};
-use crate::encoding::estimate::{Cost, ExactDivisor, common_divisor};
+use crate::encoding::cost::Cost;
+use crate::encoding::divisor::{ExactDivisor, common_divisor};
 use crate::encoding::wire::{put_count, put_signed, put_varint};
 use crate::error::{Error, ErrorExt, Result};
 
