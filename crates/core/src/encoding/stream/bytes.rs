@@ -11,12 +11,25 @@ const RAW: u8 = 0;
 const ZSTD: u8 = 1;
 const LZMA2: u8 = 2;
 
-/// Below this, a codec's framing outweighs what it could save.
+/// Below this many bytes, a codec's framing outweighs what it could save.
 pub(super) const WORTH_COMPRESSING: usize = 24;
+/// About what a compressed stream's length takes, which a raw one does not store.
+const LENGTH_BYTES: usize = 3;
+/// Raw bytes are read in place, so a codec must save one part in this many.
+const CODEC_MARGIN: usize = 256;
+/// LZMA2 is slow to start, so it must save this many bytes,
+const LZMA_MIN_SAVING: usize = 32;
+/// and slow to decode, so it must save one part in this many on top.
+const LZMA_MARGIN: usize = 200;
 
-/// Whether LZMA2 saves enough to be worth its slow decoding.
+/// Whether `lzma` bytes of LZMA2 are worth reading in place of `other` bytes.
 pub(super) fn lzma_pays(lzma: usize, other: usize) -> bool {
-    lzma + 32 + other / 200 < other
+    lzma + LZMA_MIN_SAVING + other / LZMA_MARGIN < other
+}
+
+/// Whether LZMA2 is worth trying against `other` bytes.
+pub(super) fn lzma_could_pay(other: usize) -> bool {
+    lzma_pays(0, other)
 }
 
 /// Writes `data` with the best of the codecs that `compression` allows.
@@ -26,7 +39,7 @@ pub(in crate::encoding) fn pack_bytes(
     out: &mut Vec<u8>,
 ) -> Result<()> {
     let mut best = as_zstd(data, |data| zstd_compress(data, compression.zstd_level))?;
-    if let Some(level) = compression.lzma_level.filter(|_| lzma_pays(0, best.len())) {
+    if let Some(level) = compression.lzma_level.filter(|_| lzma_could_pay(best.len())) {
         let lzma = as_lzma2(data, level)?;
         if lzma_pays(lzma.len(), best.len()) {
             best = lzma;
@@ -52,7 +65,7 @@ pub(super) fn as_lzma2(data: &[u8], level: u32) -> Result<Vec<u8>> {
 }
 
 fn smaller_or_raw(data: &[u8], tag: u8, compressed: &[u8]) -> Vec<u8> {
-    if compressed.len() + 3 + data.len() / 256 >= data.len() {
+    if compressed.len() + LENGTH_BYTES + data.len() / CODEC_MARGIN >= data.len() {
         return as_raw(data);
     }
     let mut stream = vec![tag];

@@ -1,7 +1,21 @@
 //! Streams of integers and of bytes. Their lengths are known from context and never stored.
+//!
+//! Integers pass through up to three steps, and `unpack` undoes them all:
+//!
+//! 1. `pack` stores a *constant* outright. It turns a trend into its differences (*delta*), and a
+//!    nearly constant stream into its exceptions (*sparse*), and packs those in turn.
+//! 2. `words` takes a base and a step out of what is left, and lays the small unsigned words out as
+//!    byte *planes*, *interleaved*, *bit-packed* or for *pco*. `choose` picks among these, guided
+//!    by a quick `probe` of each plane.
+//! 3. `bytes` gives the bytes to zstd or LZMA2, or leaves them raw.
+//!
+//! Where two ways are nearly the same size, the one that is quicker to read wins. `examples` shows
+//! the bytes of each packer.
 
 mod bytes;
+mod choose;
 mod pack;
+mod probe;
 mod unpack;
 mod words;
 

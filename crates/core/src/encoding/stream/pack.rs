@@ -1,5 +1,6 @@
 //! Choosing the outer packer of an integer stream: constant, differences, sparse or plain words.
 
+use super::choose::best_packing;
 use super::words::Words;
 use super::{CONSTANT, DELTA, MAX_DEPTH, SPARSE};
 use crate::encoding::Compression;
@@ -8,7 +9,8 @@ use crate::encoding::sample::rough_median;
 use crate::encoding::wire::{put_count, put_signed};
 use crate::error::Result;
 
-/// A stream is sparse when at most one value in this many differs from the usual one.
+/// A stream is sparse when at most one value in this many differs from the usual one. Each
+/// exception costs a gap as well as its value, but the usual values cost no bits and little time.
 const SPARSE_ONE_IN: usize = 6;
 
 /// Whether to store differences between consecutive values.
@@ -53,8 +55,12 @@ impl Packer<'_> {
             return Ok(false);
         }
         if depth < MAX_DEPTH {
-            if delta == Delta::Always || delta == Delta::IfSmaller && Cost::of(values).prefers_delta
-            {
+            let takes_differences = match delta {
+                Delta::IfSmaller => Cost::of(values).prefers_delta,
+                Delta::Always => true,
+                Delta::Never => false,
+            };
+            if takes_differences {
                 self.out.push(DELTA);
                 put_signed(self.out, first);
                 let differences: Vec<i64> =
@@ -66,7 +72,8 @@ impl Packer<'_> {
                 return Ok(false);
             }
         }
-        Words::new(values).pack(self.compression, self.out)?;
+        let words = Words::new(values);
+        words.write(&best_packing(&words, self.compression)?, self.out);
         Ok(false)
     }
 

@@ -70,6 +70,7 @@ fn append(reader: &mut Reader, length: usize, out: &mut Vec<i64>, depth: u8) -> 
     Ok(())
 }
 
+/// Reads the exceptions of a sparse stream into `values`.
 fn patch(reader: &mut Reader, values: &mut [i64], depth: u8) -> Result<()> {
     let count = reader.count(values.len() / 2)?;
     let mut streams = Vec::with_capacity(2 * count);
@@ -84,6 +85,7 @@ fn patch(reader: &mut Reader, values: &mut [i64], depth: u8) -> Result<()> {
     Ok(())
 }
 
+/// A value is `base + step * word`.
 #[derive(Clone, Copy)]
 struct WordMapping {
     base: i64,
@@ -160,6 +162,7 @@ fn bit_packed<const PER_BYTE: usize>(
     let values_of = |byte: usize| -> [i64; PER_BYTE] {
         std::array::from_fn(|place| mapping.apply((byte >> (place * bits)) as u64 % (1 << bits)))
     };
+    // One look-up then gives all the values in a byte.
     let table: [[i64; PER_BYTE]; 256] = std::array::from_fn(values_of);
     let (whole, last) = bytes.split_at(length / PER_BYTE);
     out.extend(whole.iter().flat_map(|&byte| table[usize::from(byte)]));
