@@ -20,6 +20,7 @@ pub(in crate::encoding) enum Lookup {
 
 /// A table's streams, and what is left of each row.
 pub(super) struct LookupStreams {
+    /// One stream, or for a choice its lengths and its choices.
     pub table: Vec<Vec<i64>>,
     pub residuals: Vec<i64>,
 }
@@ -67,10 +68,13 @@ fn first_values(slots: &Ranks, values: &[i64]) -> Vec<i64> {
 
 fn build_fixed(slots: &Ranks, values: &[i64]) -> LookupStreams {
     let mut table = first_values(slots, values);
+    // Summing distances from the first value keeps large values, such as times, from overflowing.
     let mut sums = vec![(0i64, 0i64); table.len()];
     for (&slot, value) in slots.codes.iter().zip(values) {
         let (sum, count) = &mut sums[slot as usize];
-        (*sum, *count) = (sum.wrapping_add(value.wrapping_sub(table[slot as usize])), *count + 1);
+        let distance = value.wrapping_sub(table[slot as usize]);
+        *sum = sum.wrapping_add(distance);
+        *count += 1;
     }
     for (mean, (sum, count)) in table.iter_mut().zip(sums) {
         *mean = mean.wrapping_add(sum / count);
@@ -99,7 +103,8 @@ fn build_choice(slots: &Ranks, ranks: &Ranks) -> LookupStreams {
     let mut seen: Vec<u32> = Vec::new();
     let mut start = 0;
     for end in ends {
-        let rows = &rows_by_slot[std::mem::replace(&mut start, end as usize)..end as usize];
+        let rows = &rows_by_slot[start..end as usize];
+        start = end as usize;
         for code in rows.iter().map(|&row| ranks.codes[row as usize]) {
             if tally[code as usize] == 0 {
                 seen.push(code);
@@ -130,7 +135,9 @@ fn group_rows(slots: &Ranks) -> (Vec<u32>, Vec<u32>) {
     slots.codes.iter().for_each(|&slot| next[slot as usize] += 1);
     let mut total = 0;
     for count in &mut next {
-        (*count, total) = (total, total + *count);
+        let start = total;
+        total += *count;
+        *count = start;
     }
     let mut rows = vec![0; slots.codes.len()];
     for (row, &slot) in slots.codes.iter().enumerate() {

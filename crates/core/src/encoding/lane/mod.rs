@@ -1,7 +1,25 @@
 //! Lanes: one 64-bit integer a row, stored as what is left once it has been predicted.
+//!
+//! A [`Relation`] says how the lanes of other columns predict this one:
+//!
+//! | Part | Example | File |
+//! |---|---|---|
+//! | Linear prediction | `arrival` is near `departure + duration` | `relation` |
+//! | Product | `total` is `price * quantity` | `relation` |
+//! | Lookup | `city` follows from `postcode` | `lookup` |
+//! | Factor, alone or with a lookup | `quantity` divides `amount` | `factor` |
+//!
+//! What is left are the *residuals*. Where a lane has few distinct values and wide gaps between
+//! them, it is *ranked*: its residuals count distinct values (`ranks`).
+//!
+//! A [`Fit`] estimates what a relation saves in one chunk, and writes it; `encode` writes a lane
+//! alone, and `decode` reads either. `examples` shows the bytes of each predictor. Finding
+//! relations is the job of `plan`.
 
 mod decode;
 mod encode;
+mod factor;
+mod fit;
 mod lookup;
 mod ranks;
 mod relation;
@@ -11,7 +29,8 @@ use std::sync::OnceLock;
 
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 pub(super) use decode::{References, read};
-pub(super) use encode::{Fit, LaneOptions, LaneSummary};
+pub(super) use encode::{LaneOptions, LaneSummary};
+pub(super) use fit::Fit;
 pub(super) use lookup::Lookup;
 pub(super) use ranks::Ranks;
 pub(super) use relation::{Linear, Prediction, Product, Relation};
@@ -30,6 +49,15 @@ const LOOKUP_CHOICE: u8 = 5;
 const PREDICTION_MASK: u8 = 0x0f;
 const RANKED: u8 = 0x10;
 const FACTORED: u8 = 0x20;
+
+/// Ranks cost a writer a pass and a reader a look-up in each row. So they must take less than this
+/// share of the plain values' bits, and save [`RANKED_MARGIN_BITS`] on top.
+const RANKED_MAX_SHARE: f64 = 0.98;
+const RANKED_MARGIN_BITS: f64 = 0.05;
+/// A lane of fewer bits a row has too little to save for its ranks to be worked out.
+const RANKED_MIN_BITS: f64 = 0.3;
+/// What a stream takes whatever its length: its packer's parameters and its codec's framing.
+const STREAM_OVERHEAD_BITS: f64 = 200.0;
 
 /// Fetches the lane of another column of the chunk.
 pub(super) type Lanes<'a> = &'a (dyn Fn(usize) -> Option<&'a Lane> + Sync);
@@ -107,16 +135,18 @@ impl Lane {
             };
             let codes = Sample::of(ranks.codes.len()).pick(|row| i64::from(ranks.codes[row]));
             let bits = Cost::of_windows(&codes).bits + self.entry_bits(ranks);
-            if bits < plain.bits * 0.98 - 0.05 { OwnCost { bits, ranked: true } } else { plain }
+            let ranking_pays = bits < plain.bits * RANKED_MAX_SHARE - RANKED_MARGIN_BITS;
+            if ranking_pays { OwnCost { bits, ranked: true } } else { plain }
         })
     }
 
     /// The ranks, if there are gaps between the values that ranking would close.
     fn useful_ranks(&self, plain_bits: f64) -> Option<&Ranks> {
-        (self.is_numeric && plain_bits > 0.3)
-            .then(|| self.ranks())
-            .flatten()
-            .filter(|ranks| ranks.closes_gaps())
+        let is_worth_ranking = self.is_numeric && plain_bits > RANKED_MIN_BITS;
+        if !is_worth_ranking {
+            return None;
+        }
+        self.ranks().filter(|ranks| ranks.closes_gaps())
     }
 
     /// What listing the distinct values costs each row.
@@ -127,6 +157,6 @@ impl Lane {
 
 /// The bits that a side stream adds to each of `rows` rows.
 fn bits_per_row(stream: &[i64], rows: usize) -> f64 {
-    const STREAM_OVERHEAD_BITS: f64 = 200.0;
-    (Cost::of(stream).bits * stream.len() as f64 + STREAM_OVERHEAD_BITS) / rows.max(1) as f64
+    let bits = Cost::of(stream).bits * stream.len() as f64 + STREAM_OVERHEAD_BITS;
+    bits / rows.max(1) as f64
 }

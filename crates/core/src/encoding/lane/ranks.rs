@@ -1,11 +1,38 @@
 //! Replacing values by their place among the distinct values.
+//!
+//! The result is the same by a table, a bitmap or hashing. The span of the values picks the quickest.
 
 use ahash::{HashMap, HashMapExt};
 
 use crate::encoding::divisor::common_divisor;
 use crate::encoding::stream::min_max;
 
-const TRIAL_ROWS: usize = 4096;
+/// With more distinct values than this in a hundred, listing them costs what ranks would save.
+const MAX_DISTINCT_PERCENT: usize = 90;
+/// Hashing may give up once it has seen this many distinct values, if they are more than
+/// [`GIVE_UP_PERCENT`] of the rows so far. That saves time on unique values, and misses a lane
+/// whose repeats lie further apart.
+const TRIAL_VALUES: usize = 4096;
+const GIVE_UP_PERCENT: usize = 97;
+
+/// A table or bitmap takes time for every value in the span, used or not. Up to this many for
+/// each row, and [`FREE_SPAN`] more, it is used in place of hashing.
+const SPAN_PER_ROW: u64 = 64;
+const FREE_SPAN: u64 = 256;
+/// A cell of the bitmap has 24 bits for its count.
+const MAX_SPAN: u64 = 1 << 24;
+/// From this many values for each row, the bitmap is used: it is an eighth of the table's size.
+const BITMAP_SPAN_PER_ROW: usize = 2;
+
+/// A span below this fits one byte plane, whose entropy coder loses nothing to gaps.
+const ONE_PLANE_SPAN: u64 = 256;
+/// Ranks are considered where fewer than this many fifths of the span's values occur.
+const MAX_FIFTHS_USED: u64 = 4;
+
+/// [`count_below`] fills a table, in place of a binary search for each value, up to this span for
+/// each value, and up to [`MAX_COUNTING_SPAN`], which bounds the table to 16 MiB.
+const COUNTING_SPAN_PER_VALUE: u64 = 32;
+const MAX_COUNTING_SPAN: u64 = 1 << 23;
 
 #[derive(Debug, Default)]
 pub(in crate::encoding) struct Ranks {
@@ -14,9 +41,9 @@ pub(in crate::encoding) struct Ranks {
     pub codes: Vec<u32>,
 }
 
-/// Whether a table with a offset for every value in a span is cheaper than searching.
+/// Whether a table or bitmap of every value in a span is cheaper than hashing.
 fn fits_table(span: u64, rows: usize) -> bool {
-    span < (64 * rows as u64 + 256).min(1 << 24)
+    span < (SPAN_PER_ROW * rows as u64 + FREE_SPAN).min(MAX_SPAN)
 }
 
 impl Ranks {
@@ -26,7 +53,8 @@ impl Ranks {
 
     /// The ranks, unless nearly every value is new.
     pub(in crate::encoding) fn if_repetitive(values: &[i64]) -> Option<Self> {
-        Self::build(values, true).filter(|ranks| ranks.entries.len() * 10 <= values.len() * 9)
+        let ranks = Self::build(values, true)?;
+        (ranks.entries.len() * 100 <= values.len() * MAX_DISTINCT_PERCENT).then_some(ranks)
     }
 
     fn build(values: &[i64], may_give_up: bool) -> Option<Self> {
@@ -43,16 +71,19 @@ impl Ranks {
 
     /// Ranks values by their distances from `min`, which are at most `span`.
     fn by_table(mut offsets: Vec<u32>, min: i64, span: usize) -> Self {
-        if span >= 2 * offsets.len() {
+        if span >= BITMAP_SPAN_PER_ROW * offsets.len() {
             return Self::by_bitmap(offsets, min, span);
         }
         let mut table = vec![0u32; span + 1];
         offsets.iter().for_each(|&offset| table[offset as usize] = 1);
-        let (mut entries, mut count) = (vec![0; offsets.len().min(span + 1) + 1], 0);
+        let mut entries = vec![0; offsets.len().min(span + 1) + 1];
+        let mut count = 0;
         // Each value is written and only the seen ones are kept, so that no branch is mispredicted.
-        for (distance, seen) in table.iter_mut().enumerate() {
-            entries[count as usize] = min + distance as i64;
-            count += std::mem::replace(seen, count);
+        for (offset, cell) in table.iter_mut().enumerate() {
+            entries[count as usize] = min + offset as i64;
+            let seen = *cell;
+            *cell = count;
+            count += seen;
         }
         entries.truncate(count as usize);
         // Without gaps, as among a dictionary's codes, the offsets are the ranks already.
@@ -62,7 +93,8 @@ impl Ranks {
         Self { entries, codes: offsets }
     }
 
-    /// A cell has a bit for each of eight offsets, and above those the number of bits before it.
+    /// A bitmap with a rank directory: a cell has a bit for each of eight offsets, and above those
+    /// the number of bits that are set in the cells before it.
     fn by_bitmap(mut offsets: Vec<u32>, min: i64, span: usize) -> Self {
         // Plain x86-64 has no instruction that counts bits.
         let ones: [u8; 256] = std::array::from_fn(|byte| byte.count_ones() as u8);
@@ -77,8 +109,10 @@ impl Ranks {
         let mut entries = vec![0; count as usize];
         for offset in &mut offsets {
             let cell = cells[*offset as usize / 8];
-            let rank = (cell >> 8) + count_low_bits(cell & ((1 << (*offset % 8)) - 1));
-            entries[rank as usize] = min + i64::from(std::mem::replace(offset, rank));
+            let lower_bits = cell & ((1 << (*offset % 8)) - 1);
+            let rank = (cell >> 8) + count_low_bits(lower_bits);
+            entries[rank as usize] = min + i64::from(*offset);
+            *offset = rank;
         }
         Self { entries, codes: offsets }
     }
@@ -90,7 +124,8 @@ impl Ranks {
             let next = known.len() as u32;
             let code = *known.entry(run[0]).or_insert(next);
             codes.extend(std::iter::repeat_n(code, run.len()));
-            if may_give_up && known.len() == TRIAL_ROWS && codes.len() * 97 < TRIAL_ROWS * 100 {
+            let ends_trial = may_give_up && known.len() == TRIAL_VALUES;
+            if ends_trial && TRIAL_VALUES * 100 > codes.len() * GIVE_UP_PERCENT {
                 return None;
             }
         }
@@ -131,7 +166,7 @@ impl Ranks {
         };
         let step = common_divisor(self.entries.iter().map(|entry| entry.abs_diff(min))).max(1);
         let span = max.abs_diff(min) / step;
-        span >= 256 && span / 5 * 4 > self.entries.len() as u64
+        span >= ONE_PLANE_SPAN && span / 5 * MAX_FIFTHS_USED > self.entries.len() as u64
     }
 }
 
@@ -141,7 +176,8 @@ pub(super) fn count_below(entries: &[i64], values: &mut [i64]) {
         return values.fill(0);
     };
     let span = max.abs_diff(min);
-    if span > (32 * values.len() as u64).min(1 << 23) || entries.len() > usize::from(u16::MAX) {
+    let widest_table = (COUNTING_SPAN_PER_VALUE * values.len() as u64).min(MAX_COUNTING_SPAN);
+    if span > widest_table || entries.len() > usize::from(u16::MAX) {
         let search = |value: i64| entries.partition_point(|&entry| entry < value) as i64;
         return values.iter_mut().for_each(|value| *value = search(*value));
     }

@@ -51,11 +51,11 @@ pub(super) fn multiples(statistics: &Statistics, target: usize, lane: &Lane) -> 
     };
     let mut found = Vec::new();
     for &(factor, _) in others.iter().filter(divides).take(2) {
-        let Some((quotient, _)) = statistics.lanes[factor].and_then(|factor| lane.quotient(factor))
+        let Some(quotient) = statistics.lanes[factor].and_then(|factor| lane.quotient(factor))
         else {
             continue;
         };
-        let lookups = lookup::lookups(statistics, target, &quotient).into_iter();
+        let lookups = lookup::lookups(statistics, target, &quotient.lane).into_iter();
         let relations = lookups
             .filter(|relation| !relation.operands.contains(&factor))
             .chain([Relation::default()]);
