@@ -123,6 +123,10 @@ impl Lane {
         self.ranks.get_or_init(|| Ranks::if_repetitive(&self.valid_rows)).as_ref()
     }
 
+    pub(super) fn is_valid(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
+    }
+
     pub(super) fn is_constant(&self) -> bool {
         self.valid_rows.iter().all(|value| *value == self.valid_rows[0])
     }

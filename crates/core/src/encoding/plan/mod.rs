@@ -1,43 +1,48 @@
 //! Which columns predict which: found on one chunk, and checked again on each that uses it.
+//!
+//! 1. `statistics` summarises each lane once.
+//! 2. Cheap searches suggest relations for each column: `lookup`, `regression`, `sum` and `product`.
+//! 3. A [`Fit`] estimates what each suggestion saves.
+//! 4. [`Plan::new`] takes them greedily, the largest saving first, as long as no column comes to
+//!    need itself or more than [`MAX_REFERENCES`] others.
+//!
+//! A threshold in a search only decides what is worth estimating. A looser one plans more slowly
+//! and may find more; none can make a value wrong. `schedule` says which chunks are planned.
 
-mod linear;
 mod lookup;
 mod product;
+mod regression;
 mod schedule;
+mod series;
+mod statistics;
+mod sum;
 
 use rayon::prelude::*;
 pub use schedule::PlanSchedule;
+use statistics::Statistics;
 
 use super::lane::{Fit, Lane, Relation};
-use super::sample::Sample;
 use super::{Column, Compression};
 use crate::limits::MAX_REFERENCES;
 
-/// A column is compared with this many others, the nearest, so planning is linear in the width.
-const NEIGHBOURS: usize = 48;
 /// Fewer rows cannot repay a relation, nor show one reliably.
 const MIN_ROWS: usize = 128;
-/// A lane this cheap has nothing to gain.
+/// A lane of this few bits a row could hardly pay the price of a reference, and is not searched.
 const NEGLIGIBLE_BITS: f64 = 0.15;
+/// How often a column whose relation was out of reach is searched again. Each time costs a
+/// regression, and they run one after another.
+const QUICK_RETRIES: usize = 1;
+const THOROUGH_RETRIES: usize = 3;
 
 #[derive(Debug, Default)]
 pub struct Plan {
     relations: Vec<Option<Relation>>,
 }
 
-/// The chunk, as the searches see it.
-struct Statistics<'a> {
-    lanes: Vec<Option<&'a Lane>>,
-    keys: Vec<Option<lookup::LookupKey>>,
-    sample: Sample,
-    moments: Vec<Option<linear::Moments>>,
-    thorough: bool,
-}
-
 struct Proposal {
     target: usize,
     relation: Relation,
-    /// Bits saved over the whole chunk.
+    /// Bits over the whole chunk.
     saving: f64,
 }
 
@@ -53,59 +58,48 @@ impl Plan {
         let is_free =
             |&target: &usize| columns[target].forced.is_none() && !independent.contains(&target);
         let targets = (0..columns.len()).into_par_iter().filter(is_free);
-        let mut queue: Vec<Proposal> =
-            targets.flat_map_iter(|target| statistics.propose(target)).collect();
+        let proposals = targets.flat_map_iter(|target| propose(&statistics, target)).collect();
+        plan.take_greedily(proposals, &statistics);
+        plan
+    }
+
+    fn take_greedily(&mut self, mut queue: Vec<Proposal>, statistics: &Statistics) {
         queue.sort_by(|a, b| a.saving.total_cmp(&b.saving));
-        let mut users = vec![Vec::new(); columns.len()];
-        let mut retried = vec![0; columns.len()];
+        let width = self.relations.len();
+        let retries = if statistics.thorough { THOROUGH_RETRIES } else { QUICK_RETRIES };
+        let mut retries_left = vec![retries; width];
+        let mut users = vec![Vec::new(); width];
         while let Some(Proposal { target, relation, .. }) = queue.pop() {
-            if plan.relations[target].is_some() {
+            if self.relations[target].is_some() {
                 continue;
             }
-            if plan.allows(target, &relation.references(), &users) {
-                relation.references().into_iter().for_each(|column| users[column].push(target));
-                plan.relations[target] = Some(relation);
-            } else if retried[target] < if statistics.thorough { 3 } else { 1 } {
+            let references = relation.references();
+            if self.allows(target, &references, &users) {
+                references.into_iter().for_each(|column| users[column].push(target));
+                self.relations[target] = Some(relation);
+            } else if retries_left[target] > 0 {
                 // Its best predictors are out of reach now, but others may do nearly as well.
-                retried[target] += 1;
-                let allowed = |operands: &[usize]| plan.allows(target, operands, &users);
-                for proposal in
-                    statistics.judge(target, linear::regressions(&statistics, target, &allowed))
-                {
-                    queue.insert(
-                        queue.partition_point(|other| other.saving < proposal.saving),
-                        proposal,
-                    );
+                retries_left[target] -= 1;
+                let allowed = |operands: &[usize]| self.allows(target, operands, &users);
+                let relations = regression::regressions(statistics, target, &allowed);
+                for proposal in those_that_save(statistics, target, relations) {
+                    let place = queue.partition_point(|other| other.saving < proposal.saving);
+                    queue.insert(place, proposal);
                 }
             }
         }
-        plan
     }
 
     pub(super) fn relation(&self, column: usize) -> Option<&Relation> {
         self.relations.get(column)?.as_ref()
     }
 
-    /// Whether `target` can refer to `references` without a cycle or too long a reach, for
-    /// itself and for the columns that already lean on it. `users` inverts the relations.
+    /// Whether `target` can refer to `references` without a cycle or too many columns needed, for
+    /// itself and for the columns that already depend on it. `users` inverts the relations.
     fn allows(&self, target: usize, references: &[usize], users: &[Vec<usize>]) -> bool {
         let mut affected = vec![target];
         while let Some(column) = affected.pop() {
-            let mut needed = Vec::new();
-            let mut pending = vec![column];
-            while let Some(next) = pending.pop() {
-                let direct = if next == target {
-                    Some(references.to_vec())
-                } else {
-                    self.relation(next).map(Relation::references)
-                };
-                for other in direct.into_iter().flatten() {
-                    if !needed.contains(&other) {
-                        needed.push(other);
-                        pending.push(other);
-                    }
-                }
-            }
+            let needed = self.needed_by(column, target, references);
             if needed.len() > MAX_REFERENCES || needed.contains(&column) {
                 return false;
             }
@@ -113,69 +107,56 @@ impl Plan {
         }
         true
     }
+
+    /// What `column` would need if `target` referred to `references`, by a depth-first search.
+    fn needed_by(&self, column: usize, target: usize, references: &[usize]) -> Vec<usize> {
+        let mut needed = Vec::new();
+        let mut pending = vec![column];
+        while let Some(next) = pending.pop() {
+            let direct = if next == target {
+                references.to_vec()
+            } else {
+                self.relation(next).map(Relation::references).unwrap_or_default()
+            };
+            for other in direct {
+                if !needed.contains(&other) {
+                    needed.push(other);
+                    pending.push(other);
+                }
+            }
+        }
+        needed
+    }
 }
 
-impl<'a> Statistics<'a> {
-    fn new(columns: &'a [Column], rows: usize, thorough: bool) -> Self {
-        let lanes: Vec<Option<&Lane>> =
-            columns.iter().map(|column| column.lane().filter(|lane| !lane.is_constant())).collect();
-        let sample = Sample::of(rows);
-        let describe = |lane: &Option<&Lane>| {
-            (
-                lane.and_then(lookup::LookupKey::new),
-                lane.and_then(|lane| linear::Moments::new(lane, &sample)),
-            )
-        };
-        let (keys, moments) = lanes.par_iter().map(describe).unzip();
-        Self { lanes, keys, sample, moments, thorough }
+/// Runs every search that suits the column.
+fn propose(statistics: &Statistics, target: usize) -> Vec<Proposal> {
+    let is_costly = |lane: &&Lane| lane.own_cost().bits > NEGLIGIBLE_BITS;
+    let Some(lane) = statistics.lanes[target].filter(is_costly) else {
+        return Vec::new();
+    };
+    let mut relations = lookup::lookups(statistics, target, lane);
+    if lane.is_numeric {
+        let sample = statistics.small_sample(target, lane);
+        relations.extend(regression::regressions(statistics, target, &|_| true));
+        relations.extend(sum::exact_sums(&sample));
+        relations.extend(product::products(&sample));
+        relations.extend(product::multiples(statistics, target, lane, &sample));
     }
+    those_that_save(statistics, target, relations)
+}
 
-    /// The other columns with a lane, among those nearest to `target`.
-    fn neighbours(&self, target: usize) -> impl Iterator<Item = (usize, &'a Lane)> {
-        let width = self.lanes.len();
-        let start = target.saturating_sub(NEIGHBOURS / 2).min(width.saturating_sub(NEIGHBOURS + 1));
-        (start..width.min(start + NEIGHBOURS + 1))
-            .filter(move |&column| column != target)
-            .filter_map(|column| Some((column, self.lanes[column]?)))
-    }
-
-    fn propose(&self, target: usize) -> Vec<Proposal> {
-        let Some(lane) = self.lanes[target].filter(|lane| lane.own_cost().bits > NEGLIGIBLE_BITS)
-        else {
-            return Vec::new();
-        };
-        let mut relations = lookup::lookups(self, target, lane);
-        if lane.is_numeric {
-            relations.extend(linear::regressions(self, target, &|_| true));
-            relations.extend(linear::exact_sums(self, target, lane));
-            relations.extend(product::products(self, target, lane));
-            relations.extend(product::multiples(self, target, lane));
-        }
-        self.judge(target, relations)
-    }
-
-    fn judge(&self, target: usize, relations: Vec<Relation>) -> Vec<Proposal> {
-        let judge = |relation: Relation| {
-            let lanes = |column: usize| self.lanes[column];
-            let lane = self.lanes[target]?;
-            let saving =
-                Fit::new(lane, &relation, &lanes)?.net_saving() * lane.valid_rows.len() as f64;
-            (saving > 0.0).then_some(Proposal { target, relation, saving })
-        };
-        relations.into_iter().filter_map(judge).collect()
-    }
-
-    /// A few scattered valid rows of `lane`, and the numeric neighbours' values in them.
-    fn small_sample(&self, target: usize, lane: &Lane) -> (Vec<i64>, Vec<(usize, Vec<i64>)>) {
-        let valid = self
-            .sample
-            .rows
-            .iter()
-            .filter(|&&row| lane.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
-        let stride = (self.sample.rows.len() / 24).max(1) | 1;
-        let rows: Vec<usize> = valid.step_by(stride).copied().collect();
-        let pick = |lane: &Lane| rows.iter().map(|&row| lane.all_rows[row]).collect();
-        let numeric = self.neighbours(target).filter(|(_, other)| other.is_numeric);
-        (pick(lane), numeric.map(|(column, other)| (column, pick(other))).collect())
-    }
+fn those_that_save(
+    statistics: &Statistics,
+    target: usize,
+    relations: Vec<Relation>,
+) -> Vec<Proposal> {
+    let estimate = |relation: Relation| {
+        let lanes = |column: usize| statistics.lanes[column];
+        let lane = statistics.lanes[target]?;
+        let saving_per_row = Fit::new(lane, &relation, &lanes)?.net_saving();
+        let saving = saving_per_row * lane.valid_rows.len() as f64;
+        (saving > 0.0).then_some(Proposal { target, relation, saving })
+    };
+    relations.into_iter().filter_map(estimate).collect()
 }
