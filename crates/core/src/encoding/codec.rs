@@ -19,6 +19,20 @@ const LZMA_READ_DICTIONARY: usize = 64 << 20;
 /// Enough for the 64 MiB dictionary of xz preset 9.
 const XZ_MEMORY_LIMIT: u64 = 96 << 20;
 
+/// From this zstd level up, the codec is slow enough that wider searches elsewhere are worth their
+/// time too.
+const THOROUGH_LEVEL: i32 = 10;
+/// Whoever asks for LZMA2 wants size, so the zstd that competes with it is a strong one.
+const ZSTD_LEVEL_BESIDE_LZMA: i32 = 19;
+/// zstd's longest minimum match and smallest hash table, with which it finds next to no matches.
+const FEWEST_MATCHES: [CParameter; 2] = [CParameter::MinMatch(7), CParameter::HashLog(6)];
+
+/// Roughly what a strong codec's search takes for each byte that it can look back on.
+const MEMORY_PER_BYTE: usize = 12;
+/// zstd's window stops growing with its input, and so do its tables.
+const ZSTD_THOROUGH_MEMORY: usize = 90 << 20;
+const ZSTD_QUICK_MEMORY: usize = 2 << 20;
+
 /// How hard to compress.
 #[derive(Clone, Copy, Debug)]
 pub struct Compression {
@@ -33,19 +47,24 @@ impl Compression {
     pub fn new(codec: Codec, level: u32) -> Self {
         match codec {
             Codec::Zstd => Self { zstd_level: level as i32, lzma_level: None },
-            Codec::Lzma2 => Self { zstd_level: 19, lzma_level: Some(level) },
+            Codec::Lzma2 => Self { zstd_level: ZSTD_LEVEL_BESIDE_LZMA, lzma_level: Some(level) },
         }
     }
 
     /// Whether the user has asked for size above speed.
     pub fn is_thorough(self) -> bool {
-        self.zstd_level >= 10
+        self.zstd_level >= THOROUGH_LEVEL
     }
 
     /// Roughly what the codecs allocate to compress a stream of `bytes`.
     pub fn working_memory(self, bytes: usize) -> usize {
-        let zstd = if self.is_thorough() { (bytes * 12).min(90 << 20) } else { 2 << 20 };
-        zstd + self.lzma_level.map_or(0, |_| 12 * bytes.min(LZMA_MAX_DICTIONARY))
+        let zstd = if self.is_thorough() {
+            (bytes * MEMORY_PER_BYTE).min(ZSTD_THOROUGH_MEMORY)
+        } else {
+            ZSTD_QUICK_MEMORY
+        };
+        let lzma = self.lzma_level.map_or(0, |_| MEMORY_PER_BYTE * bytes.min(LZMA_MAX_DICTIONARY));
+        zstd + lzma
     }
 }
 
@@ -73,7 +92,7 @@ pub fn zstd_compress(data: &[u8], level: i32) -> Result<Vec<u8>> {
 
 /// A zstd frame with next to no matches: in noise they are chance, and cost size and time.
 pub fn zstd_huffman(data: &[u8]) -> Result<Vec<u8>> {
-    zstd_with(data, 1, &[CParameter::MinMatch(7), CParameter::HashLog(6)])
+    zstd_with(data, 1, &FEWEST_MATCHES)
 }
 
 /// Decompresses a frame that must hold exactly `length` bytes.
@@ -96,11 +115,12 @@ pub fn zstd_decompress_bounded(frame: &[u8], limit: usize) -> Result<Vec<u8>> {
     }
 }
 
-fn lzma_filters(level: u32, dictionary: usize, is_text: bool) -> Result<Filters> {
+fn lzma_filters(level: u32, dictionary: usize, is_unaligned: bool) -> Result<Filters> {
     let preset = if level == 9 { level | LZMA_EXTREME } else { level };
     let mut options = LzmaOptions::new_preset(preset).map_err(Error::internal)?;
     options.dict_size(dictionary.max(LZMA_MIN_DICTIONARY) as u32);
-    if is_text {
+    if is_unaligned {
+        // Single bytes have no alignment, so their position tells the coder nothing.
         options.position_bits(0);
     }
     let mut filters = Filters::new();

@@ -6,7 +6,7 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use super::Class;
 use super::dictionary::Dictionary;
 use super::fixed::to_integers;
-use super::floats::{self, Candidate, Scaling};
+use super::floats::{self, Candidate, FLOATING_MARGIN_BITS, Scaling};
 use super::lane::Lane;
 use crate::error::{Error, ErrorExt, Result};
 use crate::options::Predictor;
@@ -17,6 +17,11 @@ pub(super) const DICTIONARY: u8 = 2;
 pub(super) const BYTES: u8 = 3;
 pub(super) const WIDE: u8 = 4;
 pub(super) const NESTED: u8 = 5;
+
+/// Past this many bits for each byte of a float, a decimal is hardly shorter than the float.
+const SHORT_DECIMAL_BITS_PER_BYTE: f64 = 5.0;
+/// Plain bits need no conversion, so other decimals must save this many bits a value.
+const SCALED_MARGIN_BITS: f64 = 0.2;
 
 /// An array, ready to be predicted and packed.
 #[derive(Debug)]
@@ -113,18 +118,21 @@ fn float_form(
         (scaling, Lane::from_valid(integers, nulls.clone(), true))
     };
     let (mut scaling, mut lane) = scale(fixed);
-    // Past this many bits, a decimal is hardly shorter than the float that it stands for.
-    let is_short = fixed.bits < 5.0 * width as f64;
-    if fixed.is_exact && is_short && floating.is_none() {
+    let is_short_decimal =
+        fixed.is_exact && fixed.bits < SHORT_DECIMAL_BITS_PER_BYTE * width as f64;
+    if is_short_decimal && floating.is_none() {
         return Form::Scaled(scaling, lane);
     }
-    let mut cost = lane.own_cost().bits + fixed.side_bits;
-    // Other columns predict fixed decimals better, so floating ones must win clearly.
-    if let Some(floating) = floating.filter(|floating| floating.bits + 1.0 < cost) {
+    // Unlike a candidate's estimate, the lane's own cost allows for ranking.
+    let mut scaled_bits = lane.own_cost().bits + fixed.side_bits;
+    if let Some(floating) = floating
+        && floating.bits + FLOATING_MARGIN_BITS < scaled_bits
+    {
         (scaling, lane) = scale(floating);
-        cost = floating.bits;
+        scaled_bits = floating.bits;
     }
-    if forced.is_none() && !(fixed.is_exact && is_short) && bits.own_cost().bits < cost + 0.2 {
+    let must_scale = forced.is_some() || is_short_decimal;
+    if !must_scale && bits.own_cost().bits < scaled_bits + SCALED_MARGIN_BITS {
         return Form::Integers(bits);
     }
     Form::Scaled(scaling, lane)

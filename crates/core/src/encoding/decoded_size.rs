@@ -5,6 +5,9 @@ use arrow::datatypes::{ArrowNativeType, DataType};
 
 use super::{Class, text_bytes};
 
+/// A shared child is measured on this many of its first rows.
+const SAMPLE_ROWS: usize = 1024;
+
 /// What each row of a node adds to the decoded length, apart from text and children.
 pub(super) fn row_width(data_type: &DataType) -> usize {
     match data_type {
@@ -35,8 +38,8 @@ fn of_children(array: &dyn Array) -> usize {
     }
     /// The share of a child that `rows` rows can reach, when finding which would cost too much.
     fn share(child: &ArrayRef, rows: usize) -> usize {
-        let probe = child.slice(0, child.len().min(1024));
-        of_array(&probe).div_ceil(probe.len().max(1)) * rows.min(child.len())
+        let sample = child.slice(0, child.len().min(SAMPLE_ROWS));
+        of_array(&sample).div_ceil(sample.len().max(1)) * rows.min(child.len())
     }
     match array.data_type() {
         DataType::List(_) => {

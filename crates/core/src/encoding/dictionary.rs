@@ -16,8 +16,22 @@ use super::nulls::{compact, for_each_valid, valid_count};
 use super::{Class, for_each_value};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
-/// After this many values, a column with hardly a repeat is taken for free text.
+/// After this many rows, a column with more than [`GIVE_UP_PERCENT`] distinct values is taken for
+/// free text. That saves hashing the rest, and misses a column whose repeats lie further apart.
 const TRIAL_ROWS: usize = 4096;
+const GIVE_UP_PERCENT: usize = 98;
+/// With more distinct values in a hundred, the codec's own matches cost less than a code in every
+/// row, unless there are at most [`ONE_BYTE_CODES`].
+const MAX_DISTINCT_PERCENT: usize = 40;
+const ONE_BYTE_CODES: usize = 256;
+/// If the entries keep more tenths of the bytes than this, only short values repeat, such as the
+/// empty one, and codes would save little.
+const MAX_ENTRY_TENTHS: usize = 9;
+/// Values are clustered if there are no more runs than this for each.
+const CLUSTERED_RUNS_PER_ENTRY: usize = 2;
+/// Counts are compared in these units, and then only by their power of two. Finer classes would
+/// give common values cheaper codes, but break up the sorted runs of entries.
+const COUNT_UNIT: u32 = 4;
 
 #[derive(Debug)]
 pub(super) struct Dictionary {
@@ -55,11 +69,11 @@ impl<'a> Interner<'a> {
         let mut order: Vec<u32> = (0..self.values.len() as u32).collect();
         let changes = self.codes.windows(2).filter(|pair| pair[0] != pair[1]).count();
         // Clustered values are left as they came, so that their codes only ever step by one.
-        if changes > 2 * order.len() {
+        if changes > CLUSTERED_RUNS_PER_ENTRY * order.len() {
             let mut counts = vec![0u32; order.len()];
             self.codes.iter().for_each(|&code| counts[code as usize] += 1);
             // Among values about as common as each other, sorted ones compress better.
-            let rarity = |code: usize| Reverse((counts[code] / 4 + 1).ilog2());
+            let rarity = |code: usize| Reverse((counts[code] / COUNT_UNIT + 1).ilog2());
             order.sort_unstable_by_key(|&code| (rarity(code as usize), self.values[code as usize]));
         }
         order
@@ -92,14 +106,17 @@ impl Dictionary {
                 interner.push(value);
                 total_bytes += value.len();
                 let (seen, distinct) = (interner.codes.len(), interner.values.len());
-                abandoned = optional && seen == TRIAL_ROWS && distinct * 100 > seen * 98;
+                let ends_trial = optional && seen == TRIAL_ROWS;
+                abandoned = ends_trial && distinct * 100 > seen * GIVE_UP_PERCENT;
             }
         });
         let distinct = interner.values.len();
         let distinct_bytes: usize = interner.values.iter().map(|value| value.len()).sum();
-        // With few repeats, the codec's own matches cost less than a code in every row.
-        let pays = distinct * 5 <= count * 2 || distinct <= 256 && distinct < count;
-        if optional && (abandoned || !pays || distinct_bytes > total_bytes / 10 * 9 + 1) {
+        let repeats_often = distinct * 100 <= count * MAX_DISTINCT_PERCENT;
+        let has_small_codes = distinct <= ONE_BYTE_CODES && distinct < count;
+        let saves_bytes = distinct_bytes <= total_bytes / 10 * MAX_ENTRY_TENTHS + 1;
+        let pays = !abandoned && (repeats_often || has_small_codes) && saves_bytes;
+        if optional && !pays {
             return Ok(None);
         }
         interner.finish(array).map(Some)

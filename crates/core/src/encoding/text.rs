@@ -21,6 +21,9 @@ use crate::error::{Error, ErrorExt, Result, ensure_intact};
 const TERMINATED: u8 = 0;
 const WITH_LENGTHS: u8 = 1;
 
+/// Arrow keeps a value of up to this many bytes in its view.
+const INLINE_BYTES: u32 = 12;
+
 /// Calls `visit` with the bytes of each valid row of a text or binary array.
 pub fn for_each_value<'a>(array: &'a dyn Array, mut visit: impl FnMut(&'a [u8])) {
     macro_rules! each {
@@ -92,7 +95,9 @@ fn find_zeros(bytes: &[u8], most: usize, positions: &mut Vec<u32>) {
     const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
     let zero_bits = |word: &[u8; 8]| {
         let word = u64::from_le_bytes(*word);
+        // The sum carries into a byte's top bit unless its other bits are zero.
         let top_bits = !(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS);
+        // The product collects the eight flags in its highest byte.
         (top_bits >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
     };
     let (lines, rest) = bytes.as_chunks::<64>();
@@ -117,9 +122,10 @@ fn view_of(bytes: &[u8], start: u32, end: u32) -> u128 {
         return make_view(&bytes[start as usize..end as usize], 0, start);
     };
     let (head, length) = (u128::from_le_bytes(*head), end - start);
-    let inline = head & ((1 << (8 * length.min(12))) - 1);
+    let inline = head & ((1 << (8 * length.min(INLINE_BYTES))) - 1);
     let pointing = u128::from(head as u32) | u128::from(start) << 64;
-    std::hint::select_unpredictable(length <= 12, inline, pointing) << 32 | u128::from(length)
+    let content = std::hint::select_unpredictable(length <= INLINE_BYTES, inline, pointing);
+    content << 32 | u128::from(length)
 }
 
 /// Values in one buffer. For text, each is valid UTF-8.

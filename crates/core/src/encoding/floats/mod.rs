@@ -1,12 +1,14 @@
 //! Floats that are really decimals, as integers and powers of ten.
 //!
-//! A correction to the bits makes every other value exact too: NaN, `-0.0`, `0.1 + 0.2`.
+//! A correction to the bits makes every other value exact too: NaN, `-0.0`, `0.1 + 0.2`. This file
+//! converts, and `search` finds where the decimal point should stand.
+
+mod search;
 
 use arrow::buffer::Buffer;
+pub(super) use search::{Candidate, FLOATING_MARGIN_BITS, candidates};
 
 use super::Compression;
-use super::cost::Cost;
-use super::sample::Sample;
 use super::stream::{pack, take_constant, unpack};
 use super::wire::Reader;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
@@ -17,11 +19,12 @@ const POWERS: [f64; 23] = [
     1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
 ];
 const MAX_EXPONENT: i64 = POWERS.len() as i64 - 1;
+/// Up to here, a float holds every integer exactly.
 const MAX_INTEGER: f64 = (1u64 << 53) as f64;
 
 /// The precision of a column, and of the decimals that it was made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Precision {
+enum Precision {
     Double,
     /// A 64-bit column whose values have passed through 32 bits.
     Widened,
@@ -53,7 +56,8 @@ impl Precision {
         } else {
             fallback
         };
-        (integer, bits.wrapping_sub(self.bits(shift_point(integer as f64, -exponent))))
+        let restored = self.bits(shift_point(integer as f64, -exponent));
+        (integer, bits.wrapping_sub(restored))
     }
 }
 
@@ -72,18 +76,6 @@ enum DecimalPoint {
     Digits(i64),
 }
 
-/// One way to scale a column, with its cost on a sample.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Candidate {
-    precision: Precision,
-    point: DecimalPoint,
-    /// Bits a value in all.
-    pub bits: f64,
-    /// Bits a value for exponents and corrections.
-    pub side_bits: f64,
-    pub is_exact: bool,
-}
-
 /// What a scaled column holds beside its integers. An empty vector stands for a constant.
 #[derive(Debug)]
 pub(super) struct Scaling {
@@ -93,85 +85,10 @@ pub(super) struct Scaling {
     corrections: Vec<i64>,
 }
 
-/// The best scaling with fixed decimals, and one with fixed digits if that looks cheaper.
-pub(super) fn candidates(bits: &[i64], width: usize) -> (Candidate, Option<Candidate>) {
-    let sample = Sample::of(bits.len()).pick(|row| bits[row]);
-    let survives_32_bits = |&bits: &i64| {
-        let value = f64::from_bits(bits as u64);
-        f64::from(value as f32) == value || value.is_nan()
-    };
-    let estimate = |precision, point| Candidate::estimate(precision, point, &sample);
-    let precisions: &[Precision] = match width {
-        4 => &[Precision::Single],
-        _ if sample.iter().all(survives_32_bits) => &[Precision::Double, Precision::Widened],
-        _ => &[Precision::Double],
-    };
-    let mut fixed = estimate(precisions[0], DecimalPoint::Decimals(0));
-    let mut floating: Option<Candidate> = None;
-    for &precision in precisions {
-        let (decimals, digits) = decimals_and_digits(precision, &sample);
-        for candidate in
-            decimals.into_iter().map(|count| estimate(precision, DecimalPoint::Decimals(count)))
-        {
-            // Other columns can only predict an exact scale, so it is worth a little more.
-            let merit = |option: &Candidate| option.bits - if option.is_exact { 0.5 } else { 0.0 };
-            if merit(&candidate) < merit(&fixed) {
-                fixed = candidate;
-            }
-        }
-        let rivals = digits.map(|count| estimate(precision, DecimalPoint::Digits(count)));
-        floating = floating.into_iter().chain(rivals).min_by(|a, b| a.bits.total_cmp(&b.bits));
-    }
-    (fixed, floating.filter(|floating| floating.bits + 1.0 < fixed.bits))
-}
-
-/// The numbers of decimals worth judging, and the significant digits that most values fit.
-fn decimals_and_digits(precision: Precision, sample: &[i64]) -> (Vec<i64>, Option<i64>) {
-    let (mut decimals, mut digits) = (Vec::new(), Vec::new());
-    let mut greatest = 0;
-    for (position, &bits) in sample.iter().enumerate() {
-        // Every fourth value is searched in full; the others only when they need more.
-        let least = if position % 4 == 0 { 0 } else { greatest };
-        let tolerance = if precision == Precision::Double { 2 } else { 0 };
-        let found = (least..=MAX_EXPONENT).find_map(|exponent| {
-            let (integer, correction) = precision.split(bits, exponent, 0);
-            (correction.unsigned_abs() <= tolerance).then_some((exponent, integer))
-        });
-        let Some((exponent, integer)) = found else { continue };
-        greatest = greatest.max(exponent);
-        if position % 4 == 0 {
-            decimals.push(exponent);
-            let text = integer.unsigned_abs().to_string();
-            digits.push(text.trim_end_matches('0').len() as i64);
-        }
-    }
-    decimals.sort_unstable();
-    digits.sort_unstable();
-    let quantile =
-        |sorted: &[i64], percent: usize| sorted.get(sorted.len() * percent / 100).copied();
-    let mut worthwhile: Vec<i64> =
-        [50, 90, 98].iter().filter_map(|&percent| quantile(&decimals, percent)).collect();
-    worthwhile.push(greatest);
-    worthwhile.dedup();
-    worthwhile.retain(|&count| count > 0);
-    (worthwhile, quantile(&digits, 98).filter(|count| (1..=15).contains(count)))
-}
-
-impl Candidate {
-    fn estimate(precision: Precision, point: DecimalPoint, sample: &[i64]) -> Self {
-        let mut candidate = Self { precision, point, bits: 0.0, side_bits: 0.0, is_exact: false };
-        let (integers, scaling) = candidate.apply(sample);
-        candidate.is_exact = scaling.corrections.is_empty();
-        candidate.side_bits =
-            Cost::of_windows(&scaling.exponents).bits + Cost::of_windows(&scaling.corrections).bits;
-        candidate.bits = Cost::of_windows(&integers).bits + candidate.side_bits;
-        candidate
-    }
-
+impl Scaling {
     /// Splits the bits of floats into integers and the rest.
-    pub(super) fn apply(&self, bits: &[i64]) -> (Vec<i64>, Scaling) {
-        let precision = self.precision;
-        let (exponent, exponents) = match self.point {
+    fn split(bits: &[i64], precision: Precision, point: DecimalPoint) -> (Vec<i64>, Self) {
+        let (exponent, exponents) = match point {
             DecimalPoint::Decimals(decimals) => (decimals, Vec::new()),
             DecimalPoint::Digits(digits) => {
                 let exponent = |&bits: &i64| exponent_for(precision.value(bits), digits);
@@ -191,18 +108,9 @@ impl Candidate {
             integer
         };
         let integers = bits.iter().enumerate().map(split).collect();
-        (integers, Scaling { precision, exponent, exponents, corrections })
+        (integers, Self { precision, exponent, exponents, corrections })
     }
-}
 
-fn exponent_for(value: f64, digits: i64) -> i64 {
-    if !value.is_normal() {
-        return 0;
-    }
-    (digits - 1 - value.abs().log10().floor() as i64).clamp(-MAX_EXPONENT, MAX_EXPONENT)
-}
-
-impl Scaling {
     pub(super) fn write(
         &self,
         count: usize,
@@ -212,11 +120,9 @@ impl Scaling {
         out.push((self.precision == Precision::Widened).into());
         for (stream, constant) in [(&self.exponents, self.exponent), (&self.corrections, 0)] {
             let constant = [constant];
-            pack(
-                if stream.is_empty() { &constant[..count.min(1)] } else { stream },
-                compression,
-                out,
-            )?;
+            // A constant stream is the same at any length but zero.
+            let values = if stream.is_empty() { &constant[..count.min(1)] } else { stream };
+            pack(values, compression, out)?;
         }
         Ok(())
     }
@@ -272,4 +178,12 @@ impl Scaling {
         };
         integers.iter().enumerate().map(restore).collect()
     }
+}
+
+/// The exponent that leaves `digits` digits of `value` before the point.
+fn exponent_for(value: f64, digits: i64) -> i64 {
+    if !value.is_normal() {
+        return 0;
+    }
+    (digits - 1 - value.abs().log10().floor() as i64).clamp(-MAX_EXPONENT, MAX_EXPONENT)
 }
