@@ -1,7 +1,20 @@
 //! Columns to blocks and back: predictors, stream packing, codecs and the choice among them.
 //!
-//! A [`Column`] gives an array a *form*. Most forms reduce it to a *lane* of one integer per row,
-//! which other columns' lanes may predict (`lane`, `plan`). What is left is packed into *streams*.
+//! `docs/format-2.md` defines the bytes, and the nouns used here. A chunk is written in four steps:
+//!
+//! | Step | What it does | Where |
+//! |---|---|---|
+//! | [`Column::new`] | Gives each array a *form*. Most forms have a *lane* of one integer a row | `column`, `floats`, `dictionary` |
+//! | [`Plan::new`] | Finds which lanes predict which | `plan` |
+//! | [`encode_block`] | Writes the nulls, the form and what the prediction leaves | `block`, `encode`, `lane`, `text`, `nested` |
+//! | Within that | Packs each *stream* of integers or bytes, and compresses it | `stream`, `codec` |
+//!
+//! A [`ChunkDecoder`] undoes them (`decode`), within the decoded length that each block declares
+//! (`allowance`). `examples` shows whole blocks, byte by byte.
+//!
+//! Most choices compare a `cost` that is estimated on a `sample`, rather than compress each way.
+//! The constants that guide them are judgements, not part of the format: changing one changes size
+//! and speed, never the values that come back. `benches/encodings` measures both.
 
 mod allowance;
 mod block;
@@ -14,6 +27,8 @@ pub mod decoded_size;
 mod dictionary;
 mod divisor;
 mod encode;
+#[cfg(test)]
+mod examples;
 mod fixed;
 mod floats;
 pub mod gather;

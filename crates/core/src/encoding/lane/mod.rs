@@ -18,6 +18,8 @@
 
 mod decode;
 mod encode;
+#[cfg(test)]
+mod examples;
 mod factor;
 mod fit;
 mod lookup;

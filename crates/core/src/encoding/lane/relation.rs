@@ -4,7 +4,7 @@ use super::lookup::Lookup;
 use crate::encoding::wire::{Reader, put_signed, put_varint};
 use crate::error::{Result, ensure_intact};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(in crate::encoding) struct Relation {
     pub prediction: Prediction,
     /// The columns that `prediction` works on.
@@ -13,7 +13,7 @@ pub(in crate::encoding) struct Relation {
     pub factor: Option<usize>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(in crate::encoding) enum Prediction {
     #[default]
     None,
@@ -34,7 +34,7 @@ impl Relation {
 }
 
 /// `(bias + sum of weight * operand) >> shift`
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(in crate::encoding) struct Linear {
     pub weights: Vec<i64>,
     pub bias: i64,
@@ -73,7 +73,7 @@ impl Linear {
 }
 
 /// `a * b * multiplier / divisor`, with halves rounded up.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::encoding) struct Product {
     pub multiplier: i64,
     pub divisor: i64,

@@ -9,6 +9,8 @@
 //! A threshold in a search only decides what is worth estimating. A looser one plans more slowly
 //! and may find more; none can make a value wrong. `schedule` says which chunks are planned.
 
+#[cfg(test)]
+mod examples;
 mod lookup;
 mod product;
 mod regression;

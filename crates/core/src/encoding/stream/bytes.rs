@@ -7,9 +7,9 @@ use crate::encoding::codec::{lzma2_compress, lzma2_decompress, zstd_compress, zs
 use crate::encoding::wire::{Reader, put_count};
 use crate::error::{Error, ErrorExt, Result};
 
-const RAW: u8 = 0;
-const ZSTD: u8 = 1;
-const LZMA2: u8 = 2;
+pub(super) const RAW: u8 = 0;
+pub(super) const ZSTD: u8 = 1;
+pub(super) const LZMA2: u8 = 2;
 
 /// Below this many bytes, a codec's framing outweighs what it could save.
 pub(super) const WORTH_COMPRESSING: usize = 24;

@@ -14,6 +14,8 @@
 
 mod bytes;
 mod choose;
+#[cfg(test)]
+mod examples;
 mod pack;
 mod probe;
 mod unpack;
