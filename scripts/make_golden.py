@@ -36,6 +36,7 @@ class Case:
     effect: Callable[[pa.Table], pa.Table] = unchanged
     #: Makes the archive in place of the program.
     assemble: Callable[[], bytes] | None = None
+    version: str = "2.0"
 
 
 def sorted_by(*columns: str) -> Callable[[pa.Table], pa.Table]:
@@ -109,7 +110,7 @@ def make(binary: Path, case: Case, archive: Path, expected: Path) -> None:
     if case.assemble:
         archive.write_bytes(case.assemble())
     else:
-        freeze(binary, table, case.options, archive)
+        freeze(binary, table, f"--format-version {case.version} {case.options}", archive)
     write_arrow(case.effect(table), expected, pa.Codec("zstd", 19))
 
 

@@ -95,7 +95,7 @@ class Cursor:
 
     def choose(self, kind: str, names: tuple[str, ...], number: int) -> str:
         """The name that a tag stands for."""
-        require(number < len(names), f"unknown {kind} {number}")
+        require(number < len(names), f"written by a newer version: unknown {kind} {number}")
         self.seen.add(f"{kind} {names[number]}")
         return names[number]
 

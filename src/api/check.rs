@@ -20,7 +20,7 @@ use crate::sql::{environment, list_some, open, open_all, open_each, place, read_
 /// let ctx = SessionContext::new();
 /// # datafusion_permafrost::freeze(ctx.sql("FROM range(10)").await?, "x.permafrost", &Default::default()).await?;
 /// let audit = datafusion_permafrost::audit(&ctx, "x.permafrost").await?;
-/// assert_eq!((audit.version.as_str(), audit.orig_rows), ("2.0", 10));
+/// assert_eq!((audit.version.as_str(), audit.orig_rows), ("2.1", 10));
 /// # Ok(()) }
 /// ```
 pub async fn audit(ctx: &SessionContext, path: &str) -> Result<Audit> {

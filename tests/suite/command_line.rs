@@ -196,7 +196,7 @@ fn json_reports_have_their_keys() {
         audit["partition_keys"],
         audit["col_predictors"]["id"]["predictor"]
     ]);
-    assert_eq!(facts, json!(["2.0", "lzma2", 3, ["2020", "2021"], "delta_zigzag"]));
+    assert_eq!(facts, json!(["2.1", "lzma2", 3, ["2020", "2021"], "delta_zigzag"]));
     assert!(audit["expires_at"].as_str() > audit["freeze_date"].as_str());
     lab.run(&["verify", "v.permafrost", "--expect-digest", frozen["digest"].as_str().unwrap()])
         .ok();

@@ -13,7 +13,7 @@ use super::floats::Scaling;
 use super::lane::{References, SlotCache};
 use super::nulls::{compact, expand, valid_count};
 use super::stream::unpack;
-use super::wire::Reader;
+use super::wire::{Reader, unknown_tag};
 use super::{Class, dictionary, lane, nested, nulls, text};
 use crate::error::{Error, ErrorExt, Result};
 use crate::limits::MAX_CHUNK_ROWS;
@@ -138,6 +138,7 @@ impl Decoder<'_> {
             (NESTED, Class::Nested) => {
                 return nested::read(self, data_type, rows, nulls).map(Decoded::Array);
             }
+            (form, _) if form > NESTED => return Err(unknown_tag("form", form)),
             (form, _) => {
                 return Err(Error::damaged(format!("form {form} cannot hold {data_type}")));
             }

@@ -15,7 +15,7 @@ use super::fixed::from_buffers;
 use super::gather::gather;
 use super::nulls::{expand, for_each_valid, valid_count};
 use super::stream::{pack, pack_bytes, unpack, unpack_bytes};
-use super::wire::{Reader, put_count};
+use super::wire::{Reader, put_count, unknown_tag};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 const TERMINATED: u8 = 0;
@@ -146,7 +146,7 @@ impl TextValues {
         let lengths = match reader.byte()? {
             TERMINATED => None,
             WITH_LENGTHS => Some(unpack(reader, count)?),
-            layout => return Err(Error::damaged(format!("unknown text layout {layout}"))),
+            layout => return Err(unknown_tag("text layout", layout)),
         };
         let total = reader.count(allowance.left())?;
         allowance.spend(total, 1)?;

@@ -88,3 +88,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 }
+
+/// A block is decoded once its digest is right, so a tag that is not known here is no damage.
+pub(super) fn unknown_tag(what: &str, tag: u8) -> Error {
+    Error::newer(format_args!("it has the {what} {tag}"))
+}

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorExt, Result};
 
 macro_rules! keywords {
     ($(#[$doc:meta])* $name:ident, $what:literal {
-        $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)+
+        $($(#[$variant_doc:meta])* $variant:ident = $text:literal $(| $alias:literal)*,)+
     }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,7 +32,7 @@ macro_rules! keywords {
 
             fn from_str(text: &str) -> Result<Self> {
                 match text.trim().to_ascii_lowercase().as_str() {
-                    $($text => Ok(Self::$variant),)+
+                    $($text $(| $alias)* => Ok(Self::$variant),)+
                     _ => Err(Error::option(format!(
                         "unknown {} {text:?}; choose from {}", $what, [$($text),+].join(", ")
                     ))),
@@ -96,8 +96,10 @@ keywords! {
     FormatVersion, "format_version" {
         /// What the Python package `permafrost-framework` reads. It cannot hold every value.
         V1 = "1",
-        /// Exact for every Arrow type.
-        V2 = "2",
+        /// Exact for every Arrow type, and only what the first release reads: version 2.0.
+        V2 = "2" | "2.0",
+        /// Format 2 with the features that later releases have added.
+        V2_1 = "2.1",
     }
 }
 

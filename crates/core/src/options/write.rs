@@ -49,14 +49,14 @@ impl Default for WriteOptions {
             retention_days: 0,
             predictors: Vec::new(),
             read_back: true,
-            format_version: FormatVersion::V2,
+            format_version: FormatVersion::V2_1,
             overwrite: false,
         }
     }
 }
 
 impl WriteOptions {
-    /// The defaults: format 2, zstd level 19, exact, and read back before it is written.
+    /// The defaults: format 2.1, zstd level 19, exact, and read back before it is written.
     pub fn new() -> Self {
         Self::default()
     }
@@ -117,7 +117,7 @@ impl WriteOptions {
         self
     }
 
-    /// The file format.
+    /// The file format. A feature that it lacks is off, and an error if it is asked for.
     pub fn with_format_version(mut self, version: FormatVersion) -> Self {
         self.format_version = version;
         self
@@ -185,7 +185,7 @@ impl WriteOptions {
     pub(crate) fn codec(&self) -> Codec {
         self.codec.unwrap_or(match self.format_version {
             FormatVersion::V1 => Codec::Lzma2,
-            FormatVersion::V2 => Codec::Zstd,
+            FormatVersion::V2 | FormatVersion::V2_1 => Codec::Zstd,
         })
     }
 
@@ -199,7 +199,7 @@ impl WriteOptions {
     pub(crate) fn chunk_rows(&self) -> usize {
         self.chunk_rows.unwrap_or(match self.format_version {
             FormatVersion::V1 => 10_000,
-            FormatVersion::V2 => 65_536,
+            FormatVersion::V2 | FormatVersion::V2_1 => 65_536,
         })
     }
 }
@@ -220,6 +220,9 @@ pub trait WriteOptionsExt {
         "format_version",
     ];
 
+    /// Refuses `option`, which was asked for, if the version to write is older than `least`.
+    fn require_version(&self, option: &str, least: FormatVersion) -> Result<()>;
+
     fn overwrites(&self) -> bool;
     fn partition_by(&self) -> &[String];
     /// The codec, its level and the rows in a chunk, with the defaults filled in.
@@ -227,6 +230,18 @@ pub trait WriteOptionsExt {
 }
 
 impl WriteOptionsExt for WriteOptions {
+    fn require_version(&self, option: &str, least: FormatVersion) -> Result<()> {
+        if self.format_version >= least {
+            return Ok(());
+        }
+        Err(Error::option(format!(
+            "{} needs {} {least}, not {}",
+            OptionName(option),
+            OptionName("format_version"),
+            self.format_version
+        )))
+    }
+
     fn overwrites(&self) -> bool {
         self.overwrite
     }

@@ -1,12 +1,14 @@
 //! Crafted blocks of format 2, spelt out byte by byte.
 
 use arrow::datatypes::DataType;
+use permafrost_core::ErrorKind;
 use permafrost_core::internal::{MAX_CHUNK_BYTES, MAX_CHUNK_ROWS};
+use permafrost_harness::archives;
 use permafrost_harness::draft::format2::Draft;
 use permafrost_harness::draft::varint as count;
 
 use super::format2::schema;
-use super::{bombs, check, damaged, too_large};
+use super::{bombs, check, damaged, newer, too_large};
 
 /// The start of a node without nulls, for each form.
 const INTEGERS: &[u8] = &[0, 0];
@@ -80,4 +82,33 @@ fn types_of_a_huge_fixed_size_are_refused() {
     let parts = [NESTED, &constant(0), BYTES, &[1, 0, 0]];
     let file = file(DataType::new_list(huge, true), 4096, &parts);
     check("v2_empty_lists_of_huge_items", file, too_large("these types"));
+}
+
+#[test]
+fn an_unknown_tag_is_from_a_later_release() {
+    let integers = |parts: &[&[u8]]| file(DataType::Int64, 3, parts);
+    check("v2_unknown_form", integers(&[&[0, 99]]), newer("form 99"));
+    check("v2_unknown_prediction", integers(&[INTEGERS, &[15]]), newer("lane kind 15"));
+    check("v2_unknown_lane_flag", integers(&[INTEGERS, &[0x40]]), newer("lane kind 64"));
+    check("v2_unknown_packer", integers(&[INTEGERS, NO_PREDICTION, &[99]]), newer("packer 99"));
+    let plane = integers(&[INTEGERS, NO_PREDICTION, &[3, 0, 1, 1, 99]]);
+    check("v2_unknown_codec", plane, newer("codec 99"));
+    check("v2_unknown_layout", file(DataType::Utf8, 1, &[BYTES, &[99]]), newer("layout 99"));
+    check(
+        "v2_unknown_precision",
+        file(DataType::Float64, 1, &[&[0, 1, 99]]),
+        newer("precision 99"),
+    );
+    check("v2_form_of_another_type", integers(&[BYTES]), damaged("cannot hold"));
+}
+
+#[test]
+fn an_unknown_tag_in_a_damaged_block_is_damage() {
+    let mut file = file(DataType::Int64, 3, &[INTEGERS, NO_PREDICTION, &constant(7)]);
+    let end = archives::open(&file.clone().into()).unwrap().description.chunks[0].frame.end;
+    file[end as usize - 2] = 99;
+    for verify in [true, false] {
+        let error = archives::scan(&file.clone().into(), verify).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Damaged, "{error}");
+    }
 }

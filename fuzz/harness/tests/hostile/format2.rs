@@ -159,6 +159,8 @@ fn what_needs_a_later_release_says_so() {
     check("v2_required_feature_in_index", with_index(1, require), newer("\"x\""));
     let file = with_index(1, |index| index["features"]["required"] = json!(["x"]));
     check("v2_required_feature_in_valid_index", file, newer("\"x\""));
+    let file = with_index(1, |index| index["columns"][0]["predictor"][0] = "oracle".into());
+    check("v2_unknown_predictor", file, newer("oracle"));
 }
 
 #[test]

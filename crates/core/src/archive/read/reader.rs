@@ -7,7 +7,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 
 use super::{OpenChunk, StoredChunk};
 use crate::archive::{Archive, Loaded, Reader, Workers};
-use crate::error::{ErrorExt, Result};
+use crate::error::{ErrorExt, ErrorKind, Result};
 use crate::format::Access;
 use crate::options::{ReadOptions, ReadOptionsExt};
 
@@ -27,6 +27,7 @@ struct Shared {
 pub struct LoadedChunk {
     shared: Arc<Shared>,
     ordinal: usize,
+    access: Access,
     loaded: Loaded,
 }
 
@@ -83,11 +84,37 @@ impl ChunkReader {
         T: Send + 'static,
         F: Fn(&LoadedChunk) -> Result<T> + Send + Sync + 'static,
     {
+        let reader = self.clone();
+        let decode = Arc::new(decode);
+        let first_try = self.try_once(chunk, self.0.access.clone(), decode.clone()).await?;
+        Ok(async move {
+            match first_try.await {
+                // Only its digest tells a block of a later release from a damaged one.
+                Err(error)
+                    if error.kind() == ErrorKind::NewerVersion && !reader.0.access.verify =>
+                {
+                    let access = Access { verify: true, ..reader.0.access.clone() };
+                    reader.try_once(chunk, access, decode).await?.await
+                }
+                outcome => outcome,
+            }
+        })
+    }
+
+    async fn try_once<T, F>(
+        &self,
+        chunk: usize,
+        access: Access,
+        decode: Arc<F>,
+    ) -> Result<impl Future<Output = Result<T>> + Send + use<T, F>>
+    where
+        T: Send + 'static,
+        F: Fn(&LoadedChunk) -> Result<T> + Send + Sync + 'static,
+    {
         let shared = self.0.clone();
-        let ranges =
-            shared.archive.description.ranges(chunk, &shared.columns, shared.access.verify);
+        let ranges = shared.archive.description.ranges(chunk, &shared.columns, access.verify);
         let loaded = shared.reader.load(&ranges).await?;
-        let loaded = LoadedChunk { shared, ordinal: chunk, loaded };
+        let loaded = LoadedChunk { shared, ordinal: chunk, access, loaded };
         Ok(self.0.workers.spawn(move || decode(&loaded)).finish())
     }
 }
@@ -96,13 +123,13 @@ impl LoadedChunk {
     /// Gives `work` the open chunk, or `None` if the reader has no columns. Each thread that
     /// shares in decoding a chunk opens it for itself.
     pub fn with_columns<T>(&self, work: impl FnOnce(Option<OpenChunk>) -> Result<T>) -> Result<T> {
-        let Shared { archive, columns, access, .. } = &*self.shared;
+        let Shared { archive, columns, .. } = &*self.shared;
         if columns.is_empty() {
             return work(None);
         }
         let fetch = |range: Range<u64>| self.loaded.get(range);
         let chunk = StoredChunk::indexed(&archive.description, self.ordinal, &fetch);
-        work(Some(chunk.open(columns, access)?))
+        work(Some(chunk.open(columns, &self.access)?))
     }
 
     /// The bytes that have been read for it so far.
@@ -111,11 +138,11 @@ impl LoadedChunk {
     }
 
     fn batch(&self) -> Result<RecordBatch> {
-        let Shared { archive, columns, access, .. } = &*self.shared;
+        let Shared { archive, columns, .. } = &*self.shared;
         let fetch = |range: Range<u64>| self.loaded.get(range);
         let chunk = StoredChunk::indexed(&archive.description, self.ordinal, &fetch);
         if !columns.is_empty() {
-            return chunk.batch(columns, access);
+            return chunk.batch(columns, &self.access);
         }
         let schema = Arc::new(chunk.header.schema.project(&[])?);
         let options = RecordBatchOptions::new().with_row_count(Some(chunk.info.rows));

@@ -111,7 +111,7 @@ impl FileWriter {
         });
         let body = match options.format_version {
             FormatVersion::V1 => Body::Format1(format1::Writer::new(environment, settings)?),
-            FormatVersion::V2 => {
+            FormatVersion::V2 | FormatVersion::V2_1 => {
                 Body::Format2(Box::new(format2::Writer::new(environment, settings)?))
             }
         };

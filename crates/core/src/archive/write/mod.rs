@@ -84,7 +84,7 @@ pub fn check_options(schema: &Schema, options: &WriteOptions) -> Result<()> {
     }
     for (name, predictor) in &options.predictors {
         let field = schema.field(column_index(schema, name, "predictors")?);
-        if options.format_version == FormatVersion::V2 {
+        if options.format_version != FormatVersion::V1 {
             check_forced(field, *predictor)?;
         }
     }

@@ -11,6 +11,7 @@ pub(super) use search::{Candidate, FLOATING_MARGIN_BITS, candidates};
 use super::Compression;
 use super::stream::{pack, take_constant, unpack};
 use super::wire::Reader;
+use crate::encoding::wire::unknown_tag;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 /// The powers of ten that a float holds exactly.
@@ -132,7 +133,8 @@ impl Scaling {
             (4, 0) => Precision::Single,
             (8, 0) => Precision::Double,
             (8, 1) => Precision::Widened,
-            _ => return Err(Error::damaged("unknown float precision")),
+            (_, tag @ 2..) => return Err(unknown_tag("float precision", tag)),
+            _ => return Err(Error::damaged("only float64 can be widened")),
         };
         let (exponent, exponents) = match take_constant(reader, count)? {
             Some(exponent) => (exponent, Vec::new()),

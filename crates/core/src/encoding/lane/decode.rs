@@ -9,7 +9,7 @@ use super::{
 };
 use crate::encoding::divisor::ExactDivisor;
 use crate::encoding::stream::{take_constant, unpack};
-use crate::encoding::wire::Reader;
+use crate::encoding::wire::{Reader, unknown_tag};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 /// The columns that a lane refers to.
@@ -27,10 +27,9 @@ pub(in crate::encoding) fn read(
 ) -> Result<Vec<i64>> {
     let flags = reader.byte()?;
     let malformed = || Error::damaged(format!("a lane of kind {flags} has the wrong references"));
-    ensure_intact!(
-        flags & !(PREDICTION_MASK | RANKED | FACTORED) == 0,
-        "unknown lane kind {flags}"
-    );
+    if flags & !(RANKED | FACTORED) > LOOKUP_CHOICE {
+        return Err(unknown_tag("lane kind", flags));
+    }
     let mut operands = references.lanes.as_slice();
     let factor = match flags & FACTORED {
         0 => None,

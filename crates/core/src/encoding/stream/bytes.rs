@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use crate::encoding::Compression;
 use crate::encoding::codec::{lzma2_compress, lzma2_decompress, zstd_compress, zstd_decompress};
-use crate::encoding::wire::{Reader, put_count};
-use crate::error::{Error, ErrorExt, Result};
+use crate::encoding::wire::{Reader, put_count, unknown_tag};
+use crate::error::Result;
 
 pub(super) const RAW: u8 = 0;
 pub(super) const ZSTD: u8 = 1;
@@ -82,6 +82,6 @@ pub(in crate::encoding) fn unpack_bytes<'a>(
         RAW => reader.bytes(length).map(Cow::Borrowed),
         ZSTD => zstd_decompress(reader.sized_bytes()?, length).map(Cow::Owned),
         LZMA2 => lzma2_decompress(reader.sized_bytes()?, length).map(Cow::Owned),
-        tag => Err(Error::damaged(format!("unknown codec {tag}"))),
+        tag => Err(unknown_tag("codec", tag)),
     }
 }

@@ -6,7 +6,7 @@ use pco::standalone::{DecompressorItem, FileDecompressor};
 
 use super::bytes::unpack_bytes;
 use super::{BIT_PACKED, CONSTANT, DELTA, INTERLEAVED, MAX_DEPTH, PCO, PLANES, SPARSE};
-use crate::encoding::wire::Reader;
+use crate::encoding::wire::{Reader, unknown_tag};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 
 pub(in crate::encoding) fn unpack(reader: &mut Reader, length: usize) -> Result<Vec<i64>> {
@@ -52,6 +52,7 @@ fn append(reader: &mut Reader, length: usize, out: &mut Vec<i64>, depth: u8) -> 
             out.resize(start + length, reader.signed()?);
             patch(reader, &mut out[start..], depth + 1)?;
         }
+        tag if tag > PCO => return Err(unknown_tag("packer", tag)),
         tag => {
             let mapping = WordMapping { base: reader.signed()?, step: reader.varint()? as i64 };
             match (tag, reader.byte()?) {
@@ -63,7 +64,9 @@ fn append(reader: &mut Reader, length: usize, out: &mut Vec<i64>, depth: u8) -> 
                 (PCO, 2) => pco::<u16>(reader, length, mapping, out)?,
                 (PCO, 4) => pco::<u32>(reader, length, mapping, out)?,
                 (PCO, 8) => pco::<u64>(reader, length, mapping, out)?,
-                (tag, size) => return Err(Error::damaged(format!("unknown packer {tag}/{size}"))),
+                (tag, size) => {
+                    return Err(Error::damaged(format!("packer {tag} cannot have size {size}")));
+                }
             }
         }
     }

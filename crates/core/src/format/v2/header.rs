@@ -15,11 +15,11 @@ use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::magic::FORMAT_2_MAGIC;
 use crate::format::{Header, Parsed, VersionDetails, check_digest, parse_json, sha256};
 use crate::limits::{MAX_HEADER_BYTES, MAX_HEADER_ENTRIES};
-use crate::options::WriteOptions;
+use crate::options::{FormatVersion, WriteOptions};
 
 /// The zstd level. A schema is small, so a higher one would gain only a few bytes.
 const SCHEMA_LEVEL: i32 = 9;
-const VERSION: (u8, u8) = (2, 0);
+const MAJOR_VERSION: u8 = 2;
 const WRITER: &str = concat!("datafusion-permafrost ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Serialize, Deserialize)]
@@ -63,7 +63,8 @@ pub(super) fn write_header(
     };
     let settings = serde_json::to_vec(&settings).map_err(Error::internal)?;
     let schema = schema_json(schema)?;
-    let mut body = vec![VERSION.0, VERSION.1];
+    let minor_version = u8::from(options.format_version >= FormatVersion::V2_1);
+    let mut body = vec![MAJOR_VERSION, minor_version];
     body.extend_from_slice(file_id);
     put_count(&mut body, settings.len());
     body.extend_from_slice(&settings);
@@ -89,7 +90,7 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
     check_digest(sha256(&[&bytes[..8 + length]]), &digest)?;
     let mut reader = Reader::new(body);
     let version = (reader.byte()?, reader.byte()?);
-    if magic != *FORMAT_2_MAGIC || version.0 != VERSION.0 {
+    if magic != *FORMAT_2_MAGIC || version.0 != MAJOR_VERSION {
         return Err(Error::newer(format_args!("format {}.{}", version.0, version.1)));
     }
     let (file_id, settings) = (reader.array()?, reader.sized_bytes()?);

@@ -13,7 +13,7 @@ use crate::encoding::wire::{Reader, put_count};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::bounds::{self, End, HAS_NAN};
 use crate::format::{
-    BlockInfo, ChunkInfo, ColumnInfo, Description, Digest, Header, OtherFrame, parse_json,
+    BlockInfo, ChunkInfo, ColumnInfo, Description, Digest, Header, OtherFrame, brief, parse_json,
 };
 use crate::limits::{MAX_HEADER_ENTRIES, MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
 use crate::options::Predictor;
@@ -119,8 +119,11 @@ impl Index {
             ensure_intact!(index.features.required.is_empty(), "it needs a feature");
             Ok(index)
         });
-        let mut index =
-            parsed.or_else(|error| Features::check(&json, most_entries).and(Err(error)))?;
+        let mut index = parsed.or_else(|error| {
+            Features::check(&json, most_entries)?;
+            check_predictor_names(&json, most_entries)?;
+            Err(error)
+        })?;
         let (digests, rest) = reader.rest().as_chunks();
         let (frames, chunks) = (index.frame_kinds.len(), index.chunk_rows.len());
         ensure_intact!(
@@ -159,6 +162,28 @@ impl Index {
             self.columns.iter().all(|column| column.nulls[ordinal] as usize <= chunk.rows);
         ensure_intact!(null_counts_fit, "chunk {ordinal} has more nulls than rows");
         Ok(chunk)
+    }
+}
+
+/// The index's digest is right, so a name that is not known here is one that a later release has.
+fn check_predictor_names(json: &[u8], most_entries: usize) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Columns<'a> {
+        #[serde(borrow)]
+        columns: Vec<Names<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct Names<'a> {
+        #[serde(borrow)]
+        predictor: Vec<&'a str>,
+    }
+    let Ok(Columns { columns }) = parse_json(json, most_entries) else {
+        return Ok(());
+    };
+    let mut names = columns.iter().flat_map(|column| &column.predictor);
+    match names.find(|name| name.parse::<Predictor>().is_err()) {
+        Some(name) => Err(Error::newer(format_args!("it has the predictor {:?}", brief(name)))),
+        None => Ok(()),
     }
 }
 
