@@ -1,6 +1,6 @@
 //! An archive of either version, as its header and index describe it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,8 +8,8 @@ use arrow::array::{ArrayRef, UInt64Array};
 use arrow::datatypes::SchemaRef;
 
 use super::{Digest, v1, v2};
-use crate::encoding::BlockHead;
 use crate::encoding::quant::ErrorBound;
+use crate::encoding::{BlockHead, with_references};
 use crate::options::Predictor;
 
 // Format 1 does not record decoded sizes, so these stand in: the usual ratio of its codecs, and a
@@ -128,14 +128,7 @@ impl ChunkInfo {
 
     /// `columns` and all those that they refer to, directly or through a chain, ascending.
     pub fn with_references(&self, columns: &[usize]) -> Vec<usize> {
-        let mut needed = BTreeSet::new();
-        let mut pending = columns.to_vec();
-        while let Some(column) = pending.pop() {
-            if needed.insert(column) {
-                pending.extend(self.references(column));
-            }
-        }
-        needed.into_iter().collect()
+        with_references(columns, |column| self.references(column).iter().copied())
     }
 }
 

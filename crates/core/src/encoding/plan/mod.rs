@@ -24,7 +24,7 @@ pub use schedule::PlanSchedule;
 use statistics::Statistics;
 
 use super::lane::{Fit, Lane, Relation};
-use super::{Column, Compression};
+use super::{Column, Compression, with_references};
 use crate::limits::MAX_REFERENCES;
 
 /// Fewer rows cannot repay a relation, nor show one reliably.
@@ -110,24 +110,13 @@ impl Plan {
         true
     }
 
-    /// What `column` would need if `target` referred to `references`, by a depth-first search.
+    /// What `column` would need if `target` referred to `references`.
     fn needed_by(&self, column: usize, target: usize, references: &[usize]) -> Vec<usize> {
-        let mut needed = Vec::new();
-        let mut pending = vec![column];
-        while let Some(next) = pending.pop() {
-            let direct = if next == target {
-                references.to_vec()
-            } else {
-                self.relation(next).map(Relation::references).unwrap_or_default()
-            };
-            for other in direct {
-                if !needed.contains(&other) {
-                    needed.push(other);
-                    pending.push(other);
-                }
-            }
-        }
-        needed
+        let references_of = |column: usize| match self.relation(column) {
+            _ if column == target => references.to_vec(),
+            relation => relation.map(Relation::references).unwrap_or_default(),
+        };
+        with_references(&references_of(column), references_of)
     }
 }
 
