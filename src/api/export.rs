@@ -1,10 +1,13 @@
 //! Unfreezing into a file of another format.
 
+use std::fmt;
 use std::io::{IsTerminal, Write};
+use std::sync::Arc;
 
+use arrow::datatypes::Schema;
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
-use permafrost_convert::{Dictionaries, Encoder, ExportFormat};
+use permafrost_convert::{CsvOptions, Dictionaries, Encoder, ExportFormat, RowLabels};
 use permafrost_core::internal::{ErrorExt, Location, OptionName, Output, blocking};
 use permafrost_core::{Error, Result};
 
@@ -19,8 +22,25 @@ use crate::sql::place;
 pub struct ExportOptions {
     format: Option<ExportFormat>,
     overwrite: bool,
-    spreadsheet_safe: bool,
+    csv: CsvOptions,
     observer: Observer,
+    warnings: Warnings,
+}
+
+/// Who is told of what an export could not keep.
+#[derive(Clone)]
+struct Warnings(Arc<dyn Fn(&str) + Send + Sync>);
+
+impl Default for Warnings {
+    fn default() -> Self {
+        Self(Arc::new(|_| {}))
+    }
+}
+
+impl fmt::Debug for Warnings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Warnings")
+    }
 }
 
 impl ExportOptions {
@@ -43,7 +63,31 @@ impl ExportOptions {
 
     /// In CSV, puts `'` before text that a spreadsheet would run as a formula. This changes it.
     pub fn with_spreadsheet_safe(mut self, spreadsheet_safe: bool) -> Self {
-        self.spreadsheet_safe = spreadsheet_safe;
+        self.csv.spreadsheet_safe = spreadsheet_safe;
+        self
+    }
+
+    /// Starts CSV with the byte-order mark by which Excel knows UTF-8, and makes it spreadsheet-safe.
+    pub fn with_excel(mut self, excel: bool) -> Self {
+        self.csv.excel = excel;
+        self
+    }
+
+    /// The ASCII character between the fields of CSV.
+    pub fn with_delimiter(mut self, delimiter: u8) -> Self {
+        self.csv.delimiter = Some(delimiter);
+        self
+    }
+
+    /// The decimal mark of numbers in CSV: `.` or `,`.
+    pub fn with_decimal(mut self, mark: char) -> Self {
+        self.csv.decimal = Some(mark);
+        self
+    }
+
+    /// Calls `warn` with a sentence for each thing that the output could not keep.
+    pub fn with_warnings(mut self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.warnings = Warnings(Arc::new(warn));
         self
     }
 
@@ -58,7 +102,7 @@ impl ExportOptions {
         if selection.columns.as_ref().is_some_and(Vec::is_empty) {
             return Err(Error::option(format!("{} names no column", OptionName("columns"))));
         }
-        self.format_of(output).map(drop)
+        self.csv.validate(self.format_of(output)?)
     }
 
     fn format_of(&self, output: &str) -> Result<ExportFormat> {
@@ -100,8 +144,17 @@ pub async fn unfreeze_to(
                     blocking(move || dictionaries.collect(&batch).map(|()| dictionaries)).await?;
             }
         }
-        let mut encoder =
-            Encoder::new(format, batches.schema(), options.spreadsheet_safe, dictionaries)?;
+        let mut schema = batches.schema();
+        if matches!(format, ExportFormat::Parquet | ExportFormat::Arrow)
+            && would_mislabel(ctx, input, &schema, planned.rows).await?
+        {
+            schema = Arc::new(RowLabels::removed_from(&schema));
+            options.warnings.0(
+                "the pandas index is left out: this archive holds it only as a range of \
+                 positions, which these rows no longer have",
+            );
+        }
+        let mut encoder = Encoder::new(format, schema, &options.csv, dictionaries)?;
         while let Some(batch) = batches.try_next().await? {
             count(batch.num_rows());
             rows += batch.num_rows() as u64;
@@ -109,13 +162,33 @@ pub async fn unfreeze_to(
             (bytes, encoder) = blocking(move || Ok((encoder.write(&batch)?, encoder))).await?;
             emit(&mut file, bytes).await?;
         }
-        emit(&mut file, blocking(move || encoder.finish()).await?).await.map(|()| rows)
+        let mut warnings = Vec::new();
+        let (bytes, warnings) =
+            blocking(move || Ok((encoder.finish(&mut warnings)?, warnings))).await?;
+        warnings.iter().for_each(|warning| options.warnings.0(warning));
+        emit(&mut file, bytes).await.map(|()| rows)
     };
     let outcome = copy.await;
     match file {
         Some(file) => file.commit(outcome).await,
         None => outcome,
     }
+}
+
+/// Whether the schema has pandas labels that go by position, as the first release left them, and
+/// the `rows` are not all of one archive in their first order.
+async fn would_mislabel(
+    ctx: &SessionContext,
+    input: &str,
+    schema: &Schema,
+    rows: Option<u64>,
+) -> Result<bool> {
+    let Some(labels) = RowLabels::of(schema) else { return Ok(false) };
+    let Some(rows) = rows.filter(|&rows| labels.covers(rows)) else { return Ok(true) };
+    Ok(match super::audit_all(ctx, input).await?.as_slice() {
+        [archive] => archive.orig_rows != rows || !archive.partition_cols.is_empty(),
+        _ => true,
+    })
 }
 
 async fn emit(file: &mut Option<Output>, bytes: Vec<u8>) -> Result<()> {

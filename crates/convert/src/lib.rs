@@ -5,10 +5,15 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod export;
+mod footer;
 mod import;
-mod leaves;
+mod json_text;
+mod nested;
+mod pandas;
+mod parquet_annotations;
 
-pub use export::{Dictionaries, Encoder, ExportFormat, SampledCsvSize};
+pub use export::{CsvOptions, Dictionaries, Encoder, ExportFormat, SampledCsvSize};
 pub use import::{
     DroppedRows, Input, InputFile, InputOptions, InputSummary, InputTable, detect_for_fuzzing,
 };
+pub use pandas::RowLabels;

@@ -1,17 +1,21 @@
 //! JSON that keeps what Arrow's writer changes: NaN, the infinities, a dictionary's null entries,
-//! and the dates that it cannot spell.
+//! the dates that it cannot spell, and text that is JSON already.
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, AsArray, RecordBatch, StructArray};
+use arrow::array::{Array, AsArray, MapArray, RecordBatch, StructArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
 use arrow::error::ArrowError;
 use arrow::json::writer::{EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::spelling::speller;
+use crate::json_text;
+use crate::nested::children;
 
 pub(super) struct JsonEncoder {
     is_array: bool,
@@ -91,6 +95,13 @@ impl EncoderFactory for ExactValues {
         array: &'a dyn Array,
         options: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        // Arrow hands a list's own field down to its items, which would hide their mark.
+        if let Some(item) = list_item(array.data_type())
+            && !Arc::ptr_eq(item, field)
+            && holds_json_text(item)
+        {
+            return make_encoder(item, array, options).map(Some);
+        }
         let encoder = match array.as_any_dictionary_opt() {
             Some(dictionary) if !dictionary.values().is_empty() => {
                 let keys = dictionary.normalized_keys();
@@ -103,10 +114,61 @@ impl EncoderFactory for ExactValues {
                 self.spelt(field, array, move |row| !wide.value(row).is_finite())?
             }
             _ if array.data_type().is_temporal() => self.spelt(field, array, |_| true)?,
-            _ => return Ok(None),
+            _ if array.data_type().is_string() && json_text::is_marked(field) => embedded(array)?,
+            _ => match array.as_map_opt() {
+                Some(map) if map.key_type().is_string() && holds_json_text(field) => {
+                    object(map, options)?
+                }
+                _ => return Ok(None),
+            },
         };
         Ok(Some(NullableEncoder::new(Box::new(encoder), array.logical_nulls())))
     }
+}
+
+fn list_item(data_type: &DataType) -> Option<&FieldRef> {
+    match data_type {
+        DataType::Struct(_) | DataType::Map(..) => None,
+        other => children(other).first(),
+    }
+}
+
+fn holds_json_text(field: &FieldRef) -> bool {
+    json_text::is_marked(field) || children(field.data_type()).iter().any(holds_json_text)
+}
+
+/// Writes JSON text as the value that it spells. Whatever is marked so but is not stays a string.
+fn embedded(array: &dyn Array) -> Result<Encode<'static>, ArrowError> {
+    let texts = cast(array, &DataType::Utf8View)?.as_string_view().clone();
+    Ok(Encode(Box::new(move |row, out| {
+        let text = texts.value(row);
+        let json = match serde_json::from_str::<&RawValue>(text) {
+            Ok(_) => json_text::compact(text),
+            Err(_) => Value::from(text).to_string(),
+        };
+        out.extend_from_slice(json.as_bytes());
+    })))
+}
+
+/// Like Arrow's encoder of maps, but its keys and its values each have their own field.
+fn object<'a>(map: &'a MapArray, options: &'a EncoderOptions) -> Result<Encode<'a>, ArrowError> {
+    let fields = map.entries().fields();
+    let mut keys = make_encoder(&fields[0], map.keys(), options)?;
+    let mut values = make_encoder(&fields[1], map.values(), options)?;
+    Ok(Encode(Box::new(move |row, out| {
+        let entries = map.offsets()[row] as usize..map.offsets()[row + 1] as usize;
+        out.push(b'{');
+        for entry in entries.clone() {
+            out.extend((entry > entries.start).then_some(b','));
+            keys.encode(entry, out);
+            out.push(b':');
+            match values.is_null(entry) {
+                true => out.extend_from_slice(b"null"),
+                false => values.encode(entry, out),
+            }
+        }
+        out.push(b'}');
+    })))
 }
 
 type EncodeRow<'a> = dyn FnMut(usize, &mut Vec<u8>) + 'a;

@@ -4,24 +4,31 @@
 //! a module. `spelling` turns a value into text for CSV and JSON, and `csv_size` measures with it.
 
 mod csv;
+mod csv_options;
 mod csv_size;
+mod decimal_mark;
 mod dictionaries;
 mod json;
+mod lines;
 mod parquet;
 mod spelling;
+#[cfg(test)]
+mod tests;
 
 use std::str::FromStr;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::FileWriter;
+pub use csv_options::CsvOptions;
 pub use csv_size::SampledCsvSize;
 pub use dictionaries::Dictionaries;
-use permafrost_core::internal::ErrorExt;
+use permafrost_core::internal::{ErrorExt, compacted};
 use permafrost_core::{Error, Result};
 
 use self::csv::CsvEncoder;
 use self::json::JsonEncoder;
+use self::lines::LinesEncoder;
 use self::parquet::ParquetEncoder;
 
 /// A format that an archive can be unfrozen to.
@@ -40,6 +47,8 @@ pub enum ExportFormat {
     Parquet,
     /// An Arrow IPC file, which keeps every type.
     Arrow,
+    /// The bytes of the files that were frozen as lines, from the column `line`.
+    Lines,
 }
 
 impl FromStr for ExportFormat {
@@ -54,9 +63,10 @@ impl FromStr for ExportFormat {
             "jsonl" | "ndjson" => Self::JsonLines,
             "parquet" => Self::Parquet,
             "arrow" | "feather" | "ipc" => Self::Arrow,
+            "lines" => Self::Lines,
             _ => {
                 return Err(Error::option(format!(
-                    "unknown output format {extension:?}; choose from csv, tsv, json, jsonl, parquet, arrow"
+                    "unknown output format {extension:?}; choose from csv, tsv, json, jsonl, parquet, arrow, lines"
                 )));
             }
         })
@@ -69,6 +79,7 @@ pub struct Encoder(FormatEncoder);
 enum FormatEncoder {
     Csv(CsvEncoder),
     Json(JsonEncoder),
+    Lines(LinesEncoder),
     Parquet(Box<ParquetEncoder>),
     Arrow(Box<FileWriter<Vec<u8>>>, Dictionaries),
 }
@@ -77,18 +88,16 @@ impl Encoder {
     pub fn new(
         format: ExportFormat,
         schema: SchemaRef,
-        spreadsheet_safe: bool,
+        csv: &CsvOptions,
         dictionaries: Dictionaries,
     ) -> Result<Self> {
+        csv.validate(format)?;
         Ok(Self(match format {
-            ExportFormat::Csv => {
-                FormatEncoder::Csv(CsvEncoder::new(&schema, b',', spreadsheet_safe))
-            }
-            ExportFormat::Tsv => {
-                FormatEncoder::Csv(CsvEncoder::new(&schema, b'\t', spreadsheet_safe))
-            }
+            ExportFormat::Csv => FormatEncoder::Csv(CsvEncoder::new(&schema, b',', csv)),
+            ExportFormat::Tsv => FormatEncoder::Csv(CsvEncoder::new(&schema, b'\t', csv)),
             ExportFormat::Json => FormatEncoder::Json(JsonEncoder::new(true)),
             ExportFormat::JsonLines => FormatEncoder::Json(JsonEncoder::new(false)),
+            ExportFormat::Lines => FormatEncoder::Lines(LinesEncoder::new(&schema)?),
             ExportFormat::Arrow => FormatEncoder::Arrow(
                 Box::new(FileWriter::try_new(Vec::new(), &schema)?),
                 dictionaries,
@@ -99,22 +108,27 @@ impl Encoder {
         }))
     }
 
+    /// A batch may share buffers with rows that a filter left out. Text is written value by value,
+    /// but the other formats get a copy without those.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
         match &mut self.0 {
             FormatEncoder::Csv(encoder) => encoder.write(batch),
             FormatEncoder::Json(encoder) => encoder.write(batch),
-            FormatEncoder::Parquet(encoder) => encoder.write(batch),
+            FormatEncoder::Lines(encoder) => encoder.write(batch),
+            FormatEncoder::Parquet(encoder) => encoder.write(&compacted(batch)?),
             FormatEncoder::Arrow(writer, dictionaries) => {
-                writer.write(&dictionaries.apply(batch)?)?;
+                writer.write(&dictionaries.apply(&compacted(batch)?)?)?;
                 Ok(std::mem::take(writer.get_mut()))
             }
         }
     }
 
-    pub fn finish(self) -> Result<Vec<u8>> {
+    /// Returns the last bytes, and adds a line to `warnings` for what the format could not hold.
+    pub fn finish(self, warnings: &mut Vec<String>) -> Result<Vec<u8>> {
         Ok(match self.0 {
-            FormatEncoder::Csv(encoder) => encoder.finish(),
+            FormatEncoder::Csv(encoder) => encoder.finish(warnings),
             FormatEncoder::Json(encoder) => encoder.finish(),
+            FormatEncoder::Lines(encoder) => encoder.finish(),
             FormatEncoder::Arrow(writer, _) => writer.into_inner()?,
             FormatEncoder::Parquet(encoder) => encoder.finish()?,
         })

@@ -8,6 +8,7 @@ mod columnar;
 mod csv;
 mod encoding;
 mod json;
+mod lines;
 
 mod detect;
 mod options;
@@ -29,6 +30,8 @@ use permafrost_core::internal::{ErrorExt, Scratch, TemporaryFile};
 use permafrost_core::{Error, Result};
 use tempfile::TempPath;
 
+pub(crate) use self::csv::SEPARATORS;
+pub(crate) use self::lines::LINE_COLUMN;
 pub use self::options::InputOptions;
 use self::options::{Format, InputFormat};
 use self::source::Source;

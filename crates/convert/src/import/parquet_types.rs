@@ -4,7 +4,7 @@
 
 use std::fs::File;
 
-use arrow::datatypes::{DataType, IntervalUnit, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, IntervalUnit, Schema, TimeUnit};
 use parquet::basic::Type as PhysicalType;
 use parquet::column::reader::get_typed_column_reader;
 use parquet::data_type::{FixedLenByteArray, FixedLenByteArrayType, Int96, Int96Type};
@@ -16,7 +16,7 @@ use permafrost_core::{Error, Result};
 
 use super::batch::BATCH_ROWS;
 use super::columnar::catching_panics;
-use crate::leaves::map_leaves;
+use crate::nested::map_leaves;
 
 /// `schema`, with types that hold every value of `file`. Doubtful columns are read to find out.
 pub(super) fn exact_schema(
@@ -25,16 +25,19 @@ pub(super) fn exact_schema(
     file: &File,
 ) -> Result<Schema> {
     let mut columns = columns.columns().iter().enumerate();
-    let mut exact = |leaf: &DataType| match (leaf, columns.next()) {
-        (DataType::Timestamp(TimeUnit::Nanosecond, zone), Some((index, column)))
-            if column.physical_type() == PhysicalType::INT96 =>
-        {
-            Ok(DataType::Timestamp(timestamp_unit(file, index)?, zone.clone()))
-        }
-        (DataType::Interval(IntervalUnit::DayTime), Some((index, _))) => {
-            interval_unit(file, index).map(DataType::Interval)
-        }
-        _ => Ok(leaf.clone()),
+    let mut exact = |leaf: Field| {
+        let data_type = match (leaf.data_type(), columns.next()) {
+            (DataType::Timestamp(TimeUnit::Nanosecond, zone), Some((index, column)))
+                if column.physical_type() == PhysicalType::INT96 =>
+            {
+                DataType::Timestamp(timestamp_unit(file, index)?, zone.clone())
+            }
+            (DataType::Interval(IntervalUnit::DayTime), Some((index, _))) => {
+                DataType::Interval(interval_unit(file, index)?)
+            }
+            (other, _) => other.clone(),
+        };
+        Ok(leaf.with_data_type(data_type))
     };
     let fields = schema
         .fields()

@@ -6,7 +6,7 @@ use crate::import::InputSummary;
 use crate::import::values::{NullTokens, looks_like_number};
 
 /// The later wins a tie, because it is the less likely to occur inside values.
-const CANDIDATES: [u8; 4] = [b',', b'|', b';', b'\t'];
+pub(crate) const SEPARATORS: [u8; 4] = [b',', b'|', b';', b'\t'];
 
 /// The separator that Excel's `sep=;` line names.
 pub(super) fn declared(text: &str) -> Option<u8> {
@@ -28,7 +28,7 @@ pub(super) fn guess(
 ) -> Option<u8> {
     let sample = |delimiter| Sample::take(text, ended, Syntax { delimiter, ..syntax });
     let single_column = is_column_of_numbers(&sample(None), decimal_comma);
-    let mut scores: Vec<_> = CANDIDATES
+    let mut scores: Vec<_> = SEPARATORS
         .into_iter()
         .filter(|&delimiter| !(delimiter == b',' && single_column))
         .filter_map(|delimiter| Some((score(&sample(Some(delimiter)))?, delimiter)))

@@ -17,6 +17,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use permafrost_core::Result;
 
+pub(crate) use self::delimiter::SEPARATORS;
 use self::layout::Layout;
 use self::rows::{Row, Rows};
 use super::batch::{BATCH_BYTES, BATCH_ROWS, VALUE_BYTES};

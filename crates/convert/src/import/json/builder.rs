@@ -15,6 +15,7 @@ use crate::import::options::TEXT_COLUMNS;
 use crate::import::source::changed;
 use crate::import::text::error_at;
 use crate::import::values::ColumnBuilder;
+use crate::json_text;
 
 pub(super) enum Builder {
     /// Numbers and booleans.
@@ -67,7 +68,7 @@ impl Builder {
             }
             (Self::Literal(column), Some(json)) => column.append(json)?,
             (Self::String(column), Some(json)) => column.append(&value::string(json, line)?)?,
-            (Self::Json(column), Some(json)) => column.append(&value::compact(json))?,
+            (Self::Json(column), Some(json)) => column.append(&json_text::compact(json))?,
             (Self::List { item, lengths, nulls }, json) => {
                 let mut length = 0;
                 for element in value::elements(json.unwrap_or("[]"), line)? {

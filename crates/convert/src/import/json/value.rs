@@ -83,14 +83,3 @@ pub(super) fn describe(error: &serde_json::Error) -> String {
     let message = error.to_string();
     message.split(" at line ").next().unwrap_or_default().to_owned()
 }
-
-/// Removes the white space between tokens, so that indentation does not change a value.
-pub(super) fn compact(json: &str) -> String {
-    let (mut in_string, mut escaped) = (false, false);
-    let keep = |&character: &char| {
-        in_string ^= character == '"' && !escaped;
-        escaped = character == '\\' && !escaped;
-        in_string || !character.is_ascii_whitespace()
-    };
-    json.chars().filter(keep).collect()
-}

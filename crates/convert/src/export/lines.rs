@@ -1,0 +1,50 @@
+//! The bytes of a file that was read as lines.
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Schema};
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
+
+use super::csv::value_type;
+use crate::import::LINE_COLUMN;
+
+/// Ends each line with a line feed, unless a NULL follows it.
+pub(super) struct LinesEncoder {
+    column: usize,
+    owes_line_feed: bool,
+}
+
+impl LinesEncoder {
+    pub(super) fn new(schema: &Schema) -> Result<Self> {
+        use DataType::*;
+        let found = schema.column_with_name(LINE_COLUMN).filter(|(_, field)| {
+            let values = value_type(field.data_type());
+            values.is_string() || matches!(values, Binary | LargeBinary | BinaryView)
+        });
+        let (column, _) = found.ok_or_else(|| {
+            Error::option(format!(
+                "the format lines needs a column {LINE_COLUMN:?} of text or bytes; choose another format"
+            ))
+        })?;
+        Ok(Self { column, owes_line_feed: false })
+    }
+
+    pub(super) fn write(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
+        let column = batch.column(self.column);
+        let lines = cast(&cast(column, value_type(column.data_type()))?, &DataType::BinaryView)?;
+        let mut out = Vec::new();
+        for line in lines.as_binary_view() {
+            if let Some(line) = line {
+                out.extend(self.owes_line_feed.then_some(b'\n'));
+                out.extend_from_slice(line);
+            }
+            self.owes_line_feed = line.is_some();
+        }
+        Ok(out)
+    }
+
+    pub(super) fn finish(self) -> Vec<u8> {
+        Vec::from_iter(self.owes_line_feed.then_some(b'\n'))
+    }
+}
