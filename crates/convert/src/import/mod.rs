@@ -12,7 +12,6 @@ mod lines;
 
 mod detect;
 mod options;
-mod parquet_types;
 mod source;
 mod summary;
 #[cfg(test)]

@@ -14,8 +14,8 @@ use parquet::schema::types::SchemaDescriptor;
 use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
 
-use super::batch::BATCH_ROWS;
-use super::columnar::catching_panics;
+use super::catching_panics;
+use crate::import::batch::BATCH_ROWS;
 use crate::nested::map_leaves;
 
 /// `schema`, with types that hold every value of `file`. Doubtful columns are read to find out.

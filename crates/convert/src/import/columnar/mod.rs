@@ -1,5 +1,7 @@
 //! Parquet and Arrow IPC, which bring their own types.
 
+mod parquet_types;
+
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,8 +17,8 @@ use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use permafrost_core::internal::{ErrorExt, Scratch};
 use permafrost_core::{Error, Result};
 
+use self::parquet_types::exact_schema;
 use super::batch::{BATCH_ROWS, rows_per_batch};
-use super::parquet_types::exact_schema;
 use super::source::Source;
 use super::{Batches, InputOptions, InputSummary, InputTable};
 
