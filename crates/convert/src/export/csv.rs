@@ -14,6 +14,7 @@ use super::decimal_mark::NumberSpelling;
 use super::json::ExactValues;
 use super::spelling::{Speller, speller};
 use crate::import::SEPARATORS;
+use crate::nested::{is_bytes, value_type};
 
 /// By which Excel knows UTF-8.
 const BYTE_ORDER_MARK: &str = "\u{FEFF}";
@@ -111,8 +112,7 @@ impl CsvEncoder {
 
     /// A row of one NULL would be a blank line. Readers take `""` for NULL, except among text.
     fn lone_null(&mut self, values: &DataType) {
-        use DataType::*;
-        if values.is_string() || matches!(values, Binary | LargeBinary | BinaryView) {
+        if values.is_string() || is_bytes(values) {
             self.waiting_nulls += 1;
         } else {
             self.pending.extend_from_slice(b"\"\"\n");
@@ -171,14 +171,5 @@ pub(super) fn write_cell(prefix: &str, text: &str, delimiter: u8, out: &mut Vec<
     } else {
         out.extend_from_slice(prefix.as_bytes());
         out.extend_from_slice(text.as_bytes());
-    }
-}
-
-/// The type of the values, however they are encoded.
-pub(super) fn value_type(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => value_type(values),
-        DataType::RunEndEncoded(_, values) => value_type(values.data_type()),
-        other => other,
     }
 }

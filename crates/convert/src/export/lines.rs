@@ -6,8 +6,8 @@ use arrow::datatypes::{DataType, Schema};
 use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
 
-use super::csv::value_type;
 use crate::import::LINE_COLUMN;
+use crate::nested::{is_bytes, value_type};
 
 /// Ends each line with a line feed, unless a NULL follows it.
 pub(super) struct LinesEncoder {
@@ -17,10 +17,9 @@ pub(super) struct LinesEncoder {
 
 impl LinesEncoder {
     pub(super) fn new(schema: &Schema) -> Result<Self> {
-        use DataType::*;
         let found = schema.column_with_name(LINE_COLUMN).filter(|(_, field)| {
             let values = value_type(field.data_type());
-            values.is_string() || matches!(values, Binary | LargeBinary | BinaryView)
+            values.is_string() || is_bytes(values)
         });
         let (column, _) = found.ok_or_else(|| {
             Error::option(format!(

@@ -13,7 +13,7 @@ mod lines;
 mod parquet;
 mod spelling;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::str::FromStr;
 

@@ -1,4 +1,7 @@
-//! How large batches and records may grow.
+//! Batches of rows, and how large they and their records may grow.
+
+use arrow::array::ArrayRef;
+use permafrost_core::Result;
 
 /// Rows in a batch.
 pub(super) const BATCH_ROWS: usize = 8192;
@@ -12,4 +15,10 @@ pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
 /// The rows that fill a batch, given that `rows` rows take `bytes`.
 pub(super) fn rows_per_batch(rows: usize, bytes: usize) -> usize {
     (BATCH_BYTES / (bytes / rows.max(1)).max(1)).clamp(1, BATCH_ROWS)
+}
+
+/// The second pass over one file.
+pub(super) trait Batches: Send {
+    /// The file's own columns for some more rows, and how many rows those are.
+    fn next_batch(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>>;
 }

@@ -3,6 +3,8 @@
 use permafrost_core::internal::{ErrorExt, is_archive_start};
 use permafrost_core::{Error, Result};
 
+use super::SourceFile;
+use super::columnar::is_old_arrow_stream;
 use super::options::{Format, InputFormat, InputOptions};
 
 const EXPORT: &str = "export the table as CSV and freeze that";
@@ -28,7 +30,11 @@ const FOREIGN: [(&[u8], &str, &str); 7] = [
 ];
 
 /// Finds the format from the first bytes of the decompressed content.
-pub(super) fn format(head: &[u8], name: &str, options: &InputOptions) -> Result<Format> {
+pub(super) fn format(file: &SourceFile, options: &InputOptions) -> Result<Format> {
+    if options.format == Some(InputFormat::Lines) {
+        return Ok(Format::Lines);
+    }
+    let head = &file.head()?[..];
     if head.is_empty() {
         return Err(Error::input("the file is empty"));
     }
@@ -39,12 +45,14 @@ pub(super) fn format(head: &[u8], name: &str, options: &InputOptions) -> Result<
         Some(InputFormat::Csv | InputFormat::Json) => Format::Text,
         Some(InputFormat::Parquet) => Format::Parquet,
         Some(InputFormat::Arrow) => Format::Arrow,
+        Some(InputFormat::Lines) => Format::Lines,
         None => match head {
             // A CSV header may start with these letters too, but holds no NUL.
             _ if is_archive_start(head) && head.contains(&0) => Format::Archive,
             [b'P', b'A', b'R', b'1', rest @ ..] if rest.contains(&0) => Format::Parquet,
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [255, 255, 255, 255, ..] => Format::Arrow,
-            _ => match extension(name).as_str() {
+            _ if head.contains(&0) && is_old_arrow_stream(&mut file.reader()?) => Format::Arrow,
+            _ => match extension(file.name()).as_str() {
                 "permafrost" | "pf" => Format::Archive,
                 "parquet" if head.contains(&0) => Format::Parquet,
                 "arrow" | "arrows" | "feather" | "ipc" if head.contains(&0) => Format::Arrow,

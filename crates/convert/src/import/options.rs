@@ -1,10 +1,12 @@
 //! Options that override the guesses about a file.
 
+use std::collections::BTreeMap;
+
 use arrow::datatypes::{DataType, Field, Schema};
-use encoding_rs::Encoding;
 use permafrost_core::internal::{ErrorExt, OptionName, column_index, unknown_option};
 use permafrost_core::{Error, Result, parse_column_names};
 
+use super::encoding::TextEncoding;
 use super::values::{DateOrder, DecimalMark};
 
 /// What the first bytes of a file say that it is.
@@ -14,6 +16,7 @@ pub(super) enum Format {
     Parquet,
     Arrow,
     Text,
+    Lines,
 }
 
 /// What the user says that a file is. One reader serves JSON and JSON Lines.
@@ -23,6 +26,7 @@ pub(super) enum InputFormat {
     Json,
     Parquet,
     Arrow,
+    Lines,
 }
 
 /// How to read a file. Whatever is not set is found from the file's content.
@@ -33,7 +37,9 @@ pub struct InputOptions {
     pub(super) delimiter: Option<Option<u8>>,
     /// `Some(None)` makes quotes ordinary characters.
     pub(super) quote: Option<Option<u8>>,
-    pub(super) encoding: Option<&'static Encoding>,
+    /// `Some(None)` makes backslashes ordinary characters.
+    pub(super) escape: Option<Option<u8>>,
+    pub(super) encoding: Option<TextEncoding>,
     pub(super) skip_rows: Option<u64>,
     pub(super) header: Option<bool>,
     pub(super) trim: Option<bool>,
@@ -42,10 +48,12 @@ pub struct InputOptions {
     pub(super) null_values: Option<Vec<String>>,
     pub(super) text_columns: Vec<String>,
     pub(super) all_text: bool,
+    pub(super) source_column: Option<String>,
+    pub(super) types: Vec<(String, DataType)>,
 }
 
 impl InputOptions {
-    /// The names that [`InputOptions::set`] takes.
+    /// The names that [`InputOptions::set`] has always taken. See also [`InputOptions::MORE_NAMES`].
     pub const NAMES: [&str; 12] = [
         "input_format",
         "delimiter",
@@ -60,6 +68,9 @@ impl InputOptions {
         "text_columns",
         "all_text",
     ];
+
+    /// The other names that [`InputOptions::set`] takes. Later releases may add to them.
+    pub const MORE_NAMES: &[&str] = &["escape", "source_column"];
 
     /// The defaults: find everything from the content.
     pub fn new() -> Self {
@@ -86,14 +97,16 @@ impl InputOptions {
                     "json" | "jsonl" | "ndjson" => InputFormat::Json,
                     "parquet" => InputFormat::Parquet,
                     "arrow" => InputFormat::Arrow,
-                    _ => return Err(invalid("csv, json, jsonl, parquet or arrow")),
+                    "lines" => InputFormat::Lines,
+                    _ => return Err(invalid("csv, json, jsonl, parquet, arrow or lines")),
                 });
             }
             "delimiter" => self.delimiter = Some(character("one ASCII character, tab or none")?),
             "quote" => self.quote = Some(character("one ASCII character or none")?),
+            "escape" => self.escape = Some(character("one ASCII character or none")?),
             "encoding" => {
-                let encoding = encoding_named(&word);
-                let expected = "an encoding such as utf-8, utf-16le or windows-1252";
+                let encoding = TextEncoding::named(&word);
+                let expected = "an encoding such as utf-8, utf-16le, windows-1252 or cp850";
                 self.encoding = Some(encoding.ok_or_else(|| invalid(expected))?);
             }
             "skip_rows" => {
@@ -118,36 +131,83 @@ impl InputOptions {
             }
             "text_columns" => self.text_columns = parse_column_names(value)?,
             "all_text" => self.all_text = boolean()?,
-            _ => return Err(unknown_option(name, Self::NAMES)),
+            "source_column" if value.is_empty() => return Err(invalid("a name for a column")),
+            "source_column" => self.source_column = Some(value.to_owned()),
+            _ => {
+                let known = Self::NAMES.iter().chain(Self::MORE_NAMES);
+                return Err(unknown_option(name, known.copied()));
+            }
         }
         Ok(self)
     }
 
-    pub(super) fn keeps_as_text(&self, column: &str) -> bool {
-        self.all_text || self.text_columns.iter().any(|name| name == column)
+    /// Declares the types of columns. A value that its type cannot hold exactly is an error.
+    pub fn with_types(
+        mut self,
+        types: impl IntoIterator<Item = (impl Into<String>, DataType)>,
+    ) -> Self {
+        self.types.extend(types.into_iter().map(|(name, data_type)| (name.into(), data_type)));
+        self
     }
 
-    /// Refuses a misspelt `text_columns`, which would otherwise leave the column typed.
-    pub(super) fn check_text_columns<'a>(
+    pub(super) fn keeps_as_text(&self, column: &str) -> bool {
+        let is_named = self.all_text || self.text_columns.iter().any(|name| name == column);
+        is_named && !self.types.iter().any(|(name, _)| name == column)
+    }
+
+    /// Refuses a misspelt column, which would otherwise keep the type that is found for it.
+    pub(super) fn check_columns<'a>(
         &self,
         columns: impl Iterator<Item = &'a str>,
+        has_text: bool,
     ) -> Result<()> {
         let fields: Vec<_> = columns.map(|name| Field::new(name, DataType::Null, true)).collect();
         let schema = Schema::new(fields);
-        self.text_columns
-            .iter()
-            .try_for_each(|name| column_index(&schema, name, "text_columns").map(drop))
+        for name in self.text_columns.iter().filter(|_| has_text) {
+            column_index(&schema, name, TEXT_COLUMNS.0)?;
+        }
+        for (name, _) in &self.types {
+            column_index(&schema, name, TYPES.0)?;
+        }
+        match self.source_column.as_ref().filter(|name| schema.column_with_name(name).is_some()) {
+            Some(name) => Err(Error::option(format!(
+                "{SOURCE_COLUMN}: there is a column {name:?} already; choose another name"
+            ))),
+            None => Ok(()),
+        }
     }
 }
 
-/// Also takes Python's spellings, such as `latin-1` and `utf_8`.
-fn encoding_named(label: &str) -> Option<&'static Encoding> {
-    [label.to_owned(), label.replace('_', "-"), label.replace(['-', '_'], "")]
-        .iter()
-        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
+/// How a file was read, as names and values for [`InputOptions::set`].
+#[derive(Clone, Default)]
+pub(super) struct Settings(pub(super) BTreeMap<String, String>);
+
+impl Settings {
+    pub(super) fn of_format(format: &str) -> Self {
+        let mut settings = Self::default();
+        settings.set(INPUT_FORMAT, format);
+        settings
+    }
+
+    pub(super) fn set(&mut self, option: OptionName, value: impl ToString) {
+        self.0.insert(option.0.to_owned(), value.to_string());
+    }
+
+    pub(super) fn set_character(&mut self, option: OptionName, character: Option<u8>) {
+        match character {
+            None => self.set(option, "none"),
+            Some(b'\t') => self.set(option, "tab"),
+            Some(byte) => self.set(option, char::from(byte)),
+        }
+    }
+
+    pub(super) fn set_columns(&mut self, option: OptionName, columns: &[&str]) {
+        let quoted = columns.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\"")));
+        self.set(option, quoted.collect::<Vec<_>>().join(","));
+    }
 }
 
-// The options that errors point to.
+// The options that errors and settings name.
 pub(super) const INPUT_FORMAT: OptionName = OptionName("input_format");
 pub(super) const DELIMITER: OptionName = OptionName("delimiter");
 pub(super) const QUOTE: OptionName = OptionName("quote");
@@ -155,3 +215,11 @@ pub(super) const ENCODING: OptionName = OptionName("encoding");
 pub(super) const SKIP_ROWS: OptionName = OptionName("skip_rows");
 pub(super) const HEADER: OptionName = OptionName("header");
 pub(super) const TEXT_COLUMNS: OptionName = OptionName("text_columns");
+pub(super) const ESCAPE: OptionName = OptionName("escape");
+pub(super) const TRIM: OptionName = OptionName("trim");
+pub(super) const DECIMAL: OptionName = OptionName("decimal");
+pub(super) const DATE_ORDER: OptionName = OptionName("date_order");
+pub(super) const NULL_VALUES: OptionName = OptionName("null_values");
+pub(super) const ALL_TEXT: OptionName = OptionName("all_text");
+pub(super) const SOURCE_COLUMN: OptionName = OptionName("source_column");
+pub(super) const TYPES: OptionName = OptionName("types");

@@ -2,99 +2,150 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
+use std::{fmt, fs};
 
-use permafrost_core::internal::{ErrorExt, Scratch, TemporaryFile, XZ_MAGIC, ZSTD_MAGIC};
+use permafrost_core::internal::{ErrorExt, Scratch, TemporaryFile};
 use permafrost_core::{Error, ErrorKind, Result};
+use sha2::{Digest, Sha256};
+
+use super::compression::Compression;
+use super::options::Format;
+use super::stored::StoredBytes;
+use super::{InputOptions, detect};
 
 /// Holds every signature, and enough text to tell it from binary data.
 const HEAD_BYTES: u64 = 4096;
+/// Large enough that reads cost little, and small enough to stay in the cache.
+pub(super) const BLOCK_BYTES: usize = 256 << 10;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Compression {
-    Gzip,
-    Zstd,
-    Xz,
-}
-
-impl Compression {
-    fn of(start: &[u8]) -> Option<Self> {
-        match start {
-            [0x1F, 0x8B, ..] => Some(Self::Gzip),
-            // Parallel compressors start with a skippable frame.
-            [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Some(Self::Zstd),
-            _ if start.starts_with(ZSTD_MAGIC) => Some(Self::Zstd),
-            _ if start.starts_with(XZ_MAGIC) => Some(Self::Xz),
-            _ => None,
-        }
-    }
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Gzip => "gzip",
-            Self::Zstd => "zstd",
-            Self::Xz => "xz",
-        }
-    }
-}
-
-enum Storage {
-    File(File),
-    Memory(Arc<[u8]>),
-}
-
-/// Its readers share one file position, so only the latest may be used.
-pub(super) struct Source {
+/// A file to be read. One that has a path is opened only while it is read, so there may be many.
+#[derive(Clone)]
+pub struct SourceFile {
+    name: String,
     storage: Storage,
-    compression: Option<Compression>,
     size: u64,
-    modified: Option<SystemTime>,
-    position: Arc<AtomicU64>,
-    /// Temporary copies of the bytes, which count towards the disk limit while they are read.
-    copies: Vec<TemporaryFile>,
+    compression: Option<Compression>,
+    sha256: Arc<OnceLock<[u8; 32]>>,
 }
 
-impl Source {
-    pub(super) fn from_file(mut file: File) -> Result<Self> {
-        let metadata = file.metadata()?;
-        let mut start = Vec::new();
-        file.rewind()?;
-        (&file).take(6).read_to_end(&mut start)?;
-        Ok(Self {
-            storage: Storage::File(file),
-            compression: Compression::of(&start),
-            size: metadata.len(),
-            modified: metadata.modified().ok(),
-            position: Arc::default(),
-            copies: Vec::new(),
-        })
+#[derive(Clone)]
+enum Storage {
+    Path {
+        path: PathBuf,
+        modified: Option<SystemTime>,
+    },
+    /// A copy that no one else can change.
+    Private(StoredBytes),
+}
+
+impl SourceFile {
+    /// The file at `path`. A pipe is first copied to a temporary file.
+    pub fn open(path: &Path, scratch: &Scratch) -> Result<Self> {
+        let name = path.display().to_string();
+        let open = || {
+            if path.is_dir() {
+                return Err(Error::input("this is a folder; name a file in it"));
+            }
+            let mut file = File::open(path)?;
+            let metadata = file.metadata()?;
+            // The files of /proc have a content but no size.
+            if !metadata.is_file() || metadata.len() == 0 {
+                return Self::of_private(scratch.copy_of(&mut file)?, &name);
+            }
+            let modified = metadata.modified().ok();
+            let storage = Storage::Path { path: path.to_owned(), modified };
+            Self::new(&name, storage, metadata.len())
+        };
+        open().map_err(|error| error.in_file(&name))
     }
 
-    pub(super) fn from_bytes(bytes: &[u8]) -> Self {
-        Self {
-            storage: Storage::Memory(bytes.into()),
-            compression: None,
-            size: bytes.len() as u64,
-            modified: None,
-            position: Arc::default(),
-            copies: Vec::new(),
-        }
+    /// The copy of a stream or a download. `name` appears in messages, and its extension is a hint
+    /// to the format.
+    pub fn of_copy(copy: TemporaryFile, name: &str) -> Result<Self> {
+        Self::of_private(copy, name).map_err(|error| error.in_file(name))
     }
 
-    pub(super) fn from_temporary(copy: TemporaryFile) -> Result<Self> {
-        let source = Self::from_file(copy.as_file().try_clone()?)?;
-        Ok(Self { copies: vec![copy], ..source })
+    pub(super) fn of_private(copy: impl Read + Seek + Send + 'static, name: &str) -> Result<Self> {
+        let bytes = StoredBytes::new(copy)?;
+        let size = bytes.size();
+        Self::new(name, Storage::Private(bytes), size)
+    }
+
+    fn new(name: &str, storage: Storage, size: u64) -> Result<Self> {
+        let name = name.to_owned();
+        let file = Self { name, storage, size, compression: None, sha256: Arc::default() };
+        Ok(Self { compression: Compression::of(&file.head()?), ..file })
+    }
+
+    /// What messages call the file: its path, unless it was given another name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The same file under another name.
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// The name without its folder, as an archive records it.
+    pub fn file_name(&self) -> &str {
+        // The query of a URL may hold a secret.
+        let is_web = self.name.starts_with("http://") || self.name.starts_with("https://");
+        let path = self.name.split(|mark| is_web && mark == '?').next().unwrap_or_default();
+        path.rsplit(std::path::is_separator).next().unwrap_or_default()
+    }
+
+    /// Whether this is a Permafrost archive, and `options` do not say to read it as something else.
+    pub fn is_archive(&self, options: &InputOptions) -> Result<bool> {
+        let format = detect::format(self, options).map_err(|error| error.in_file(&self.name))?;
+        Ok(format == Format::Archive)
+    }
+
+    /// The size and the SHA-256 of the bytes as they are stored. They are read only the first time.
+    pub fn fingerprint(&self) -> Result<(u64, [u8; 32])> {
+        Ok((self.size, self.sha256(&AtomicBool::new(false))?))
+    }
+
+    pub(super) fn sha256(&self, is_cancelled: &AtomicBool) -> Result<[u8; 32]> {
+        let hash = || {
+            if let Some(&known) = self.sha256.get() {
+                return Ok(known);
+            }
+            let mut stored = self.stored()?;
+            let mut hasher = Sha256::new();
+            let mut block = vec![0; BLOCK_BYTES];
+            while let count @ 1.. = stored.read(&mut block)? {
+                if is_cancelled.load(Ordering::Relaxed) {
+                    return Err(Error::internal("hashing was cancelled"));
+                }
+                hasher.update(&block[..count]);
+            }
+            Ok(hasher.finalize().into())
+        };
+        let checked = hash().and_then(|digest| self.check_unchanged().map(|()| digest));
+        let digest = checked.map_err(|error| error.in_file(&self.name))?;
+        Ok(*self.sha256.get_or_init(|| digest))
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.size
     }
 
     pub(super) fn compression(&self) -> Option<Compression> {
         self.compression
     }
 
-    /// Tells `progress` how far the latest reader has come.
-    pub(super) fn report(&self, progress: super::Progress) {
-        progress(self.position.load(Ordering::Relaxed), self.size);
+    /// Where the decompressed bytes can be opened, if anywhere.
+    pub(super) fn path(&self) -> Option<&Path> {
+        match (&self.storage, self.compression) {
+            (Storage::Path { path, .. }, None) => Some(path),
+            _ => None,
+        }
     }
 
     /// The first decompressed bytes.
@@ -104,43 +155,55 @@ impl Source {
         Ok(head)
     }
 
-    /// Reads the decompressed bytes from their start.
-    pub(super) fn reader(&self) -> Result<Box<dyn Read + Send>> {
-        let inner: Box<dyn Read + Send> = match &self.storage {
-            Storage::File(file) => Box::new(rewound(file)?),
-            Storage::Memory(bytes) => Box::new(io::Cursor::new(bytes.clone())),
-        };
-        self.position.store(0, Ordering::Relaxed);
-        let stored = Counted { inner, position: self.position.clone() };
-        let Some(compression) = self.compression else { return Ok(Box::new(stored)) };
-        let inner: Box<dyn Read + Send> = match compression {
-            Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(stored)),
-            Compression::Zstd => Box::new(zstd::Decoder::new(stored)?),
-            Compression::Xz => Box::new(liblzma::read::XzDecoder::new_multi_decoder(stored)),
-        };
-        Ok(Box::new(Decompressed { inner, compression }))
+    /// The bytes before any decompression.
+    pub(super) fn stored(&self) -> Result<StoredBytes> {
+        self.check_unchanged()?;
+        match &self.storage {
+            Storage::Path { path, .. } => Ok(StoredBytes::new(File::open(path)?)?),
+            Storage::Private(bytes) => Ok(bytes.clone()),
+        }
     }
 
-    /// The decompressed bytes as a file, for formats that seek.
-    pub(super) fn seekable(&mut self, scratch: &Scratch) -> Result<File> {
-        if let (Storage::File(file), None) = (&self.storage, self.compression) {
-            return Ok(rewound(file)?);
+    /// Reads the decompressed bytes from their start.
+    pub(super) fn reader(&self) -> Result<Box<dyn Read + Send>> {
+        self.counted_reader(Arc::default())
+    }
+
+    /// The same, adding to `position` the stored bytes that it has taken.
+    pub(super) fn counted_reader(&self, position: Arc<AtomicU64>) -> Result<Box<dyn Read + Send>> {
+        let stored = Counted { inner: self.stored()?, position };
+        match self.compression {
+            Some(compression) => compression.decompress(stored),
+            None => Ok(Box::new(stored)),
         }
-        let copy = scratch.copy_of(&mut self.reader()?)?;
-        let file = rewound(copy.as_file())?;
-        self.copies.push(copy);
-        Ok(file)
+    }
+
+    /// The decompressed bytes, for formats that seek.
+    pub(super) fn seekable(&self, scratch: &Scratch) -> Result<StoredBytes> {
+        match self.compression {
+            Some(_) => Ok(StoredBytes::new(scratch.copy_of(&mut self.reader()?)?)?),
+            None => self.stored(),
+        }
     }
 
     pub(super) fn check_unchanged(&self) -> Result<()> {
-        let metadata = match &self.storage {
-            Storage::File(file) => file.metadata()?,
-            Storage::Memory(_) => return Ok(()),
-        };
-        if (metadata.len(), metadata.modified().ok()) != (self.size, self.modified) {
-            return Err(changed());
+        let Storage::Path { path, modified } = &self.storage else { return Ok(()) };
+        match fs::metadata(path) {
+            Ok(now) if (now.len(), now.modified().ok()) == (self.size, *modified) => Ok(()),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+            _ => Err(changed()),
         }
-        Ok(())
+    }
+
+    /// Names the file in `error`, or replaces it if a change to the file is the real cause.
+    pub(super) fn blame(&self, error: Error) -> Error {
+        self.check_unchanged().err().unwrap_or(error).in_file(&self.name)
+    }
+}
+
+impl fmt::Debug for SourceFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SourceFile").field("name", &self.name).finish_non_exhaustive()
     }
 }
 
@@ -149,14 +212,8 @@ pub(super) fn changed() -> Error {
     Error::new(ErrorKind::Changed, message)
 }
 
-fn rewound(file: &File) -> io::Result<File> {
-    let mut file = file.try_clone()?;
-    file.rewind()?;
-    Ok(file)
-}
-
 struct Counted {
-    inner: Box<dyn Read + Send>,
+    inner: StoredBytes,
     position: Arc<AtomicU64>,
 }
 
@@ -165,24 +222,5 @@ impl Read for Counted {
         let count = self.inner.read(buffer)?;
         self.position.fetch_add(count as u64, Ordering::Relaxed);
         Ok(count)
-    }
-}
-
-/// Blames the data, not the disk, for a decompressor's errors.
-struct Decompressed {
-    inner: Box<dyn Read + Send>,
-    compression: Compression,
-}
-
-impl Read for Decompressed {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.inner.read(buffer).map_err(|error| {
-            if error.raw_os_error().is_some() {
-                return error;
-            }
-            let name = self.compression.name();
-            let message = format!("the {name} data is damaged or cut short: {error}");
-            io::Error::other(Error::input(message))
-        })
     }
 }

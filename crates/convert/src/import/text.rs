@@ -2,16 +2,16 @@
 
 use std::fmt::Display;
 use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, Result};
 
-use super::encoding::TextDecoder;
-use super::options::InputOptions;
-use super::source::{Source, changed};
+use super::encoding::{TextDecoder, TextEncoding};
+use super::options::ENCODING;
+use super::source::{BLOCK_BYTES, SourceFile, changed};
 
-/// Large enough that reads cost little, and small enough to stay in the cache.
-const BLOCK_BYTES: usize = 256 << 10;
 /// DOS programs end a file with Ctrl-Z.
 const END_OF_FILE_MARK: char = '\x1A';
 
@@ -19,11 +19,12 @@ const END_OF_FILE_MARK: char = '\x1A';
 const SAMPLE_LINES: usize = 50;
 /// Bounds the sample of a file with very long lines.
 const MAX_SAMPLE_BYTES: usize = 8 << 20;
-/// One byte in twelve of random data is a control character. Text has far fewer than one in this.
-const BYTES_PER_CONTROL: usize = 25;
 
 pub(super) struct Text {
     reader: Box<dyn Read + Send>,
+    /// How far `reader` has come in the stored bytes.
+    position: Arc<AtomicU64>,
+    encoding: TextEncoding,
     decoder: TextDecoder,
     block: Vec<u8>,
     window: String,
@@ -34,17 +35,13 @@ pub(super) struct Text {
 }
 
 impl Text {
-    pub(super) fn open(source: &Source, options: &InputOptions) -> Result<Self> {
-        let head = source.head()?;
-        let decoder = TextDecoder::detect(&head, options.encoding)?;
-        if !decoder.is_utf16() && is_binary(&head, options.delimiter.flatten()) {
-            return Err(Error::input(
-                "this is binary data, not CSV, JSON, Parquet, Arrow or a Permafrost archive",
-            ));
-        }
+    pub(super) fn open(file: &SourceFile, encoding: TextEncoding) -> Result<Self> {
+        let position = Arc::<AtomicU64>::default();
         let mut text = Self {
-            reader: source.reader()?,
-            decoder,
+            reader: file.counted_reader(position.clone())?,
+            position,
+            encoding,
+            decoder: encoding.decoder(),
             block: Vec::new(),
             window: String::new(),
             consumed: 0,
@@ -101,16 +98,25 @@ impl Text {
         self.ended = self.block.len() < BLOCK_BYTES;
         self.checksum.update(&self.block);
         let start = self.window.len();
-        let decoded = self.decoder.decode(&self.block, self.ended, &mut self.window);
+        let is_valid = self.decoder.decode(&self.block, self.ended, &mut self.window);
         self.line_feeds += memchr::memchr_iter(b'\n', &self.window.as_bytes()[start..]).count();
         if self.ended {
             self.window.truncate(self.window.trim_end_matches(END_OF_FILE_MARK).len());
         }
-        decoded.map_err(|fault| error_at(self.line_feeds as u64 + 1, fault))
+        if is_valid {
+            return Ok(());
+        }
+        let message = format!(
+            "the text is not valid {} here, so the file mixes encodings or has another one; \
+             mend it, or name its encoding with {ENCODING}",
+            self.encoding.name()
+        );
+        Err(error_at(self.line_feeds as u64 + 1, message))
     }
 
-    pub(super) fn encoding_guess(&self) -> Option<String> {
-        self.decoder.guess()
+    /// How many of the file's stored bytes have been read.
+    pub(super) fn position(&self) -> u64 {
+        self.position.load(Ordering::Relaxed)
     }
 
     /// Identifies the bytes read so far.
@@ -119,16 +125,9 @@ impl Text {
     }
 
     /// Checks at the end of the second pass that it read what the first one did.
-    pub(super) fn check_same(&self, source: &Source, checksum: u32) -> Result<()> {
-        source.check_unchanged()?;
+    pub(super) fn check_same(&self, checksum: u32) -> Result<()> {
         if self.checksum() == checksum { Ok(()) } else { Err(changed()) }
     }
-}
-
-fn is_binary(head: &[u8], delimiter: Option<u8>) -> bool {
-    let is_control = |byte: u8| matches!(byte, 0..=8 | 14..=25 | 28..=31);
-    let controls = head.iter().filter(|&&byte| is_control(byte) && Some(byte) != delimiter).count();
-    controls > 1 && controls * BYTES_PER_CONTROL > head.len()
 }
 
 pub(super) fn error_at(line: u64, message: impl Display) -> Error {

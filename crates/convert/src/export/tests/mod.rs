@@ -1,6 +1,7 @@
 //! Batches in, files out.
 
 mod binary;
+mod round_trip;
 mod text;
 
 use std::sync::Arc;
@@ -28,7 +29,7 @@ fn export_with(
     (file, warnings)
 }
 
-fn export(format: ExportFormat, batches: &[RecordBatch]) -> Vec<u8> {
+pub(crate) fn export(format: ExportFormat, batches: &[RecordBatch]) -> Vec<u8> {
     export_with(format, batches, CsvOptions::default()).0
 }
 

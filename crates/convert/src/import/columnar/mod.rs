@@ -1,115 +1,154 @@
 //! Parquet and Arrow IPC, which bring their own types.
+//!
+//! The first pass reads only their metadata, unless a column is to have another type than its own.
 
+mod ipc;
+mod parquet;
 mod parquet_types;
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, RecordBatchReader};
-use arrow::datatypes::{Schema, SchemaRef};
-use arrow::error::ArrowError;
-use arrow::ipc::reader::{FileReader, StreamReader};
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
-};
-use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader};
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use permafrost_core::internal::{ErrorExt, Scratch};
 use permafrost_core::{Error, Result};
 
-use self::parquet_types::exact_schema;
-use super::batch::{BATCH_ROWS, rows_per_batch};
-use super::source::Source;
-use super::{Batches, InputOptions, InputSummary, InputTable};
+use self::ipc::ARROW;
+pub(super) use self::ipc::is_old_arrow_stream;
+use self::parquet::PARQUET;
+use super::batch::{BATCH_ROWS, Batches, rows_per_batch};
+use super::cast::cast_exactly;
+use super::options::Settings;
+use super::scan::{FileReader, Scan, Scanner};
+use super::schema::ColumnGroup;
+use super::stored::StoredBytes;
+use super::target::Target;
+use super::{InputSummary, SourceFile};
+use crate::nested::with_leaves_of;
+use crate::pandas::RowLabels;
 
 type Reader = Box<dyn RecordBatchReader + Send>;
 
-pub(super) fn open_parquet(
-    mut source: Source,
-    options: &InputOptions,
-    scratch: &Scratch,
-) -> Result<InputTable> {
-    let file = source.seekable(scratch)?;
-    let mut found =
-        catching_panics("Parquet", || ArrowReaderMetadata::load(&file, Default::default()))?;
-    let exact = exact_schema(found.schema(), found.parquet_schema(), &file)?;
-    let (reader, schema, rows) = catching_panics("Parquet", || {
-        if exact != **found.schema() {
-            let options = ArrowReaderOptions::new().with_schema(exact.into());
-            found = ArrowReaderMetadata::try_new(found.metadata().clone(), options)?;
-        }
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, found);
-        let metadata = builder.metadata();
-        let rows = u64::try_from(metadata.file_metadata().num_rows()).ok();
-        let batch_rows = metadata.row_groups().iter().map(batch_rows).min().unwrap_or(BATCH_ROWS);
-        let schema = builder.schema().clone();
-        builder.with_batch_size(batch_rows).build().map(|reader| (reader, schema, rows))
-    })?;
-    Ok(Slices::new("Parquet", source, Box::new(reader), schema).into_table(rows, options))
+/// What the metadata of a file says.
+struct Description {
+    /// The schema that the decoder is to give.
+    decoded: SchemaRef,
+    /// The same, with the metadata that the decoder drops.
+    schema: Schema,
+    rows: u64,
+    warning: Option<String>,
 }
 
-fn batch_rows(group: &RowGroupMetaData) -> usize {
-    let size = |count: i64| usize::try_from(count).unwrap_or_default();
-    let decoded = |column: &ColumnChunkMetaData| {
-        let text = column.unencoded_byte_array_data_bytes().unwrap_or_default();
-        size(text.max(column.uncompressed_size()).max(column.num_values().saturating_mul(8)))
-    };
-    let bytes = group.columns().iter().map(decoded).fold(0, usize::saturating_add);
-    rows_per_batch(size(group.num_rows()), bytes)
+#[derive(Clone)]
+pub(super) struct ColumnarFile {
+    format: &'static str,
+    decoded: SchemaRef,
+    /// With a last column for the `labels`, if there are any.
+    schema: SchemaRef,
+    labels: Option<RowLabels>,
+    rows: u64,
 }
 
-pub(super) fn open_arrow(
-    mut source: Source,
-    options: &InputOptions,
-    scratch: &Scratch,
-) -> Result<InputTable> {
-    let has_footer = source.head()?.starts_with(b"ARROW1");
-    let file = BufReader::new(source.seekable(scratch)?);
-    let reader = catching_panics("Arrow", || {
-        if has_footer {
-            FileReader::try_new(file, None).map(|reader| Box::new(reader) as Reader)
-        } else {
-            StreamReader::try_new(file, None).map(|reader| Box::new(WholeStream(reader)) as Reader)
-        }
-    })?;
-    let schema = reader.schema();
-    Ok(Slices::new("Arrow", source, reader, schema).into_table(None, options))
+pub(super) fn scan_parquet(scanner: &Scanner) -> Result<Scan> {
+    scan(scanner, PARQUET, parquet::describe)
 }
 
-/// Arrow's reader stops in silence at the first end marker, and where a message is cut after
-/// fewer than four bytes.
-struct WholeStream(StreamReader<BufReader<File>>);
+pub(super) fn scan_arrow(scanner: &Scanner) -> Result<Scan> {
+    scan(scanner, ARROW, ipc::describe)
+}
 
-impl WholeStream {
-    fn check_end(&mut self) -> Result<(), ArrowError> {
-        let file = self.0.get_mut();
-        let fault = if !file.fill_buf()?.is_empty() {
-            "more follows the end of its stream; freeze each stream on its own"
-        } else if file.stream_position()? % 4 != 0 {
-            "it is cut short"
-        } else {
-            return Ok(());
+fn scan(
+    scanner: &Scanner,
+    format: &'static str,
+    describe: fn(&StoredBytes) -> Result<Description>,
+) -> Result<Scan> {
+    let bytes = scanner.file.seekable(scanner.scratch)?;
+    let Description { decoded, mut schema, rows, warning } = describe(&bytes)?;
+    let mut summary = InputSummary::new(&format.to_lowercase());
+    summary.warnings.extend(warning);
+    if scanner.options.all_text || !scanner.options.text_columns.is_empty() {
+        summary.warnings.push(format!(
+            "{format} columns keep their own types; --all-text and --text-columns do not apply"
+        ));
+    }
+    let mut labels = RowLabels::of(&schema);
+    // pandas ignores a range that does not match the rows, as after a filter by another program.
+    if labels.take_if(|labels| !labels.covers(rows)).is_some() {
+        schema = RowLabels::removed_from(&schema);
+    }
+    if let Some(labels) = &labels {
+        schema = labels.as_column_of(&schema);
+        let name = schema.fields().last().map_or("", |field| field.name());
+        summary.guesses.push(format!("the pandas index is the column {name:?}"));
+    }
+    let file = ColumnarFile { format, decoded, schema: Arc::new(schema), labels, rows };
+    let fields = file.fields_for_targets(scanner, bytes)?;
+    let metadata = Some(file.schema.metadata().clone());
+    Ok(Scan {
+        rows,
+        settings: Settings::of_format(&summary.format),
+        summary,
+        columns: Some(ColumnGroup {
+            metadata,
+            ..ColumnGroup::of_fields(scanner.file.name(), fields)
+        }),
+        reader: FileReader::Columnar(file),
+    })
+}
+
+impl ColumnarFile {
+    pub(super) fn batches(&self, file: &SourceFile, scratch: &Scratch) -> Result<Box<dyn Batches>> {
+        Ok(Box::new(self.slices(file.seekable(scratch)?)?))
+    }
+
+    fn slices(&self, bytes: StoredBytes) -> Result<Slices> {
+        let reader = match self.format {
+            PARQUET => parquet::read(bytes, &self.decoded, self.rows)?,
+            _ => ipc::read(bytes)?,
         };
-        Err(ArrowError::IpcError(fault.to_owned()))
+        let rest = RecordBatch::new_empty(Schema::empty().into());
+        Ok(Slices { file: self.clone(), reader, rest, slice_rows: BATCH_ROWS, rows_read: 0 })
     }
-}
 
-impl Iterator for WholeStream {
-    type Item = Result<RecordBatch, ArrowError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.0.next().or_else(|| self.check_end().err().map(Err))
-    }
-}
-
-impl RecordBatchReader for WholeStream {
-    fn schema(&self) -> SchemaRef {
-        self.0.schema()
+    /// The fields, each with its target's type if that holds its values. Reads them to find out.
+    fn fields_for_targets(&self, scanner: &Scanner, bytes: StoredBytes) -> Result<Vec<Field>> {
+        let own = self.schema.fields();
+        let mut fields: Vec<_> = own.iter().map(|field| Field::clone(field)).collect();
+        let mut on_trial = Vec::new();
+        for (column, field) in fields.iter_mut().enumerate() {
+            if let Some(target) = scanner.targets.of(field.name())
+                && target.field.data_type() != field.data_type()
+            {
+                *field = Field::clone(&target.field);
+                on_trial.push((column, target));
+            }
+        }
+        if on_trial.is_empty() {
+            return Ok(fields);
+        }
+        let mut slices = self.slices(bytes)?;
+        let mut rows_above = 0;
+        while let Some((arrays, rows)) = slices.next_batch()? {
+            for (column, target) in std::mem::take(&mut on_trial) {
+                let (name, wanted) = (own[column].name(), target.field.data_type());
+                match cast_exactly(&arrays[column], wanted, scanner.file.name(), rows_above) {
+                    Ok(_) => on_trial.push((column, target)),
+                    Err(misfit) => {
+                        let wider = target.widened(own[column].data_type());
+                        let wider = wider.ok_or_else(|| target.refuse(name, &misfit))?;
+                        fields[column] = Target::field_of(None, name, wider);
+                    }
+                }
+            }
+            rows_above += rows as u64;
+        }
+        Ok(fields)
     }
 }
 
 /// Runs a decoder that may panic on a damaged file.
-pub(super) fn catching_panics<T, E: ToString>(
+fn catching_panics<T, E: ToString>(
     format: &str,
     decode: impl FnOnce() -> Result<T, E>,
 ) -> Result<T> {
@@ -123,49 +162,36 @@ pub(super) fn catching_panics<T, E: ToString>(
 
 /// Cuts the batches of a reader down to size.
 struct Slices {
-    format: &'static str,
-    source: Source,
+    file: ColumnarFile,
     reader: Reader,
-    schema: SchemaRef,
     rest: RecordBatch,
     slice_rows: usize,
-}
-
-impl Slices {
-    fn new(format: &'static str, source: Source, reader: Reader, schema: SchemaRef) -> Self {
-        let rest = RecordBatch::new_empty(Schema::empty().into());
-        Self { format, source, reader, schema, rest, slice_rows: BATCH_ROWS }
-    }
-
-    fn into_table(self, rows: Option<u64>, options: &InputOptions) -> InputTable {
-        let mut summary = InputSummary::new(&self.format.to_lowercase());
-        if options.all_text || !options.text_columns.is_empty() {
-            summary.warnings.push(format!(
-                "{} columns keep their own types; --all-text and --text-columns do not apply",
-                self.format
-            ));
-        }
-        InputTable::new(self.schema.clone(), rows, summary, self)
-    }
+    rows_read: u64,
 }
 
 impl Batches for Slices {
-    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+    fn next_batch(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>> {
         while self.rest.num_rows() == 0 {
-            let Some(batch) = catching_panics(self.format, || self.reader.next().transpose())?
-            else {
-                return self.source.check_unchanged().map(|()| None);
-            };
-            let (_, columns, rows) = batch.into_parts();
-            let sizes = columns.iter().map(|column| column.to_data().get_slice_memory_size());
-            self.slice_rows = rows_per_batch(rows, sizes.flatten().sum());
-            // Parquet's batches lack the metadata of the file's schema.
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            self.rest = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?;
+            let next = catching_panics(self.file.format, || self.reader.next().transpose())?;
+            let Some(batch) = next else { return Ok(None) };
+            let sizes =
+                batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
+            self.slice_rows = rows_per_batch(batch.num_rows(), sizes.flatten().sum());
+            self.rest = batch;
         }
         let rows = self.slice_rows.min(self.rest.num_rows());
         let slice = self.rest.slice(0, rows);
         self.rest = self.rest.slice(rows, self.rest.num_rows() - rows);
-        Ok(Some(slice))
+        // The types differ at most by the metadata of their inner fields.
+        let annotated = slice.columns().iter().zip(self.file.schema.fields());
+        let annotated = annotated.map(|(array, field)| {
+            with_leaves_of(array, field.data_type(), &|leaf, _| Ok(leaf.clone()))
+        });
+        let mut arrays = annotated.collect::<Result<Vec<_>>>()?;
+        if let Some(labels) = &self.file.labels {
+            arrays.push(Arc::new(labels.values(self.rows_read, rows)));
+        }
+        self.rows_read += rows as u64;
+        Ok(Some((arrays, rows)))
     }
 }

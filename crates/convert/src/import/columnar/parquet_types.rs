@@ -2,8 +2,6 @@
 //!
 //! It reads an `INT96` as nanoseconds, which wrap beyond 2262, and an `INTERVAL` without its months.
 
-use std::fs::File;
-
 use arrow::datatypes::{DataType, Field, IntervalUnit, Schema, TimeUnit};
 use parquet::basic::Type as PhysicalType;
 use parquet::column::reader::get_typed_column_reader;
@@ -16,13 +14,14 @@ use permafrost_core::{Error, Result};
 
 use super::catching_panics;
 use crate::import::batch::BATCH_ROWS;
+use crate::import::stored::StoredBytes;
 use crate::nested::map_leaves;
 
 /// `schema`, with types that hold every value of `file`. Doubtful columns are read to find out.
 pub(super) fn exact_schema(
     schema: &Schema,
     columns: &SchemaDescriptor,
-    file: &File,
+    file: &StoredBytes,
 ) -> Result<Schema> {
     let mut columns = columns.columns().iter().enumerate();
     let mut exact = |leaf: Field| {
@@ -46,7 +45,7 @@ pub(super) fn exact_schema(
     Ok(Schema::new_with_metadata(fields.collect::<Result<Vec<_>>>()?, schema.metadata().clone()))
 }
 
-fn timestamp_unit(file: &File, column: usize) -> Result<TimeUnit> {
+fn timestamp_unit(file: &StoredBytes, column: usize) -> Result<TimeUnit> {
     let (mut fits_nanoseconds, mut fits_microseconds) = (true, true);
     for_each_value::<Int96Type>(file, column, |moment: &Int96| {
         let seconds = moment.to_seconds();
@@ -61,7 +60,7 @@ fn timestamp_unit(file: &File, column: usize) -> Result<TimeUnit> {
     }
 }
 
-fn interval_unit(file: &File, column: usize) -> Result<IntervalUnit> {
+fn interval_unit(file: &StoredBytes, column: usize) -> Result<IntervalUnit> {
     let (mut has_months, mut has_days) = (false, false);
     for_each_value::<FixedLenByteArrayType>(file, column, |interval: &FixedLenByteArray| {
         has_months |= interval.data().iter().take(4).any(|&byte| byte != 0);
@@ -79,12 +78,12 @@ fn no_type(what: &str) -> Error {
 }
 
 fn for_each_value<T: parquet::data_type::DataType>(
-    file: &File,
+    file: &StoredBytes,
     column: usize,
     mut visit: impl FnMut(&T::T),
 ) -> Result<()> {
     catching_panics("Parquet", || {
-        let reader = SerializedFileReader::new(file.try_clone()?)?;
+        let reader = SerializedFileReader::new(file.clone())?;
         for group in 0..reader.num_row_groups() {
             let pages = reader.get_row_group(group)?.get_column_reader(column)?;
             let mut pages = get_typed_column_reader::<T>(pages);

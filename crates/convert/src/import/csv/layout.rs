@@ -8,17 +8,20 @@ use super::record::Syntax;
 use super::rows::{explain, skip_lines};
 use super::sample::{Sample, SampleRow};
 use super::titles::{count_titles, is_data_row, may_be_a_table};
-use crate::import::options::{DELIMITER, HEADER, QUOTE, SKIP_ROWS};
+use crate::import::options::{DELIMITER, ESCAPE, HEADER, QUOTE, SKIP_ROWS, Settings, TRIM};
 use crate::import::summary::excerpt;
 use crate::import::text::{Text, error_at};
 use crate::import::values::DecimalMark;
 use crate::import::{InputOptions, InputSummary};
 
+#[derive(Clone)]
 pub(super) struct Layout {
     pub(super) syntax: Syntax,
     /// Lines above the header, or above the first row if there is no header.
     pub(super) lines_above: u64,
     pub(super) has_header: bool,
+    /// Whether a row that equals the header is another header, and not data.
+    pub(super) drops_repeated_header: bool,
     /// The fields in every row.
     pub(super) width: usize,
 }
@@ -30,6 +33,7 @@ impl Layout {
         options: &InputOptions,
         summary: &mut InputSummary,
     ) -> Result<Self> {
+        text.fill_sample()?;
         let declared = delimiter::declared(text.unread());
         let sep_lines = u64::from(declared.is_some());
         let skipped = skip_lines(text, options.skip_rows.unwrap_or_default().max(sep_lines))?;
@@ -90,7 +94,20 @@ impl Layout {
         }
         let width = if has_header { table_width(first, body) } else { first.width() };
         skip_lines(text, first.lines_above)?;
-        Ok(Self { syntax, lines_above, has_header, width })
+        Ok(Self { syntax, lines_above, has_header, drops_repeated_header: true, width })
+    }
+
+    pub(super) fn settings(&self) -> Settings {
+        let mut settings = Settings::of_format("csv");
+        settings.set_character(DELIMITER, self.syntax.delimiter);
+        settings.set_character(QUOTE, self.syntax.quote);
+        if self.syntax.escape.is_some() {
+            settings.set_character(ESCAPE, self.syntax.escape);
+        }
+        settings.set(SKIP_ROWS, self.lines_above);
+        settings.set(HEADER, self.has_header);
+        settings.set(TRIM, self.syntax.trim);
+        settings
     }
 }
 
@@ -101,7 +118,8 @@ fn choose_syntax(
     summary: &mut InputSummary,
 ) -> Result<Syntax> {
     let quote = options.quote.unwrap_or(Some(b'"'));
-    let mut syntax = Syntax { delimiter: None, quote, trim: options.trim == Some(true) };
+    let escape = options.escape.flatten();
+    let mut syntax = Syntax { delimiter: None, quote, escape, trim: options.trim == Some(true) };
     syntax.delimiter = options.delimiter.unwrap_or_else(|| {
         let comma = options.decimal == Some(DecimalMark::Comma);
         let found = declared
@@ -114,6 +132,9 @@ fn choose_syntax(
     });
     if quote.is_some() && quote == syntax.delimiter {
         return Err(Error::option(format!("{QUOTE} and {DELIMITER} must differ")));
+    }
+    if escape.is_some() && [quote, syntax.delimiter].contains(&escape) {
+        return Err(Error::option(format!("{ESCAPE} must differ from {QUOTE} and {DELIMITER}")));
     }
     Ok(syntax)
 }

@@ -1,105 +1,65 @@
 //! Delimited text.
 //!
 //! `record` splits one record into fields. From a `sample` of the first records, `delimiter` and
-//! `titles` guess the `layout`. `rows` then streams the table, the same way in both passes.
+//! `titles` guess the `layout`. `rows` then streams the table, the same way in both passes. What
+//! only the whole file can show, `header` and `quoting` gather in the `first_pass`.
 
 mod delimiter;
+mod first_pass;
+mod header;
 mod layout;
 mod names;
+mod quoting;
 mod record;
 mod rows;
 mod sample;
 mod titles;
 
-use std::sync::Arc;
-
-use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::array::ArrayRef;
 use permafrost_core::Result;
 
 pub(crate) use self::delimiter::SEPARATORS;
+pub(super) use self::first_pass::scan;
 use self::layout::Layout;
 use self::rows::{Row, Rows};
-use super::batch::{BATCH_BYTES, BATCH_ROWS, VALUE_BYTES};
-use super::source::Source;
+use super::SourceFile;
+use super::batch::{BATCH_BYTES, BATCH_ROWS, Batches, VALUE_BYTES};
+use super::encoding::TextEncoding;
+use super::schema::ColumnPlan;
 use super::text::Text;
-use super::values::{Candidates, ColumnBuilder, Conventions, NullTokens, Remarks};
-use super::{Batches, InputOptions, InputSummary, InputTable, Progress};
+use super::values::{ColumnBuilder, NullTokens};
 
-/// Makes the first pass and prepares the second.
-pub(super) fn open(
-    source: Source,
-    mut text: Text,
-    options: &InputOptions,
-    progress: Progress,
-) -> Result<InputTable> {
-    let mut summary = InputSummary::new("csv");
-    let layout = Layout::detect(&mut text, options, &mut summary)?;
-    let (mut rows, header) = Rows::after_header(text, &layout)?;
-    let mut names = names::column_names(header.as_deref(), layout.width);
-    options.check_text_columns(names.iter().map(String::as_str))?;
+/// How to read a file again as the first pass did.
+pub(super) struct CsvFile {
+    encoding: TextEncoding,
+    layout: Layout,
+    null_values: Option<Vec<String>>,
+    checksum: u32,
+}
 
-    let nulls = NullTokens::new(options.null_values.as_deref());
-    let candidates = |name: &String| {
-        if options.keeps_as_text(name) {
-            Candidates::text()
-        } else {
-            Candidates::fields(options.decimal)
-        }
-    };
-    let mut all_candidates: Vec<_> = names.iter().map(candidates).collect();
-    let (mut row_count, mut used_width) = (0, 0);
-    while let Some(row) = rows.next()? {
-        if let Row::Values(record) = row {
-            for (index, (candidates, field)) in
-                all_candidates.iter_mut().zip(record.fields()).enumerate()
-            {
-                if let Some(field) = field {
-                    candidates.observe_field(field, &nulls, record.line);
-                    used_width = used_width.max(index + 1);
-                }
-            }
-        }
-        row_count += 1;
-        if row_count % 1024 == 0 {
-            source.report(progress);
-        }
+impl CsvFile {
+    pub(super) fn batches(
+        &self,
+        file: &SourceFile,
+        plans: &[ColumnPlan],
+    ) -> Result<Box<dyn Batches>> {
+        let mut text = Text::open(file, self.encoding)?;
+        rows::skip_lines(&mut text, self.layout.lines_above)?;
+        let conversions = plans.iter().filter_map(|plan| plan.conversion.clone());
+        Ok(Box::new(CsvBatches {
+            checksum: self.checksum,
+            rows: Rows::after_header(text, &self.layout)?,
+            nulls: NullTokens::new(self.null_values.as_deref()),
+            columns: conversions.map(ColumnBuilder::new).collect(),
+        }))
     }
-    source.report(progress);
-    source.check_unchanged()?;
-
-    if let Some(header) = &header {
-        names::drop_unused(&mut names, header, used_width, &mut summary);
-        names::report_renamed(&names, header, &mut summary);
-    }
-    summary.guesses.extend(rows.text().encoding_guess());
-    rows.count_dropped(&mut summary.dropped_rows);
-    let conventions = Conventions::stated(options).learn(&all_candidates, layout.syntax.delimiter);
-    let mut remarks = Remarks::default();
-    let (mut fields, mut columns) = (Vec::new(), Vec::new());
-    for (name, candidates) in names.iter().zip(&all_candidates) {
-        let column = conventions.type_of(candidates, name, &mut remarks);
-        fields.push(Field::new(name, column.data_type.clone(), true));
-        columns.push(ColumnBuilder::new(column));
-    }
-    remarks.write_to(&mut summary);
-
-    let schema = Arc::new(Schema::new(fields));
-    let checksum = rows.text().checksum();
-    let mut text = Text::open(&source, options)?;
-    rows::skip_lines(&mut text, layout.lines_above)?;
-    let (rows, _) = Rows::after_header(text, &layout)?;
-    let batches = CsvBatches { source, checksum, rows, nulls, columns, schema: schema.clone() };
-    Ok(InputTable::new(schema, Some(row_count), summary, batches))
 }
 
 struct CsvBatches {
-    source: Source,
     checksum: u32,
     rows: Rows,
     nulls: NullTokens,
     columns: Vec<ColumnBuilder>,
-    schema: SchemaRef,
 }
 
 impl CsvBatches {
@@ -128,13 +88,12 @@ impl CsvBatches {
 }
 
 impl Batches for CsvBatches {
-    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let rows =
-            self.fill().map_err(|error| self.source.check_unchanged().err().unwrap_or(error));
-        if rows? == 0 {
-            return self.rows.text().check_same(&self.source, self.checksum).map(|()| None);
+    fn next_batch(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>> {
+        let rows = self.fill()?;
+        if rows == 0 {
+            return self.rows.text().check_same(self.checksum).map(|()| None);
         }
         let arrays = self.columns.iter_mut().map(ColumnBuilder::finish).collect::<Result<_>>()?;
-        Ok(Some(RecordBatch::try_new(self.schema.clone(), arrays)?))
+        Ok(Some((arrays, rows)))
     }
 }

@@ -12,6 +12,8 @@ use crate::import::text::count_line_ends;
 pub(super) struct Syntax {
     pub(super) delimiter: Option<u8>,
     pub(super) quote: Option<u8>,
+    /// Makes a quote, a separator or a line end after it an ordinary character, as MySQL does.
+    pub(super) escape: Option<u8>,
     /// Whether spaces around an unquoted field are padding.
     pub(super) trim: bool,
 }
@@ -31,7 +33,7 @@ enum Span {
     Null,
     /// In the record's text.
     Verbatim(Range<usize>),
-    /// In the copy that has its doubled quotes undone.
+    /// In the copy that has its doubled quotes and escapes undone.
     Unescaped(Range<usize>),
 }
 
@@ -41,6 +43,7 @@ pub(super) struct Splitter {
     ends_field: [bool; 256],
     spans: Vec<Span>,
     unescaped: String,
+    has_quoted_field: bool,
     /// The line ends in the latest record, or before its fault.
     pub(super) lines: u64,
 }
@@ -51,17 +54,28 @@ impl Splitter {
         for byte in [b'\n', b'\r'].into_iter().chain(syntax.delimiter) {
             ends_field[usize::from(byte)] = true;
         }
-        Self { syntax, ends_field, spans: Vec::new(), unescaped: String::new(), lines: 0 }
+        Self {
+            syntax,
+            ends_field,
+            spans: Vec::new(),
+            unescaped: String::new(),
+            has_quoted_field: false,
+            lines: 0,
+        }
     }
 
     /// Splits the first record of `text` and returns its length with its line end.
     pub(super) fn split(&mut self, text: &str, ended: bool) -> Result<usize, Fault> {
         self.spans.clear();
         self.unescaped.clear();
+        self.has_quoted_field = false;
         self.lines = 0;
         let mut position = 0;
         loop {
-            position = self.field(text, position, ended)?;
+            position = match self.syntax.escape {
+                Some(escape) => self.field_with_escapes(text, position, escape, ended)?,
+                None => self.field(text, position, ended)?,
+            };
             match text.as_bytes().get(position) {
                 None if ended => return Ok(position),
                 None => return Err(Fault::Incomplete),
@@ -124,12 +138,76 @@ impl Splitter {
             return Err(Fault::TextAfterQuote);
         }
         self.lines += count_line_ends(&bytes[start..close]);
+        self.has_quoted_field = true;
         if part == start {
             self.spans.push(Span::Verbatim(start..close));
         } else {
             self.unescaped.push_str(&text[part..close]);
             self.spans.push(Span::Unescaped(copy_start..self.unescaped.len()));
         }
+        Ok(end)
+    }
+
+    /// Like [`Splitter::field`], but byte by byte. An `escape` before anything else is itself.
+    fn field_with_escapes(
+        &mut self,
+        text: &str,
+        start: usize,
+        escape: u8,
+        ended: bool,
+    ) -> Result<usize, Fault> {
+        let bytes = text.as_bytes();
+        let visible = self.skip_spaces(bytes, start);
+        let quote = self.syntax.quote.filter(|quote| bytes.get(visible) == Some(quote));
+        let first = match quote {
+            Some(_) => visible + 1,
+            None if self.syntax.trim => visible,
+            None => start,
+        };
+        let copy_start = self.unescaped.len();
+        let (mut part, mut close) = (first, first);
+        while let Some(&byte) = bytes.get(close) {
+            let is_escaped = |&next: &u8| match byte == escape {
+                true => {
+                    next == escape
+                        || self.ends_field[usize::from(next)]
+                        || Some(next) == self.syntax.quote
+                }
+                false => Some(byte) == quote && next == byte,
+            };
+            if bytes.get(close + 1).is_some_and(is_escaped) {
+                self.unescaped.push_str(&text[part..close]);
+                part = close + 1;
+                close += 2;
+            } else if quote.map_or(self.ends_field[usize::from(byte)], |quote| byte == quote) {
+                break;
+            } else {
+                close += 1;
+            }
+        }
+        let mut rest = &text[part..close];
+        let mut end = close;
+        if quote.is_some() {
+            if close == bytes.len() {
+                return Err(if ended { Fault::UnclosedQuote } else { Fault::Incomplete });
+            }
+            end = self.skip_spaces(bytes, close + 1);
+            if bytes.get(end).is_some_and(|&byte| !self.ends_field[usize::from(byte)]) {
+                return Err(Fault::TextAfterQuote);
+            }
+        } else if self.syntax.trim {
+            rest = rest.trim_ascii_end();
+        }
+        self.lines += count_line_ends(&bytes[first..close]);
+        let is_null = quote.is_none()
+            && part == first
+            && (rest.is_empty() || rest.as_bytes() == [escape, b'N']);
+        self.unescaped.push_str(rest);
+        self.spans.push(if is_null {
+            Span::Null
+        } else {
+            Span::Unescaped(copy_start..self.unescaped.len())
+        });
         Ok(end)
     }
 
@@ -166,6 +244,19 @@ pub(super) struct Record<'a> {
 impl<'a> Record<'a> {
     pub(super) fn width(&self) -> usize {
         self.splitter.spans.len()
+    }
+
+    /// As it is in the file, without its line end.
+    pub(super) fn text(&self) -> &'a str {
+        self.text.trim_end_matches(['\r', '\n'])
+    }
+
+    pub(super) fn has_quoted_field(&self) -> bool {
+        self.splitter.has_quoted_field
+    }
+
+    pub(super) fn has_doubled_quote(&self) -> bool {
+        !self.splitter.unescaped.is_empty()
     }
 
     pub(super) fn bytes(&self) -> usize {

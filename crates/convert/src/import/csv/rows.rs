@@ -3,6 +3,8 @@
 use permafrost_core::internal::MAX_COLUMNS;
 use permafrost_core::{Error, Result};
 
+use super::delimiter;
+use super::header::Header;
 use super::layout::Layout;
 use super::record::{Fault, Record, Splitter, line_end};
 use crate::import::DroppedRows;
@@ -18,6 +20,8 @@ pub(super) enum Row<'a> {
 pub(super) struct Rows {
     text: Text,
     splitter: Splitter,
+    header: Option<Header>,
+    drops_repeated_header: bool,
     width: usize,
     header_line: u64,
     /// The line and the length of the latest record, which is still at the start of `text`.
@@ -28,15 +32,19 @@ pub(super) struct Rows {
     /// Whether the latest record waits behind the empty rows.
     waiting: bool,
     blank_lines: u64,
+    /// Empty rows that ended a file, to which another was joined.
+    last_empty_rows: u64,
 }
 
 impl Rows {
-    /// Starts at the header, if there is one, and returns its names.
-    pub(super) fn after_header(text: Text, layout: &Layout) -> Result<(Self, Option<Vec<String>>)> {
+    /// Starts at the header, if there is one.
+    pub(super) fn after_header(text: Text, layout: &Layout) -> Result<Self> {
         let line = layout.lines_above + 1;
         let mut rows = Self {
             text,
             splitter: Splitter::new(layout.syntax),
+            header: None,
+            drops_repeated_header: layout.drops_repeated_header,
             width: layout.width,
             header_line: line,
             line,
@@ -44,11 +52,14 @@ impl Rows {
             empty_rows: 0,
             waiting: false,
             blank_lines: 0,
+            last_empty_rows: 0,
         };
-        let header = (layout.has_header && rows.advance()?).then(|| {
-            rows.record().fields().map(|name| name.unwrap_or_default().trim().to_owned()).collect()
-        });
-        Ok((rows, header))
+        rows.header = (layout.has_header && rows.advance()?).then(|| Header::of(&rows.record()));
+        Ok(rows)
+    }
+
+    pub(super) fn header(&self) -> Option<&Header> {
+        self.header.as_ref()
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Row<'_>>> {
@@ -56,12 +67,19 @@ impl Rows {
             if !self.advance()? {
                 return Ok(None);
             }
-            let record = self.record();
+            let text = self.text.unread().get(..self.length).unwrap_or_default();
+            let record = self.splitter.record(text, self.line);
+            let header = self.header.as_mut().filter(|_| self.drops_repeated_header);
             if self.width > 1 && record.is_blank() {
                 self.blank_lines += 1;
             } else if record.is_all_null() {
                 self.empty_rows += 1;
+            } else if header.is_some_and(|header| header.count_repeat(&record)) {
+                self.last_empty_rows += std::mem::take(&mut self.empty_rows);
+            } else if self.width > 1 && self.header_line > 1 && names_separator(record.text()) {
+                // It comes before a joined file's header, as it did before the first.
             } else if record.width() == self.width {
+                self.header.iter_mut().for_each(|header| header.compare(&record));
                 self.waiting = true;
             } else {
                 return Err(self.ragged(record.width()));
@@ -82,10 +100,12 @@ impl Rows {
     /// Adds what was dropped below the header, once the last row has been read.
     pub(super) fn count_dropped(&self, dropped: &mut DroppedRows) {
         dropped.blank += self.blank_lines;
+        dropped.repeated_header += self.header().map_or(0, |header| header.repeats);
+        let empty_rows = self.empty_rows + self.last_empty_rows;
         if self.width == 1 {
-            dropped.blank += self.empty_rows;
+            dropped.blank += empty_rows;
         } else {
-            dropped.bare_separators += self.empty_rows;
+            dropped.bare_separators += empty_rows;
         }
     }
 
@@ -125,6 +145,12 @@ impl Rows {
             ),
         )
     }
+}
+
+/// Whether a line is Excel's `sep=;`.
+fn names_separator(line: &str) -> bool {
+    let line = line.trim_start_matches('\u{FEFF}');
+    line.starts_with(['s', 'S', '"']) && delimiter::declared(line).is_some()
 }
 
 pub(super) fn explain(fault: Fault, line: u64) -> Error {

@@ -3,53 +3,58 @@
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use arrow::array::{ArrayRef, ListArray, NullBufferBuilder, StructArray};
+use arrow::array::{ArrayRef, ListArray, MapArray, NullBufferBuilder, StringBuilder, StructArray};
 use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::{DataType, Field, Fields};
+use arrow::datatypes::{DataType, FieldRef, Fields};
 use permafrost_core::Result;
 use permafrost_core::internal::MAX_STORED_CHUNK_BYTES;
 
+use super::conversion::{Conversion, struct_fields};
 use super::value::{self, Kind};
 use crate::import::batch::VALUE_BYTES;
 use crate::import::options::TEXT_COLUMNS;
 use crate::import::source::changed;
 use crate::import::text::error_at;
-use crate::import::values::ColumnBuilder;
+use crate::import::values::{ColumnBuilder, ColumnType};
 use crate::json_text;
+use crate::nested::children;
 
-pub(super) enum Builder {
-    /// Numbers and booleans.
-    Literal(ColumnBuilder),
-    String(ColumnBuilder),
+enum Builder {
+    Scalar(ColumnBuilder),
     /// Any value, as its JSON text.
     Json(ColumnBuilder),
-    List {
-        item: Box<Builder>,
-        lengths: Vec<usize>,
-        nulls: NullBufferBuilder,
-    },
-    Struct {
-        object: ObjectBuilder,
-        nulls: NullBufferBuilder,
-    },
+    List(Box<Items>),
+    Map(Box<Items>, StringBuilder),
+    Struct(ObjectBuilder, Fields, NullBufferBuilder),
+}
+
+/// The items of lists, or the values of maps.
+struct Items {
+    /// Of an item, or of a map's entry.
+    field: FieldRef,
+    values: Builder,
+    lengths: Vec<usize>,
+    nulls: NullBufferBuilder,
 }
 
 impl Builder {
-    pub(super) fn list(item: Self) -> Self {
-        Self::List { item: Box::new(item), lengths: Vec::new(), nulls: NullBufferBuilder::new(0) }
-    }
-
-    pub(super) fn structure(object: ObjectBuilder) -> Self {
-        Self::Struct { object, nulls: NullBufferBuilder::new(0) }
-    }
-
-    fn data_type(&self) -> DataType {
-        match self {
-            Self::Literal(column) | Self::String(column) | Self::Json(column) => {
-                column.data_type().clone()
+    fn new(conversion: &Conversion) -> Self {
+        let items = |field, values| {
+            let nulls = NullBufferBuilder::new(0);
+            Box::new(Items { field, values: Self::new(values), lengths: Vec::new(), nulls })
+        };
+        match conversion {
+            Conversion::Scalar(column) => Self::Scalar(ColumnBuilder::new(column.clone())),
+            Conversion::Json => Self::Json(ColumnBuilder::new(ColumnType::plain(DataType::Utf8))),
+            Conversion::List(item) => Self::List(items(item.as_list_item(), item)),
+            Conversion::Map(values) => {
+                Self::Map(items(values.as_map_entry(), values), StringBuilder::with_capacity(0, 0))
             }
-            Self::List { item, .. } => DataType::new_list(item.data_type(), true),
-            Self::Struct { object, .. } => DataType::Struct(object.fields()),
+            Conversion::Struct(members) => Self::Struct(
+                ObjectBuilder::new(members),
+                struct_fields(members),
+                NullBufferBuilder::new(0),
+            ),
         }
     }
 
@@ -63,22 +68,28 @@ impl Builder {
             return Err(error_at(line, message));
         }
         match (self, json.filter(|json| Kind::of(json) != Kind::Null)) {
-            (Self::Literal(column) | Self::String(column) | Self::Json(column), None) => {
-                column.append_null();
-            }
-            (Self::Literal(column), Some(json)) => column.append(json)?,
-            (Self::String(column), Some(json)) => column.append(&value::string(json, line)?)?,
+            (Self::Scalar(column) | Self::Json(column), None) => column.append_null(),
+            (Self::Scalar(column), Some(json)) => column.append(&value::scalar(json, line)?)?,
             (Self::Json(column), Some(json)) => column.append(&json_text::compact(json))?,
-            (Self::List { item, lengths, nulls }, json) => {
+            (Self::List(items), json) => {
                 let mut length = 0;
                 for element in value::elements(json.unwrap_or("[]"), line)? {
-                    item.append(Some(element), line, bytes)?;
+                    items.values.append(Some(element), line, bytes)?;
                     length += 1;
                 }
-                lengths.push(length);
-                nulls.append(json.is_some());
+                items.lengths.push(length);
+                items.nulls.append(json.is_some());
             }
-            (Self::Struct { object, nulls }, json) => {
+            (Self::Map(items, keys), json) => {
+                let members = value::members(json.unwrap_or("{}"), line)?;
+                for (key, value) in &members {
+                    keys.append_value(key);
+                    items.values.append(Some(value), line, bytes)?;
+                }
+                items.lengths.push(members.len());
+                items.nulls.append(json.is_some());
+            }
+            (Self::Struct(object, _, nulls), json) => {
                 object.append(json, line, bytes)?;
                 nulls.append(json.is_some());
             }
@@ -88,43 +99,46 @@ impl Builder {
 
     fn finish(&mut self) -> Result<ArrayRef> {
         Ok(match self {
-            Self::Literal(column) | Self::String(column) | Self::Json(column) => column.finish()?,
-            Self::List { item, lengths, nulls } => {
-                let items = item.finish()?;
-                let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
-                let offsets = OffsetBuffer::from_lengths(lengths.drain(..));
-                Arc::new(ListArray::try_new(field, offsets, items, nulls.finish())?)
+            Self::Scalar(column) | Self::Json(column) => column.finish()?,
+            Self::List(items) => {
+                let offsets = OffsetBuffer::from_lengths(items.lengths.drain(..));
+                let (field, values) = (items.field.clone(), items.values.finish()?);
+                Arc::new(ListArray::try_new(field, offsets, values, items.nulls.finish())?)
             }
-            Self::Struct { object, nulls } => {
-                Arc::new(StructArray::try_new(object.fields(), object.finish()?, nulls.finish())?)
+            Self::Map(items, keys) => {
+                let offsets = OffsetBuffer::from_lengths(items.lengths.drain(..));
+                let pair = vec![Arc::new(keys.finish()) as ArrayRef, items.values.finish()?];
+                let entries =
+                    StructArray::try_new(children(items.field.data_type()).into(), pair, None)?;
+                let nulls = items.nulls.finish();
+                Arc::new(MapArray::try_new(items.field.clone(), offsets, entries, nulls, false)?)
+            }
+            Self::Struct(object, fields, nulls) => {
+                let length = nulls.len();
+                Arc::new(StructArray::try_new_with_length(
+                    fields.clone(),
+                    object.finish()?,
+                    nulls.finish(),
+                    length,
+                )?)
             }
         })
     }
 }
 
 pub(super) struct ObjectBuilder {
-    fields: Fields,
     children: Vec<Builder>,
     positions: AHashMap<String, usize>,
     present: Vec<bool>,
 }
 
 impl ObjectBuilder {
-    pub(super) fn new(
-        children: Vec<(String, Builder)>,
-        positions: AHashMap<String, usize>,
-    ) -> Self {
-        let fields = children.iter().map(|(name, child)| Field::new(name, child.data_type(), true));
+    pub(super) fn new(members: &[(String, Conversion)]) -> Self {
         Self {
-            fields: fields.collect(),
-            present: vec![false; children.len()],
-            children: children.into_iter().map(|(_, child)| child).collect(),
-            positions,
+            children: members.iter().map(|(_, member)| Builder::new(member)).collect(),
+            positions: members.iter().map(|(name, _)| name.clone()).zip(0..).collect(),
+            present: vec![false; members.len()],
         }
-    }
-
-    pub(super) fn fields(&self) -> Fields {
-        self.fields.clone()
     }
 
     pub(super) fn append(

@@ -1,194 +1,355 @@
-//! The union of the objects of a file.
+//! What the values at each place in the objects of a file have been.
 
-use ahash::AHashMap;
+use std::borrow::Cow;
+use std::mem;
+
+use ahash::{AHashMap, AHashSet};
 use arrow::datatypes::DataType;
-use permafrost_core::Result;
 use permafrost_core::internal::{MAX_COLUMNS, MAX_NESTING};
+use permafrost_core::{Error, Result};
 
-use super::builder::{Builder, ObjectBuilder};
 use super::value::{self, Kind};
 use crate::import::InputOptions;
 use crate::import::options::TEXT_COLUMNS;
 use crate::import::summary::excerpt;
+use crate::import::target::{Line, Misfit, Target, Targets};
 use crate::import::text::error_at;
-use crate::import::values::{Candidates, ColumnBuilder, ColumnType, Conventions, Remarks};
+use crate::import::values::{Candidates, DecimalMark};
+use crate::import::widen::list_item;
+use crate::json_text;
+use crate::nested::children;
 
-/// Of an object's path, which is copied for each of its keys but only ever shown in remarks.
-const MAX_PREFIX_BYTES: usize = 256;
+// A struct costs each of its fields in every row, so an object whose keys are data becomes a map.
+/// An object with no more keys is always a struct.
+const MAX_PLAIN_KEYS: usize = 256;
+/// Values of several kinds lose their types in a map, so such an object stays a struct for longer.
+const MAX_MIXED_KEYS: usize = 1024;
+/// An object is sparse if on average it has fewer than one in so many of all its keys.
+const SPARSE: u64 = 10;
+/// With more fields than this in all, a dense object becomes a map too, so that the schema stays small.
+const MAX_STRUCT_FIELDS: usize = 8192;
+
+pub(super) const TOO_DEEP: &str = "JSON nested too deeply for types";
+const MIXED: &str = "values of different kinds, each stored as its JSON";
 
 /// What the first pass carries from value to value.
 pub(super) struct Context<'a> {
     pub(super) options: &'a InputOptions,
-    pub(super) line: u64,
+    pub(super) targets: &'a Targets,
+    pub(super) line: Line<'a>,
     /// Distinct keys so far, at every level.
     pub(super) fields: usize,
 }
 
+/// Where a value is.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    /// The key in the row.
+    column: &'a str,
+    /// Levels inside the row.
+    depth: usize,
+    target: Option<&'a Target>,
+}
+
+impl<'a> Place<'a> {
+    fn inside(self, target: Option<&'a Target>) -> Self {
+        Self { depth: self.depth + 1, target, ..self }
+    }
+
+    /// The target, unless it is text, which holds values of any kind.
+    fn typed_target(self) -> Option<&'a Target> {
+        self.target.filter(|target| !target.data_type().is_string())
+    }
+}
+
 /// What all the values at one place have been.
-enum JsonType {
+#[derive(Default)]
+pub(super) enum JsonType {
+    #[default]
     Null,
-    Boolean,
-    Number(Box<Candidates>),
-    String(Box<Candidates>),
+    /// Booleans, numbers or strings.
+    Scalar(Kind, Box<Candidates>),
     Array(Box<JsonType>),
     Object(Box<ObjectType>),
+    /// Objects whose keys are data, with the type of their values.
+    Map(Box<JsonType>),
     /// Kept as JSON text, for the reason given unless the user asked for it.
     Json(Option<&'static str>),
 }
 
 impl JsonType {
-    fn starting_with(kind: Kind, depth: usize, as_text: bool) -> Self {
-        match kind {
-            Kind::Null => Self::Null,
-            Kind::String if as_text => Self::String(Box::new(Candidates::text())),
+    fn starting_with(kind: Kind, place: Place, context: &Context) -> Self {
+        let scalar = |candidates| Self::Scalar(kind, Box::new(candidates));
+        let as_text = place.depth == 1 && context.options.keeps_as_text(place.column);
+        match (kind, place.target) {
+            (_, Some(target)) if json_text::is_marked(&target.field) => Self::Json(None),
+            (Kind::String, None) if as_text => scalar(Candidates::text()),
             _ if as_text => Self::Json(None),
-            Kind::Boolean => Self::Boolean,
-            Kind::Number => Self::Number(Box::new(Candidates::numbers())),
-            Kind::String => Self::String(Box::new(Candidates::strings())),
-            _ if depth + 1 >= MAX_NESTING => Self::Json(Some("JSON nested too deeply for types")),
-            Kind::Array => Self::Array(Box::new(Self::Null)),
-            Kind::Object => Self::Object(Box::default()),
+            (Kind::Array | Kind::Object, Some(target)) => match target.data_type() {
+                text if text.is_string() => Self::Json(None),
+                DataType::Struct(_) => Self::Object(Box::default()),
+                DataType::Map(..) => Self::Map(Box::default()),
+                list if list_item(list).is_some() => Self::Array(Box::default()),
+                // This matches no value, so the conflict is reported.
+                _ => Self::Null,
+            },
+            (_, Some(target)) => {
+                scalar(Candidates::of_target(target, Some(DecimalMark::Point), context.options))
+            }
+            (Kind::Boolean, None) => scalar(Candidates::booleans()),
+            (Kind::Number, None) => scalar(Candidates::numbers()),
+            (Kind::String, None) => scalar(Candidates::strings()),
+            _ if place.depth + 1 >= MAX_NESTING => Self::Json(Some(TOO_DEEP)),
+            (Kind::Array, None) => Self::Array(Box::default()),
+            (Kind::Object, None) => Self::Object(Box::default()),
+            (Kind::Null, None) => Self::Null,
         }
     }
 
-    fn observe(
-        &mut self,
-        json: &str,
-        depth: usize,
-        as_text: bool,
-        context: &mut Context,
-    ) -> Result<()> {
+    fn observe(&mut self, json: &str, place: Place, context: &mut Context) -> Result<()> {
         let (kind, line) = (Kind::of(json), context.line);
+        if kind == Kind::Null {
+            return Ok(());
+        }
         if matches!(self, Self::Null) {
-            *self = Self::starting_with(kind, depth, as_text);
+            *self = Self::starting_with(kind, place, context);
         }
         match (&mut *self, kind) {
-            (_, Kind::Null) | (Self::Json(_), _) | (Self::Boolean, Kind::Boolean) => {}
-            (Self::Number(candidates), Kind::Number) => candidates.observe(json, line),
-            (Self::String(candidates), Kind::String) => {
-                candidates.observe(&value::string(json, line)?, line);
+            (Self::Json(_), _) => {}
+            (Self::Scalar(first, candidates), Kind::Boolean | Kind::Number | Kind::String)
+                if *first == kind || place.typed_target().is_some() =>
+            {
+                candidates.observe(&value::scalar(json, line.number)?, line);
             }
-            (Self::Array(item), Kind::Array) => value::elements(json, line)?
-                .try_for_each(|element| item.observe(element, depth + 1, false, context))?,
-            (Self::Object(object), Kind::Object) => object.observe(json, depth, context)?,
-            _ => *self = Self::Json(Some("values of different kinds, each stored as its JSON")),
+            (Self::Array(item), Kind::Array) => {
+                let target = place.target.and_then(item_target);
+                for element in value::elements(json, line.number)? {
+                    item.observe(element, place.inside(target.as_ref()), context)?;
+                }
+            }
+            (Self::Object(_) | Self::Map(_), Kind::Object) => {
+                self.observe_object(json, place, context)?
+            }
+            _ => match place.typed_target() {
+                Some(target) => {
+                    return Err(target.refuse(place.column, &Misfit::on_line(line, json)));
+                }
+                None => self.replace(Self::Json(Some(MIXED)), context),
+            },
         }
         Ok(())
     }
 
-    fn into_builder(self, path: &str, conventions: &Conventions, remarks: &mut Remarks) -> Builder {
-        let plain = |data_type| ColumnBuilder::new(ColumnType::plain(data_type));
-        match self {
-            Self::Null => Builder::String(plain(DataType::Utf8)),
-            Self::Boolean => Builder::Literal(plain(DataType::Boolean)),
-            Self::Number(candidates) => Builder::Literal(ColumnBuilder::new(conventions.type_of(
-                &candidates,
-                path,
-                remarks,
-            ))),
-            Self::String(candidates) => {
-                Builder::String(ColumnBuilder::new(conventions.type_of(&candidates, path, remarks)))
-            }
-            Self::Array(item) => Builder::list(item.into_builder(path, conventions, remarks)),
-            // A struct needs at least one field.
-            Self::Object(object) if object.fields.is_empty() => {
-                Builder::Json(plain(DataType::Utf8))
-            }
-            Self::Object(object) => {
-                let path = &path[..path.floor_char_boundary(MAX_PREFIX_BYTES)];
-                Builder::structure(object.into_builder(&format!("{path}."), conventions, remarks))
-            }
-            Self::Json(reason) => {
-                if let Some(reason) = reason {
-                    remarks.keep_as_text(path, reason);
+    /// The object may turn into a map on the way.
+    fn observe_object(&mut self, json: &str, place: Place, context: &mut Context) -> Result<()> {
+        let members = value::members(json, context.line.number)?;
+        let mut rest = members.iter();
+        if let Self::Object(object) = self {
+            object.objects += 1;
+            for (key, value) in rest.by_ref() {
+                object.observe_member(key, value, place, context)?;
+                if place.target.is_none() && object.keys_are_data(context.fields) {
+                    context.fields = context.fields.saturating_sub(object.count_fields());
+                    let values = mem::take(&mut **object).into_values();
+                    self.replace(Self::Map(Box::new(values)), context);
+                    break;
                 }
-                Builder::Json(plain(DataType::Utf8))
             }
+        }
+        if let Self::Map(values) = self {
+            check_distinct(&members, context)?;
+            let target = place.target.and_then(item_target);
+            // A map's entries are a level of their own.
+            let place = place.inside(None).inside(target.as_ref());
+            rest.try_for_each(|(_, value)| values.observe(value, place, context))?;
+        }
+        Ok(())
+    }
+
+    fn replace(&mut self, other: Self, context: &mut Context) {
+        context.fields = context.fields.saturating_sub(self.count_fields()) + other.count_fields();
+        *self = other;
+    }
+
+    fn count_fields(&self) -> usize {
+        match self {
+            Self::Array(inner) | Self::Map(inner) => inner.count_fields(),
+            Self::Object(object) => object.count_fields(),
+            _ => 0,
+        }
+    }
+
+    /// The type for the values of both. Neither has a target.
+    fn merge(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Null, only) | (only, Self::Null) => only,
+            (json @ Self::Json(_), _) | (_, json @ Self::Json(_)) => json,
+            (Self::Scalar(kind, mut candidates), Self::Scalar(other_kind, other))
+                if kind == other_kind =>
+            {
+                candidates.merge(*other);
+                Self::Scalar(kind, candidates)
+            }
+            (Self::Array(item), Self::Array(other)) => Self::Array(Box::new(item.merge(*other))),
+            (Self::Map(values), Self::Map(other)) => Self::Map(Box::new(values.merge(*other))),
+            (Self::Map(values), Self::Object(object))
+            | (Self::Object(object), Self::Map(values)) => {
+                Self::Map(Box::new(values.merge(object.into_values())))
+            }
+            (Self::Object(mut object), Self::Object(other)) => {
+                object.merge(*other);
+                Self::Object(object)
+            }
+            _ => Self::Json(Some(MIXED)),
         }
     }
 }
 
-struct Member {
-    name: String,
-    json_type: JsonType,
-    as_text: bool,
+/// The target of a list's items, or of a map's values.
+pub(super) fn item_target(target: &Target) -> Option<Target> {
+    match target.data_type() {
+        DataType::Map(entry, _) => target.inner(children(entry.data_type()).get(1)?),
+        other => target.inner(list_item(other)?),
+    }
+}
+
+fn check_distinct(members: &[(Cow<str>, &str)], context: &Context) -> Result<()> {
+    let mut keys = AHashSet::with_capacity(members.len());
+    let repeated = members.iter().find(|(key, _)| !keys.insert(key));
+    repeated.map_or(Ok(()), |(key, _)| Err(repeated_key(key, context)))
+}
+
+fn repeated_key(key: &str, context: &Context) -> Error {
+    error_at(context.line.number, format!("the key {} occurs twice in one object", excerpt(key)))
+}
+
+pub(super) struct Member {
+    pub(super) name: String,
+    pub(super) json_type: JsonType,
+    pub(super) target: Option<Target>,
     /// The number of the latest object that had this key.
     seen_in: u64,
 }
 
 /// Keys in the order in which they were first seen.
 #[derive(Default)]
-pub(super) struct ObjectType {
-    fields: Vec<Member>,
+pub(in crate::import) struct ObjectType {
+    pub(super) members: Vec<Member>,
     positions: AHashMap<String, usize>,
     objects: u64,
+    /// The keys of all the objects, added up.
+    keys_seen: u64,
+    first_kind: Option<Kind>,
+    has_mixed_kinds: bool,
 }
 
 impl ObjectType {
-    /// Takes in an object that lies `depth` levels inside a row.
-    pub(super) fn observe(
-        &mut self,
-        json: &str,
-        depth: usize,
-        context: &mut Context,
-    ) -> Result<()> {
+    pub(super) fn observe_row(&mut self, json: &str, context: &mut Context) -> Result<()> {
         self.objects += 1;
-        for (key, value) in value::members(json, context.line)? {
-            let position = match self.positions.get(key.as_ref()) {
-                Some(&position) => position,
-                None => self.add(&key, depth, context)?,
-            };
-            let field = &mut self.fields[position];
-            if std::mem::replace(&mut field.seen_in, self.objects) == self.objects {
-                let message = format!("the key {} occurs twice in one object", excerpt(&key));
-                return Err(error_at(context.line, message));
-            }
-            field.json_type.observe(value, depth + 1, field.as_text, context)?;
+        for (key, value) in value::members(json, context.line.number)? {
+            let place = Place { column: &key, depth: 0, target: None };
+            self.observe_member(&key, value, place, context)?;
         }
         Ok(())
     }
 
-    fn add(&mut self, key: &str, depth: usize, context: &mut Context) -> Result<usize> {
+    /// `place` is that of the object.
+    fn observe_member(
+        &mut self,
+        key: &str,
+        json: &str,
+        place: Place,
+        context: &mut Context,
+    ) -> Result<()> {
+        let position = match self.positions.get(key) {
+            Some(&position) => position,
+            None => self.add(key, json, place, context)?,
+        };
+        self.keys_seen += 1;
+        let kind = Kind::of(json);
+        self.has_mixed_kinds |= kind != Kind::Null && *self.first_kind.get_or_insert(kind) != kind;
+        let member = &mut self.members[position];
+        if mem::replace(&mut member.seen_in, self.objects) == self.objects {
+            return Err(repeated_key(key, context));
+        }
+        member.json_type.observe(json, place.inside(member.target.as_ref()), context)
+    }
+
+    fn add(&mut self, key: &str, json: &str, place: Place, context: &mut Context) -> Result<usize> {
         context.fields += 1;
         if context.fields > MAX_COLUMNS {
             let message = format!(
-                "there are more than {MAX_COLUMNS} different keys; {TEXT_COLUMNS} keeps a column \
-                 whose keys are data as JSON text"
+                "there are more than {MAX_COLUMNS} different keys; put keys that are data in an \
+                 object of their own, or keep that as JSON text with {TEXT_COLUMNS}"
             );
-            return Err(error_at(context.line, message));
+            return Err(error_at(context.line.number, message));
         }
-        let as_text = depth == 0 && context.options.keeps_as_text(key);
-        self.positions.insert(key.to_owned(), self.fields.len());
-        self.fields.push(Member {
+        let target = match place.target {
+            None if place.depth == 0 => context.targets.of(key).cloned(),
+            None => None,
+            Some(target) => {
+                match children(target.data_type()).iter().find(|field| field.name() == key) {
+                    Some(field) => target.inner(field),
+                    None if target.is_declared => {
+                        let misfit = Misfit::on_line(context.line, &format!("{key}: {json}"));
+                        return Err(target.refuse(place.column, &misfit));
+                    }
+                    None => None,
+                }
+            }
+        };
+        Ok(self.push(Member {
             name: key.to_owned(),
             json_type: JsonType::Null,
-            as_text,
+            target,
             seen_in: 0,
-        });
-        Ok(self.fields.len() - 1)
+        }))
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.fields.iter().map(|field| field.name.as_str())
+    fn push(&mut self, member: Member) -> usize {
+        self.positions.insert(member.name.clone(), self.members.len());
+        self.members.push(member);
+        self.members.len() - 1
+    }
+
+    fn keys_are_data(&self, all_fields: usize) -> bool {
+        let keys = self.members.len();
+        let is_sparse =
+            || self.keys_seen.saturating_mul(SPARSE) < self.objects.saturating_mul(keys as u64);
+        let most = if self.has_mixed_kinds { MAX_MIXED_KEYS } else { MAX_PLAIN_KEYS };
+        keys > MAX_PLAIN_KEYS && (all_fields > MAX_STRUCT_FIELDS || (keys > most && is_sparse()))
+    }
+
+    /// One type for the values of all its keys.
+    fn into_values(self) -> JsonType {
+        let types = self.members.into_iter().map(|member| member.json_type);
+        types.fold(JsonType::Null, JsonType::merge)
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.objects += other.objects;
+        self.keys_seen += other.keys_seen;
+        self.has_mixed_kinds |= other.has_mixed_kinds;
+        for member in other.members {
+            match self.positions.get(&member.name) {
+                Some(&position) => {
+                    let own = &mut self.members[position].json_type;
+                    *own = mem::take(own).merge(member.json_type);
+                }
+                None => _ = self.push(member),
+            }
+        }
+    }
+
+    /// The keys at every level.
+    pub(super) fn count_fields(&self) -> usize {
+        self.members.iter().map(|member| 1 + member.json_type.count_fields()).sum()
     }
 
     pub(super) fn has_list_of_objects(&self) -> bool {
-        self.fields.iter().any(|field| match &field.json_type {
+        self.members.iter().any(|member| match &member.json_type {
             JsonType::Array(item) => matches!(**item, JsonType::Object(_)),
             _ => false,
         })
-    }
-
-    pub(super) fn into_builder(
-        self,
-        prefix: &str,
-        conventions: &Conventions,
-        remarks: &mut Remarks,
-    ) -> ObjectBuilder {
-        let children = self.fields.into_iter().map(|Member { name, json_type, .. }| {
-            let builder = json_type.into_builder(&format!("{prefix}{name}"), conventions, remarks);
-            (name, builder)
-        });
-        ObjectBuilder::new(children.collect(), self.positions)
     }
 }

@@ -69,8 +69,12 @@ pub(super) fn elements(json: &str, line: u64) -> Result<impl Iterator<Item = &st
     parse::<Vec<&RawValue>>(json, line).map(|elements| elements.into_iter().map(RawValue::get))
 }
 
-pub(super) fn string(json: &str, line: u64) -> Result<Cow<'_, str>> {
-    parse(json, line).map(|Unescaped(text)| text)
+/// The text of a string, or the spelling of a number or a boolean.
+pub(super) fn scalar(json: &str, line: u64) -> Result<Cow<'_, str>> {
+    match Kind::of(json) {
+        Kind::String => parse(json, line).map(|Unescaped(text)| text),
+        _ => Ok(Cow::Borrowed(json)),
+    }
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a str, line: u64) -> Result<T> {

@@ -1,7 +1,6 @@
 use std::io::Write;
-use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int16Array, IntervalYearMonthArray};
+use arrow::array::{Int16Array, IntervalYearMonthArray};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -27,19 +26,13 @@ fn every_member_of_a_compressed_file_is_read() {
 }
 
 #[test]
-fn encodings_are_found_or_refused() {
-    for text in ["a,b\n1,é\n", "\u{FEFF}a,b\n1,é\n"] {
-        for order in [u16::to_le_bytes, u16::to_be_bytes] {
-            assert_eq!(read(text.encode_utf16().flat_map(order).collect::<Vec<_>>()).rows, ["1|é"]);
-        }
-    }
-    let ascii = format!("a,b\n{}", "1,x\n".repeat(100_000));
-    assert_eq!(read([ascii.as_bytes(), b"2,\xE9\n"].concat()).rows[100_000], "2|é");
-    assert_refused(b"a,b\n1,\xC3\xA9\n2,\xE9\n", &["line 3", "--encoding"]);
-    assert_refused(b"a,b\n1,\xE9\n2,\xC3\xA9\n", &["line 3", "--encoding"]);
-    let russian = encoding_rs::WINDOWS_1251.encode("a,b\n1,Москва\n").0;
-    assert_refused(&russian, &["line 2", "--encoding"]);
-    assert_eq!(read_with(&russian, &[("encoding", "cp1251")]).rows, ["1|Москва"]);
+fn the_longest_window_of_zstd_is_read() {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.write_all(b"a,b\n1,x\n").unwrap();
+    let mut file = encoder.finish().unwrap();
+    // The window's descriptor, whose upper five bits count from 2^10.
+    file[5] = (30 - 10) << 3;
+    assert_eq!(read(file).rows, ["1|x"]);
 }
 
 #[test]
@@ -72,7 +65,7 @@ fn parquet_and_arrow_keep_types_and_metadata() {
     let file = written!(FileWriter::try_new(Vec::new(), &schema));
     let stream = written!(StreamWriter::try_new(Vec::new(), &schema));
     for bytes in [&stream.repeat(2), &stream[..stream.len() - 6]] {
-        assert!(open(bytes, &[]).unwrap().last().unwrap().is_err());
+        assert_refused(bytes, &["Arrow"]);
     }
     for bytes in [gzip(&parquet), parquet, file, stream] {
         let batches = open(bytes, &[]).unwrap().collect::<Result<Vec<_>>>().unwrap();

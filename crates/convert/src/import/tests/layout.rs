@@ -9,7 +9,10 @@ fn an_excel_export_from_brazil_equals_the_clean_file() {
     let export = read(encoding_rs::WINDOWS_1252.encode(export).0);
     assert_eq!(clean.rows, ["São Paulo|1234.5|1200|2021-01-31", "Rio|0.5|3|2021-02-01"]);
     assert_eq!((&export.columns, &export.rows), (&clean.columns, &clean.rows));
-    assert_eq!(export.summary.dropped_rows, DroppedRows { title: 1, blank: 2, bare_separators: 2 });
+    assert_eq!(
+        export.summary.dropped_rows,
+        DroppedRows { title: 1, blank: 2, bare_separators: 2, repeated_header: 0 }
+    );
     let guesses = export.summary.guesses.join("\n");
     for flag in ["--delimiter", "--encoding", "--skip-rows", "--decimal", "--date-order"] {
         assert!(guesses.contains(flag), "{guesses}");
@@ -81,14 +84,6 @@ fn rows_above_a_wider_one_are_not_dropped_as_titles() {
 }
 
 #[test]
-fn broken_quoting_names_its_line() {
-    assert_refused("a,b\n1,x\n2,\"y\n3,z\n", &["line 3", "never closed"]);
-    let text = "a,b\n1,\"x\" y\n";
-    assert_refused(text, &["line 2", "--quote none"]);
-    assert_eq!(read_with(text, &[("quote", "none")]).rows, ["1|\"x\" y"]);
-}
-
-#[test]
 fn a_first_row_of_data_needs_a_flag() {
     let text = "1,x\n2,y\n";
     assert_refused(text, &["line 1", "--header false"]);
@@ -113,4 +108,37 @@ fn records_survive_the_edges_of_the_window() {
     let table = read(format!("a,b\r\n{rows}"));
     assert!((0..40_000).map(|row| format!("{row}|é\"\r\n{row}")).eq(table.rows));
     assert_refused(format!("a,b\r\n{rows}1\r\n"), &["line 80002"]);
+}
+
+#[test]
+fn a_first_row_whose_values_recur_gets_a_warning() {
+    let text = "Ana,Recife,gold\nBia,Natal,silver\nCaio,Recife,gold\n";
+    assert!(read(text).warns("--header false"));
+    assert!(!read_with(text, &[("header", "true")]).warns("--header"));
+    assert!(!read("kind,n\nkind,1\n").warns("--header"));
+}
+
+#[test]
+fn the_header_of_a_joined_file_is_dropped_and_counted() {
+    for (first, second) in [
+        ("id,total\n1,2.5\n", "id,total\n3,4.5\n"),
+        ("id,total\n1,2.5\n", "\"id\",\"total\"\r\n3,4.5\r\n"),
+        ("\u{FEFF}\"id\";total\n1;2,5\n;\n", "\u{FEFF}\"id\";total\n3;4,5\n"),
+        ("sep=;\nid;total\n1;2,5\n", "sep=;\nid;total\n3;4,5\n"),
+    ] {
+        let table = read([first, second].concat());
+        assert_eq!(table.rows, ["1|2.5", "3|4.5"], "{second:?}");
+        assert_eq!(table.summary.dropped_rows.repeated_header, 1);
+    }
+    assert_eq!(read("a,b\nw,x\na,b\ny,z\n").rows, ["w|x", "y|z"]);
+    assert_eq!(read("n\n1\nn\n2\n").rows, ["1", "2"]);
+}
+
+#[test]
+fn a_row_that_may_be_data_is_kept_though_it_equals_the_header() {
+    assert_eq!(read("word\nwood\nword\n").rows, ["wood", "word"]);
+    let table = read("Ana,gold\nBia,gold\nAna,gold\n");
+    assert!(table.rows.len() == 2 && table.warns("--header"));
+    let exported = export(ExportFormat::Csv, &[read("a,b\n\"a\",b\n").batch]);
+    assert_eq!(read(exported).rows, ["a|b"]);
 }

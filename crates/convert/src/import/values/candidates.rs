@@ -1,11 +1,16 @@
 //! The types that all the values of a column seen so far could have.
 
+use std::slice;
+
+use arrow::datatypes::DataType;
+
 use super::number::{DecimalMark, Number};
 use super::number_statistics::NumberStatistics;
 use super::temporal::Moment;
 use super::temporal_statistics::TemporalStatistics;
-use super::{NullTokens, parse_boolean};
-use crate::import::summary::excerpt;
+use super::{DateOrder, NullTokens, parse_boolean};
+use crate::import::InputOptions;
+use crate::import::target::{Line, Misfit, Target};
 
 /// Each reading is `None` once a value has ruled it out.
 #[derive(Clone, Default)]
@@ -16,18 +21,58 @@ pub(in crate::import) struct Candidates {
     pub(super) temporal: Option<TemporalStatistics>,
     /// Whether the values are known to be numbers, whatever their spelling.
     pub(super) certain: bool,
+    /// Whether the column is text whatever it holds.
+    pub(super) is_forced_text: bool,
     /// Values that fitted some reading.
     pub(super) values: u64,
     pub(super) has_null_tokens: bool,
-    /// The line and the value that ruled out the last reading.
-    pub(super) misfit: Option<(u64, String)>,
+    /// The value that ruled out the last reading.
+    pub(super) misfit: Option<Box<Misfit>>,
+    pub(super) check: Option<Box<TargetCheck>>,
     scratch: String,
+}
+
+/// What is noted of a column that should have some type other than text.
+#[derive(Clone)]
+pub(super) struct TargetCheck {
+    data_type: DataType,
+    stated_order: Option<DateOrder>,
+    /// The first value whose meaning depends on the decimal mark or the date order.
+    pub(super) first_ambiguous: Option<Misfit>,
+    /// Whether the column should be integers, and holds only digits, as `01310` does too.
+    pub(super) only_digits: bool,
+}
+
+/// One value in the first pass.
+pub(super) struct Value<'a> {
+    pub(super) text: &'a str,
+    line: Line<'a>,
+    check: Option<&'a TargetCheck>,
+}
+
+impl Value<'_> {
+    /// Notes this value in `misfit` if it is the first that the column's target cannot hold.
+    pub(super) fn check(
+        &self,
+        misfit: &mut Option<Box<Misfit>>,
+        fits: impl FnOnce(&DataType) -> bool,
+    ) {
+        if misfit.is_none() && self.check.is_some_and(|check| !fits(&check.data_type)) {
+            *misfit = Some(Box::new(Misfit::on_line(self.line, self.text)));
+        }
+    }
+
+    /// The orders in which a date may be read.
+    pub(super) fn orders(&self) -> &[DateOrder] {
+        let stated = self.check.and_then(|check| check.stated_order.as_ref());
+        stated.map_or(&DateOrder::ALL, slice::from_ref)
+    }
 }
 
 impl Candidates {
     /// For a column that is text whatever it holds.
     pub(in crate::import) fn text() -> Self {
-        Self::default()
+        Self { is_forced_text: true, ..Self::default() }
     }
 
     /// For CSV fields, which may be anything.
@@ -40,6 +85,11 @@ impl Candidates {
         }
     }
 
+    /// For JSON's `true` and `false`.
+    pub(in crate::import) fn booleans() -> Self {
+        Self { boolean: true, ..Self::default() }
+    }
+
     /// For JSON numbers.
     pub(in crate::import) fn numbers() -> Self {
         Self { point: Some(NumberStatistics::default()), certain: true, ..Self::default() }
@@ -50,13 +100,46 @@ impl Candidates {
         Self { temporal: Some(TemporalStatistics::default()), ..Self::default() }
     }
 
+    /// For values that should have the type of `target`, so that no other kind is tried.
+    pub(in crate::import) fn of_target(
+        target: &Target,
+        mark: Option<DecimalMark>,
+        options: &InputOptions,
+    ) -> Self {
+        let data_type = target.data_type().clone();
+        let kind = match &data_type {
+            text if text.is_string() => return Self::text(),
+            number if number.is_numeric() => {
+                Self { boolean: false, temporal: None, ..Self::fields(mark) }
+            }
+            temporal if temporal.is_temporal() => Self::strings(),
+            DataType::Boolean => Self::booleans(),
+            _ => Self::default(),
+        };
+        let only_digits = data_type.is_integer();
+        let stated_order = options.date_order;
+        let check = TargetCheck { data_type, stated_order, first_ambiguous: None, only_digits };
+        Self { check: Some(Box::new(check)), ..kind }
+    }
+
     fn is_text(&self) -> bool {
         !self.boolean && self.point.is_none() && self.comma.is_none() && self.temporal.is_none()
     }
 
+    /// Whether no further value can change anything.
+    fn is_settled(&self) -> bool {
+        let watches_digits = self.check.as_ref().is_some_and(|check| check.only_digits);
+        self.is_forced_text || (self.misfit.is_some() && !watches_digits)
+    }
+
+    /// Whether there are values, and all are numbers, dates or booleans.
+    pub(in crate::import) fn is_typed(&self) -> bool {
+        self.values > 0 && !self.is_text()
+    }
+
     /// Takes in a CSV field, which may be padded or stand for NULL.
-    pub(in crate::import) fn observe_field(&mut self, text: &str, nulls: &NullTokens, line: u64) {
-        if self.is_text() {
+    pub(in crate::import) fn observe_field(&mut self, text: &str, nulls: &NullTokens, line: Line) {
+        if self.is_settled() {
             return;
         }
         let text = text.trim_ascii();
@@ -67,19 +150,43 @@ impl Candidates {
         }
     }
 
-    pub(in crate::import) fn observe(&mut self, text: &str, line: u64) {
-        if self.is_text() {
+    pub(in crate::import) fn observe(&mut self, text: &str, line: Line) {
+        if self.is_settled() {
             return;
         }
+        let value = Value { text, line, check: self.check.as_deref() };
         self.boolean = self.boolean && parse_boolean(text).is_some();
-        self.point.take_if(|point| !point.observe(text, DecimalMark::Point, &mut self.scratch));
-        self.comma.take_if(|comma| !comma.observe(text, DecimalMark::Comma, &mut self.scratch));
-        self.temporal.take_if(|temporal| !temporal.observe(text));
+        self.point.take_if(|point| !point.observe(&value, DecimalMark::Point, &mut self.scratch));
+        self.comma.take_if(|comma| !comma.observe(&value, DecimalMark::Comma, &mut self.scratch));
+        self.temporal.take_if(|temporal| !temporal.observe(&value));
         if self.is_text() {
-            self.misfit = Some((line, excerpt(text)));
+            self.misfit.get_or_insert_with(|| Box::new(Misfit::on_line(line, text)));
         } else {
             self.values += 1;
         }
+        if let Some(check) = &mut self.check {
+            check.only_digits = check.only_digits && text.bytes().all(|byte| byte.is_ascii_digit());
+            let is_grouped =
+                [&self.point, &self.comma].into_iter().flatten().any(|numbers| numbers.grouped);
+            let is_unordered =
+                self.temporal.as_ref().is_some_and(|dates| dates.order_matters || dates.short_year);
+            if check.first_ambiguous.is_none() && (is_grouped || is_unordered) {
+                check.first_ambiguous =
+                    Some(Misfit { is_ambiguous: true, ..Misfit::on_line(line, text) });
+            }
+        }
+    }
+
+    /// Takes in JSON values of the same kind from another place. Neither has a target.
+    pub(in crate::import) fn merge(&mut self, other: Self) {
+        if let (Some(point), Some(other)) = (&mut self.point, &other.point) {
+            point.merge(other);
+        }
+        self.point.take_if(|_| other.point.is_none());
+        self.temporal.take_if(|dates| !other.temporal.is_some_and(|other| dates.merge(&other)));
+        self.values += other.values;
+        self.misfit = self.misfit.take().or(other.misfit);
+        self.is_forced_text |= self.is_text() && self.misfit.is_none();
     }
 }
 

@@ -1,178 +1,188 @@
 //! Turns the candidates of a whole column into its type, and explains the choice.
 
 use arrow::datatypes::DataType;
+use permafrost_core::internal::ErrorExt;
+use permafrost_core::{Error, Result};
 
-use super::number_statistics::NumberStatistics;
+use super::conventions::unanimous;
 use super::temporal_statistics::TemporalStatistics;
-use super::{Candidates, DateOrder, DecimalMark};
-use crate::import::summary::{excerpt, name_columns};
-use crate::import::{InputOptions, InputSummary};
+use super::{Candidates, Conventions, DateOrder, DecimalMark, NumberStatistics, Remarks};
+use crate::import::target::{Misfit, Target};
 
 /// After this many values of one type, a value that makes the column text deserves a warning.
 const SURPRISING_MISFIT: u64 = 3;
 const AMBIGUOUS_MARK: &str =
     "a mark as in 1.234 may be for decimals or for thousands; settle it with --decimal . or ,";
+const AMBIGUOUS_ORDER: &str =
+    "the day or the month may come first; settle it with --date-order dmy or mdy";
+pub(in crate::import) const NO_NUMBER_TYPE: &str =
+    "no number type holds every value as it is written";
 
 /// A type, and the conventions by which text is converted to it.
 #[derive(Clone)]
 pub(in crate::import) struct ColumnType {
     pub(in crate::import) data_type: DataType,
-    pub(super) mark: DecimalMark,
-    pub(super) order: DateOrder,
+    /// Only those that some value depends on.
+    pub(in crate::import) conventions: Conventions,
 }
 
 impl ColumnType {
     pub(in crate::import) fn plain(data_type: DataType) -> Self {
-        Self { data_type, mark: DecimalMark::Point, order: DateOrder::Ymd }
+        Self { data_type, conventions: Conventions::default() }
     }
 }
 
-/// Remarks on columns, gathered so that each is made once however many columns it concerns.
-#[derive(Default)]
-pub(in crate::import) struct Remarks {
-    guesses: Vec<(String, Vec<String>)>,
-    kept_as_text: Vec<(String, Vec<String>)>,
-    misfits: Vec<String>,
+/// What one file's values in a column turned out to be.
+pub(in crate::import) struct Choice {
+    pub(in crate::import) column: ColumnType,
+    pub(in crate::import) has_values: bool,
+    /// Whether it is text that stating the conventions might make something else.
+    pub(in crate::import) is_doubtful: bool,
+    /// What the values need, if they are numbers without a target.
+    pub(in crate::import) numbers: Option<NumberStatistics>,
 }
 
-impl Remarks {
-    fn add(remarks: &mut Vec<(String, Vec<String>)>, remark: &str, column: &str) {
-        match remarks.iter_mut().find(|(known, _)| known == remark) {
-            Some((_, columns)) => columns.push(column.to_owned()),
-            None => remarks.push((remark.to_owned(), vec![column.to_owned()])),
+impl Choice {
+    fn of(column: ColumnType) -> Self {
+        Self { column, has_values: true, is_doubtful: false, numbers: None }
+    }
+
+    fn text() -> Self {
+        Self::of(ColumnType::plain(DataType::Utf8))
+    }
+}
+
+/// Why a column stays text.
+type Reason = &'static str;
+
+/// Chooses the type of one column.
+pub(in crate::import) struct Chooser<'a> {
+    pub(in crate::import) column: &'a str,
+    pub(in crate::import) target: Option<&'a Target>,
+    pub(in crate::import) stated: Conventions,
+    /// What other columns, other files or existing archives have shown.
+    pub(in crate::import) shown: Conventions,
+    pub(in crate::import) remarks: &'a mut Remarks,
+}
+
+impl Chooser<'_> {
+    pub(in crate::import) fn choose(mut self, candidates: &Candidates) -> Result<Choice> {
+        let target_type = self.target.map_or(DataType::Utf8, |target| target.data_type().clone());
+        if candidates.is_forced_text {
+            return Ok(Choice::of(ColumnType::plain(target_type)));
         }
-    }
-
-    fn guess(&mut self, column: &str, remark: &str) {
-        Self::add(&mut self.guesses, remark, column);
-    }
-
-    pub(in crate::import) fn keep_as_text(&mut self, column: &str, reason: &str) {
-        Self::add(&mut self.kept_as_text, reason, column);
-    }
-
-    pub(in crate::import) fn write_to(self, summary: &mut InputSummary) {
-        let named = |columns: Vec<String>| {
-            name_columns(&columns.iter().map(String::as_str).collect::<Vec<_>>())
+        if candidates.values == 0 && candidates.misfit.is_none() {
+            return Ok(Choice { has_values: false, ..Choice::of(ColumnType::plain(target_type)) });
+        }
+        let choice = match self.target {
+            Some(target) => self.fit(candidates, target)?,
+            None => self.infer(candidates),
         };
-        for (remark, columns) in self.guesses {
-            summary.guesses.push(format!("{}: {remark}", named(columns)));
+        if candidates.has_null_tokens && !choice.column.data_type.is_string() {
+            self.guess("NA and the like are NULL (--null-values)");
         }
-        for (reason, columns) in self.kept_as_text {
-            summary.warnings.push(format!("{} kept as text: {reason}", named(columns)));
-        }
-        summary.warnings.extend(self.misfits);
-    }
-}
-
-/// How a file spells numbers and dates, for the columns that cannot tell by themselves.
-pub(in crate::import) struct Conventions {
-    stated_mark: Option<DecimalMark>,
-    stated_order: Option<DateOrder>,
-    shown_mark: Option<DecimalMark>,
-    shown_order: Option<DateOrder>,
-}
-
-/// The type of a column, or why it must stay text.
-type TypeOrReason = Result<ColumnType, &'static str>;
-
-impl Conventions {
-    pub(in crate::import) fn stated(options: &InputOptions) -> Self {
-        let (stated_mark, stated_order) = (options.decimal, options.date_order);
-        Self { stated_mark, stated_order, shown_mark: None, shown_order: None }
+        Ok(choice)
     }
 
-    /// Adopts what the unambiguous columns agree on.
-    pub(in crate::import) fn learn(
-        mut self,
-        all_candidates: &[Candidates],
-        delimiter: Option<u8>,
-    ) -> Self {
-        let marks = all_candidates.iter().filter_map(|candidates| {
-            match (&candidates.point, &candidates.comma) {
-                (Some(point), None) if point.has_fraction() => Some(DecimalMark::Point),
-                (None, Some(comma)) if comma.has_fraction() => Some(DecimalMark::Comma),
-                _ => None,
-            }
-        });
-        // A mark that is unusual beside this separator proves nothing about other columns.
-        self.shown_mark = unanimous(marks).filter(|mark| match mark {
-            DecimalMark::Point => delimiter != Some(b';'),
-            DecimalMark::Comma => delimiter != Some(b','),
-        });
-        let dates = all_candidates.iter().filter_map(|candidates| candidates.temporal.as_ref());
-        let unordered = dates.filter(|dates| dates.unordered && !dates.short_year);
-        self.shown_order = unanimous(unordered.filter_map(|dates| unanimous(dates.orders())));
-        self
+    fn guess(&mut self, remark: &str) {
+        self.remarks.guess(self.column, remark);
     }
 
-    pub(in crate::import) fn type_of(
-        &self,
-        candidates: &Candidates,
-        column: &str,
-        remarks: &mut Remarks,
-    ) -> ColumnType {
-        let text = ColumnType::plain(DataType::Utf8);
-        if let Some((line, value)) = &candidates.misfit {
+    fn infer(&mut self, candidates: &Candidates) -> Choice {
+        if let Some(misfit) = &candidates.misfit {
             if candidates.values >= SURPRISING_MISFIT {
-                remarks.misfits.push(format!(
-                    "column {} kept as text: line {line} holds {value}, unlike the values above \
-                     (--null-values, if that means a missing value)",
-                    excerpt(column)
-                ));
+                self.remarks.misfit(self.column, misfit);
             }
-            return text;
+            return Choice::text();
         }
         let chosen = match &candidates.temporal {
-            _ if candidates.values == 0 => return text,
-            _ if candidates.boolean => Ok(ColumnType::plain(DataType::Boolean)),
-            Some(temporal) => self.temporal_type(temporal, column, remarks),
-            None => self.number_type(candidates, column, remarks),
+            _ if candidates.boolean => Ok(Choice::of(ColumnType::plain(DataType::Boolean))),
+            Some(dates) => self.infer_temporal(dates),
+            None => self.infer_number(candidates),
         };
-        if chosen.is_ok() && candidates.has_null_tokens {
-            remarks.guess(column, "NA and the like are NULL (--null-values)");
-        }
-        chosen.inspect_err(|reason| remarks.keep_as_text(column, reason)).unwrap_or(text)
+        chosen.unwrap_or_else(|reason| {
+            self.remarks.keep_as_text(self.column, reason);
+            Choice { is_doubtful: !candidates.certain, ..Choice::text() }
+        })
     }
 
-    fn number_type(
-        &self,
-        candidates: &Candidates,
-        column: &str,
-        remarks: &mut Remarks,
-    ) -> TypeOrReason {
+    fn infer_number(&mut self, candidates: &Candidates) -> Result<Choice, Reason> {
         let (mark, numbers) = self.choose_mark(candidates)?;
-        let stated = self.stated_mark.is_some();
-        if numbers.spaced && !numbers.has_fraction() && !stated {
+        if numbers.spaced && !numbers.has_fraction() && self.stated.mark.is_none() {
             return Err("digits with spaces may be codes; --decimal makes them numbers");
         }
-        let data_type = numbers
-            .data_type(candidates.certain)
-            .ok_or("no number type holds every value as it is written")?;
-        if numbers.apostrophes {
-            remarks.guess(column, "apostrophes mark thousands (--text-columns)");
-        }
-        match mark {
-            _ if stated => {}
-            DecimalMark::Comma if numbers.has_fraction() || numbers.grouped => {
-                remarks.guess(column, "',' marks decimals and '.' thousands (--decimal)");
-            }
-            DecimalMark::Point if numbers.grouped => {
-                remarks.guess(column, "'.' marks decimals and ',' thousands (--decimal)");
-            }
-            DecimalMark::Point if numbers.has_fraction() && candidates.comma.is_some() => {
-                remarks.guess(column, "'.' marks decimals, as in other columns (--decimal)");
-            }
-            _ => {}
-        }
-        Ok(ColumnType { mark, ..ColumnType::plain(data_type) })
+        let data_type = numbers.data_type(candidates.certain).ok_or(NO_NUMBER_TYPE)?;
+        let conventions = self.explain_mark(candidates, mark, numbers);
+        Ok(Choice {
+            numbers: Some(numbers.clone()),
+            ..Choice::of(ColumnType { data_type, conventions })
+        })
     }
 
-    fn choose_mark<'a>(
+    fn infer_temporal(&mut self, dates: &TemporalStatistics) -> Result<Choice, Reason> {
+        if dates.mixed_offsets {
+            return Err("its times have different zone offsets, which one type would lose");
+        }
+        let data_type = dates.data_type().ok_or("no timestamp type holds every value")?;
+        if dates.short_year && self.stated.order.is_none() {
+            return Err("two-digit years hide the century; --date-order reads them as 1969-2068");
+        }
+        let conventions = self.choose_order(dates)?;
+        if let DataType::Timestamp(_, Some(zone)) = &data_type
+            && &**zone != "UTC"
+        {
+            self.guess(&format!("{zone} is the offset of a time zone (--text-columns)"));
+        }
+        Ok(Choice::of(ColumnType { data_type, conventions }))
+    }
+
+    /// The target's type if it holds every value, and otherwise a wider one or an error.
+    fn fit(&mut self, candidates: &Candidates, target: &Target) -> Result<Choice> {
+        let column = self.column;
+        let check = candidates.check.as_deref();
+        let refuse = |misfit: Option<&Misfit>| match misfit
+            .or(check.and_then(|check| check.first_ambiguous.as_ref()))
+        {
+            Some(misfit) => target.refuse(column, misfit),
+            None => Error::internal("a column has no type, but no value is to blame"),
+        };
+        if let Some(misfit) = &candidates.misfit {
+            if target.is_declared || !check.is_some_and(|check| check.only_digits) {
+                return Err(refuse(Some(misfit)));
+            }
+            self.remarks
+                .keep_as_text(column, "it has leading zeros, though the archives hold numbers");
+            return Ok(Choice::text());
+        }
+        let (conventions, misfit, own_type) = match &candidates.temporal {
+            _ if candidates.boolean => (Conventions::default(), None, None),
+            Some(dates) => {
+                let misfit = dates.misfit.as_deref();
+                (self.choose_order(dates).map_err(|_| refuse(misfit))?, misfit, dates.data_type())
+            }
+            None => {
+                let (mark, numbers) = self.choose_mark(candidates).map_err(|_| refuse(None))?;
+                let conventions = self.explain_mark(candidates, mark, numbers);
+                (conventions, numbers.misfit.as_deref(), numbers.type_like(target.data_type()))
+            }
+        };
+        let data_type = match misfit {
+            None => target.data_type().clone(),
+            Some(_) => {
+                let wider = own_type.and_then(|own| target.widened(&own));
+                let wider = wider.ok_or_else(|| refuse(misfit))?;
+                self.guess(&format!("widened from {} to {wider} (--types)", target.data_type()));
+                wider
+            }
+        };
+        Ok(Choice::of(ColumnType { data_type, conventions }))
+    }
+
+    fn choose_mark<'c>(
         &self,
-        candidates: &'a Candidates,
-    ) -> Result<(DecimalMark, &'a NumberStatistics), &'static str> {
-        let known = self.stated_mark.or(self.shown_mark);
+        candidates: &'c Candidates,
+    ) -> Result<(DecimalMark, &'c NumberStatistics), Reason> {
+        let known = self.stated.mark.or(self.shown.mark);
         match (&candidates.point, &candidates.comma) {
             (Some(point), None) => Ok((DecimalMark::Point, point)),
             (Some(point), Some(comma))
@@ -189,46 +199,52 @@ impl Conventions {
         }
     }
 
-    fn temporal_type(
-        &self,
-        dates: &TemporalStatistics,
-        column: &str,
-        remarks: &mut Remarks,
-    ) -> TypeOrReason {
-        if dates.mixed_offsets {
-            return Err("its times have different zone offsets, which one type would lose");
+    /// Returns the mark, if any value depends on it.
+    fn explain_mark(
+        &mut self,
+        candidates: &Candidates,
+        mark: DecimalMark,
+        numbers: &NumberStatistics,
+    ) -> Conventions {
+        if numbers.apostrophes {
+            self.guess("apostrophes mark thousands (--text-columns)");
         }
-        let data_type = dates.data_type().ok_or("no timestamp type holds every value")?;
-        if dates.short_year && self.stated_order.is_none() {
-            return Err("two-digit years hide the century; --date-order reads them as 1969-2068");
+        let matters = numbers.has_fraction() || numbers.grouped;
+        match mark {
+            _ if self.stated.mark.is_some() || !matters => {}
+            DecimalMark::Comma => self.guess("',' marks decimals and '.' thousands (--decimal)"),
+            _ if numbers.grouped => self.guess("'.' marks decimals and ',' thousands (--decimal)"),
+            _ if candidates.comma.is_some() => {
+                self.guess("'.' marks decimals, as in other columns (--decimal)");
+            }
+            _ => {}
         }
+        Conventions { mark: matters.then_some(mark), order: None }
+    }
+
+    /// Returns the order, if any value depends on it.
+    fn choose_order(&mut self, dates: &TemporalStatistics) -> Result<Conventions, Reason> {
         let fits = |order: &DateOrder| dates.orders().any(|possible| possible == *order);
-        let order = match self.stated_order {
-            _ if !dates.unordered => DateOrder::Ymd,
-            Some(order) => Some(order).filter(fits).ok_or("some dates do not fit --date-order")?,
-            None if !dates.order_matters => DateOrder::Dmy,
+        let order = match self.stated.order {
+            _ if !dates.unordered => None,
+            Some(order) => {
+                Some(Some(order).filter(fits).ok_or("some dates do not fit --date-order")?)
+            }
+            None if !dates.order_matters && !dates.short_year => None,
             None => {
-                let order = unanimous(dates.orders()).or(self.shown_order.filter(fits)).ok_or(
-                    "the day or the month may come first; settle it with --date-order dmy or mdy",
-                )?;
-                let first = if order == DateOrder::Dmy { "day" } else { "month" };
-                remarks.guess(column, &format!("dates have the {first} first (--date-order)"));
+                let order = unanimous(dates.orders()).or(self.shown.order.filter(fits));
+                let first = match order.ok_or(AMBIGUOUS_ORDER)? {
+                    DateOrder::Dmy => "day",
+                    DateOrder::Mdy => "month",
+                    DateOrder::Ymd => "year",
+                };
+                self.guess(&format!("dates have the {first} first (--date-order)"));
                 order
             }
         };
-        if let DataType::Timestamp(_, Some(zone)) = &data_type
-            && &**zone != "UTC"
-        {
-            remarks.guess(column, &format!("{zone} is the offset of a time zone (--text-columns)"));
-        }
         if dates.short_year {
-            remarks.guess(column, "two-digit years are 1969-2068 (--text-columns)");
+            self.guess("two-digit years are 1969-2068 (--text-columns)");
         }
-        Ok(ColumnType { order, ..ColumnType::plain(data_type) })
+        Ok(Conventions { mark: None, order })
     }
-}
-
-fn unanimous<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
-    let first = votes.next()?;
-    votes.all(|vote| vote == first).then_some(first)
 }

@@ -7,17 +7,22 @@
 mod builder;
 mod candidates;
 mod choice;
+mod conventions;
 mod nulls;
 mod number;
 mod number_statistics;
+mod remarks;
 mod temporal;
 mod temporal_statistics;
 
-pub(super) use builder::ColumnBuilder;
+pub(super) use builder::{ColumnBuilder, convert_plain_text};
 pub(super) use candidates::{Candidates, looks_like_data, looks_like_number};
-pub(super) use choice::{ColumnType, Conventions, Remarks};
+pub(super) use choice::{Choice, Chooser, ColumnType, NO_NUMBER_TYPE};
+pub(super) use conventions::Conventions;
 pub(super) use nulls::NullTokens;
 pub(super) use number::DecimalMark;
+pub(super) use number_statistics::NumberStatistics;
+pub(super) use remarks::Remarks;
 pub(super) use temporal::DateOrder;
 
 /// Reads the spellings of JSON, Python, R and Excel in its commonest languages.

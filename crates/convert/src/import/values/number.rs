@@ -2,6 +2,10 @@
 
 use std::fmt::Write;
 
+use arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType};
+
+use crate::import::widen::{digits, integer_range};
+
 /// Any decimal with this many significant digits survives a trip through an `f64`.
 const SAFE_FLOAT_DIGITS: usize = 15;
 
@@ -18,7 +22,7 @@ pub(in crate::import) enum DecimalMark {
 }
 
 impl DecimalMark {
-    fn byte(self) -> u8 {
+    pub(in crate::import) fn byte(self) -> u8 {
         match self {
             Self::Point => b'.',
             Self::Comma => b',',
@@ -102,11 +106,56 @@ impl<'a> Number<'a> {
         Some(if self.negative { -i128::from(magnitude) } else { i128::from(magnitude) })
     }
 
-    /// Spells the number times ten to the `scale` as an integer.
-    pub(super) fn write_scaled(&self, scale: usize, out: &mut String) {
-        self.write_whole(out);
-        out.push_str(self.fraction);
-        out.extend(std::iter::repeat_n('0', scale.saturating_sub(self.fraction.len())));
+    /// Spells the number times ten to the `scale` as an integer, and returns how many digits that
+    /// has. `None` if it is not whole, or longer than any type.
+    pub(super) fn write_scaled(&self, scale: i32, out: &mut String) -> Option<usize> {
+        out.clear();
+        let digits = self.whole_digits().chain(self.fraction.bytes());
+        out.extend(digits.skip_while(|&digit| digit == b'0').map(char::from));
+        if out.is_empty() {
+            out.push('0');
+            return Some(0);
+        }
+        let power: i32 = self.exponent.get(1..).map_or(Some(0), |power| power.parse().ok())?;
+        let shift = i64::from(scale) + i64::from(power) - self.fraction.len() as i64;
+        let length = usize::try_from(out.len() as i64 + shift).ok()?;
+        let drops_a_digit = out.bytes().skip(length).any(|digit| digit != b'0');
+        if drops_a_digit || length > usize::from(DECIMAL256_MAX_PRECISION) {
+            return None;
+        }
+        out.truncate(length);
+        out.extend(std::iter::repeat_n('0', length - out.len()));
+        if self.negative {
+            out.insert(0, '-');
+        }
+        Some(length)
+    }
+
+    /// The value, if it is whole, however it is spelt.
+    pub(super) fn to_exact_integer(&self, scratch: &mut String) -> Option<i128> {
+        if self.fraction.is_empty() && self.exponent.is_empty() {
+            return self.to_integer();
+        }
+        self.write_scaled(0, scratch)?;
+        scratch.parse().ok()
+    }
+
+    /// Whether `data_type` holds this number without loss.
+    pub(super) fn fits(&self, data_type: &DataType, scratch: &mut String) -> bool {
+        if let Some(range) = integer_range(data_type) {
+            return self.to_exact_integer(scratch).is_some_and(|value| range.contains(&value));
+        }
+        match data_type {
+            DataType::Float64 => self.survives_as_float(scratch),
+            DataType::Float32 => {
+                self.survives_as_float(scratch)
+                    && self.to_float(scratch).is_some_and(survives_as_f32)
+            }
+            _ => digits(data_type).is_some_and(|(whole, scale)| {
+                let length = self.write_scaled(scale, scratch);
+                length.is_some_and(|length| length as i32 <= whole + scale)
+            }),
+        }
     }
 
     pub(super) fn to_float(&self, scratch: &mut String) -> Option<f64> {
@@ -151,6 +200,12 @@ impl<'a> Number<'a> {
             && write!(scratch, "{float:.*e}", significant - 1).is_ok()
             && prints_alike(scratch)
     }
+}
+
+/// Whether the nearest `f32` is this float, or prints as the same digits.
+fn survives_as_f32(float: f64) -> bool {
+    let narrow = float as f32;
+    f64::from(narrow) == float || format!("{narrow:e}").parse() == Ok(float)
 }
 
 pub(super) fn parse_non_finite(text: &str) -> Option<f64> {

@@ -2,13 +2,16 @@
 
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType};
 
+use super::candidates::Value;
 use super::number::{DecimalMark, Number, parse_non_finite};
+use crate::import::target::Misfit;
+use crate::import::widen::{decimal, digits};
 
 /// Any integer of this many digits fits an `i64`.
 const SAFE_INTEGER_DIGITS: usize = 18;
 
 #[derive(Clone, Default)]
-pub(super) struct NumberStatistics {
+pub(in crate::import) struct NumberStatistics {
     whole_digits: usize,
     scale: usize,
     negative: bool,
@@ -26,14 +29,29 @@ pub(super) struct NumberStatistics {
     pub(super) spaced: bool,
     /// Thousands marked by an apostrophe, as in Switzerland.
     pub(super) apostrophes: bool,
+    /// The first number that the column's target cannot hold.
+    pub(super) misfit: Option<Box<Misfit>>,
 }
 
 impl NumberStatistics {
     /// Returns false if `text` is not a number.
-    pub(super) fn observe(&mut self, text: &str, mark: DecimalMark, scratch: &mut String) -> bool {
-        let Some(number) = Number::parse(text, mark) else {
+    pub(super) fn observe(
+        &mut self,
+        value: &Value,
+        mark: DecimalMark,
+        scratch: &mut String,
+    ) -> bool {
+        let number = Number::parse(value.text, mark);
+        if number.is_none() && parse_non_finite(value.text).is_none() {
+            return false;
+        }
+        value.check(&mut self.misfit, |target| match &number {
+            Some(number) => number.fits(target, scratch),
+            None => matches!(target, DataType::Float32 | DataType::Float64),
+        });
+        let Some(number) = number else {
             self.needs_float = true;
-            return parse_non_finite(text).is_some();
+            return true;
         };
         self.whole_digits = self.whole_digits.max(number.whole_digits);
         self.scale = self.scale.max(number.fraction.len());
@@ -57,12 +75,47 @@ impl NumberStatistics {
         true
     }
 
+    /// Takes in the numbers of another column.
+    pub(in crate::import) fn merge(&mut self, other: &Self) {
+        self.whole_digits = self.whole_digits.max(other.whole_digits);
+        self.scale = self.scale.max(other.scale);
+        self.negative |= other.negative;
+        self.negative_zero |= other.negative_zero;
+        self.beyond_i64 |= other.beyond_i64;
+        self.beyond_u64 |= other.beyond_u64;
+        self.beyond_float |= other.beyond_float;
+        self.needs_float |= other.needs_float;
+        self.code_like |= other.code_like;
+        self.grouped |= other.grouped;
+        self.spaced |= other.spaced;
+        self.apostrophes |= other.apostrophes;
+    }
+
+    /// The narrowest type for these numbers that is most like `other`.
+    pub(super) fn type_like(&self, other: &DataType) -> Option<DataType> {
+        use DataType::*;
+        if other.is_decimal() && !self.needs_float && !self.code_like {
+            return decimal(self.whole_digits.try_into().ok()?, self.scale.try_into().ok()?);
+        }
+        if other.is_floating() && !self.beyond_float {
+            return Some(Float64);
+        }
+        // An integer type holds every number that is a digit shorter than its largest.
+        let is_long_enough = |narrow: &DataType| {
+            digits(narrow).is_some_and(|(whole, _)| self.whole_digits < whole as usize)
+        };
+        match self.data_type(true)? {
+            Int64 => [Int8, Int16, Int32].into_iter().find(is_long_enough).or(Some(Int64)),
+            own => Some(own),
+        }
+    }
+
     pub(super) fn has_fraction(&self) -> bool {
         self.scale > 0
     }
 
     /// The narrowest type that loses nothing. JSON has no codes, so there `certain` is true.
-    pub(super) fn data_type(&self, certain: bool) -> Option<DataType> {
+    pub(in crate::import) fn data_type(&self, certain: bool) -> Option<DataType> {
         let unusual = self.code_like || self.negative_zero;
         if self.has_fraction() || self.needs_float || (certain && unusual) {
             if !self.beyond_float {
@@ -82,12 +135,12 @@ impl NumberStatistics {
     }
 
     fn decimal(&self) -> Option<DataType> {
-        let digits = u8::try_from(self.whole_digits + self.scale).ok()?;
+        let precision = u8::try_from(self.whole_digits + self.scale).ok()?;
         let scale = i8::try_from(self.scale).ok()?;
-        if digits <= DECIMAL128_MAX_PRECISION {
+        if precision <= DECIMAL128_MAX_PRECISION {
             return Some(DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale));
         }
-        (digits <= DECIMAL256_MAX_PRECISION)
+        (precision <= DECIMAL256_MAX_PRECISION)
             .then_some(DataType::Decimal256(DECIMAL256_MAX_PRECISION, scale))
     }
 }

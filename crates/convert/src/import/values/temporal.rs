@@ -1,5 +1,6 @@
 //! The spelling of one date, time or timestamp.
 
+use arrow::datatypes::{DataType, TimeUnit};
 use chrono::NaiveDate;
 
 use super::number::split_digits;
@@ -98,12 +99,38 @@ impl Moment {
         cursor.0.is_empty().then_some(moment)
     }
 
+    /// Whether `data_type` holds this without loss, when it is read in one of the `orders`.
+    pub(super) fn fits(&self, data_type: &DataType, orders: &[DateOrder]) -> bool {
+        use DataType::*;
+        let (is_dated, is_zoned, unit) = match data_type {
+            Date32 | Date64 if self.time.unwrap_or_default() == 0 => {
+                (true, false, TimeUnit::Second)
+            }
+            Time32(unit) | Time64(unit) => (false, false, *unit),
+            Timestamp(unit, zone) => (true, zone.is_some(), *unit),
+            _ => return false,
+        };
+        let ticks = ticks_per_second(unit);
+        (self.date.is_some(), self.offset.is_some()) == (is_dated, is_zoned)
+            && self.time.unwrap_or_default() % (NANOS_PER_SECOND / ticks) == 0
+            && orders.iter().any(|&order| self.ticks(order, ticks).is_some())
+    }
+
     /// Ticks since 1970 in UTC, or since midnight if there is no date.
     pub(super) fn ticks(&self, order: DateOrder, ticks_per_second: i64) -> Option<i64> {
         let days = self.date.map_or(Some(0), |date| date.days(order))?;
         let midnight = days * SECONDS_PER_DAY - self.offset.unwrap_or_default();
         let time = self.time.unwrap_or_default() / (NANOS_PER_SECOND / ticks_per_second);
         (i128::from(midnight) * i128::from(ticks_per_second) + i128::from(time)).try_into().ok()
+    }
+}
+
+pub(super) fn ticks_per_second(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1,
+        TimeUnit::Millisecond => 1_000,
+        TimeUnit::Microsecond => 1_000_000,
+        TimeUnit::Nanosecond => NANOS_PER_SECOND,
     }
 }
 

@@ -1,0 +1,160 @@
+//! Reads a whole file to find its layout and what its columns hold.
+
+use permafrost_core::{ErrorKind, Result};
+
+use super::header::Header;
+use super::layout::Layout;
+use super::quoting::QuoteEvidence;
+use super::rows::{Row, Rows};
+use super::{CsvFile, names};
+use crate::import::encoding::TextEncoding;
+use crate::import::options::NULL_VALUES;
+use crate::import::scan::{FileReader, ROWS_PER_REPORT, Scan, Scanner};
+use crate::import::schema::{ColumnGroup, ColumnValues};
+use crate::import::summary::excerpt;
+use crate::import::target::Line;
+use crate::import::text::Text;
+use crate::import::values::{Candidates, Conventions, NullTokens};
+use crate::import::{InputOptions, InputSummary};
+
+/// The whole file, read in one way.
+struct Attempt {
+    layout: Layout,
+    summary: InputSummary,
+    names: Vec<String>,
+    columns: Vec<Candidates>,
+    quotes: QuoteEvidence,
+    rows: u64,
+    checksum: u32,
+}
+
+pub(in crate::import) fn scan(scanner: &mut Scanner, encoding: TextEncoding) -> Result<Scan> {
+    let options = scanner.options;
+    let mut attempt = match Attempt::run(scanner, encoding, options, true) {
+        Err(error) if error.kind() == ErrorKind::InvalidInput => {
+            with_other_quoting(scanner, encoding).ok_or(error)?
+        }
+        standard => standard?,
+    };
+    if options.quote.is_none() {
+        attempt.quotes.check_joined_rows(&mut attempt.summary)?;
+    }
+    let Attempt { layout, summary, names, columns, rows, checksum, .. } = attempt;
+    let mut settings = layout.settings();
+    if let Some(null_values) = &options.null_values {
+        settings.set(NULL_VALUES, null_values.join(","));
+    }
+    let shown = Conventions::common_to(columns.iter().map(Conventions::shown_by));
+    let values = columns.into_iter().map(|candidates| ColumnValues::Text(Box::new(candidates)));
+    let group = ColumnGroup {
+        file: scanner.file.name().to_owned(),
+        columns: names.into_iter().zip(values).collect(),
+        shown: shown.usual_beside(layout.syntax.delimiter),
+        metadata: None,
+    };
+    let file = CsvFile { encoding, layout, null_values: options.null_values.clone(), checksum };
+    Ok(Scan { rows, summary, settings, columns: Some(group), reader: FileReader::Csv(file) })
+}
+
+/// For a file that is not standard CSV: the other ways in which programs write quotes, if one of
+/// them reads all of it.
+fn with_other_quoting(scanner: &mut Scanner, encoding: TextEncoding) -> Option<Attempt> {
+    let options = scanner.options;
+    if options.escape.is_none() && options.quote != Some(None) {
+        let escaped = InputOptions { escape: Some(Some(b'\\')), ..options.clone() };
+        if let Ok(mut attempt) = Attempt::run(scanner, encoding, &escaped, true) {
+            let guess = "a backslash escapes quotes, separators and line ends (--escape none)";
+            attempt.summary.guesses.push(guess.to_owned());
+            return Some(attempt);
+        }
+    }
+    let unquoted =
+        options.quote.is_none().then(|| InputOptions { quote: Some(None), ..options.clone() })?;
+    let mut attempt = Attempt::run(scanner, encoding, &unquoted, true).ok()?;
+    attempt.quotes.confirms_no_quotes(&attempt.names, &mut attempt.summary).then_some(attempt)
+}
+
+impl Attempt {
+    fn run(
+        scanner: &mut Scanner,
+        encoding: TextEncoding,
+        options: &InputOptions,
+        drops_repeated_header: bool,
+    ) -> Result<Self> {
+        let mut summary = InputSummary::new("csv");
+        let mut text = Text::open(scanner.file, encoding)?;
+        let layout =
+            Layout { drops_repeated_header, ..Layout::detect(&mut text, options, &mut summary)? };
+        let mut rows = Rows::after_header(text, &layout)?;
+        let names =
+            names::column_names(rows.header().map(|header| &header.names[..]), layout.width);
+        if scanner.is_alone {
+            options.check_columns(names.iter().map(String::as_str), true)?;
+        }
+        let candidates = |name: &String| match scanner.targets.of(name) {
+            Some(target) => Candidates::of_target(target, options.decimal, options),
+            None if options.keeps_as_text(name) => Candidates::text(),
+            None => Candidates::fields(options.decimal),
+        };
+        let columns = names.iter().map(candidates).collect();
+        let quotes = QuoteEvidence::new(&layout);
+        let mut attempt = Self { layout, summary, names, columns, quotes, rows: 0, checksum: 0 };
+        let nulls = NullTokens::new(options.null_values.as_deref());
+        let used_width = attempt.observe(&mut rows, &nulls, scanner)?;
+
+        if let Some(header) = rows.header() {
+            let mut named = header.names.iter().zip(&attempt.columns);
+            let is_proven = named.any(|(name, column)| column.is_typed() && !nulls.contains(name));
+            if !is_proven && header.repeats_may_be_data() {
+                return Self::run(scanner, encoding, options, false);
+            }
+            attempt.report_header(header, used_width, !is_proven && options.header.is_none());
+        }
+        rows.count_dropped(&mut attempt.summary.dropped_rows);
+        Ok(Self { checksum: rows.text().checksum(), ..attempt })
+    }
+
+    /// Takes in every row, and returns how many columns there are up to the last with a value.
+    fn observe(
+        &mut self,
+        rows: &mut Rows,
+        nulls: &NullTokens,
+        scanner: &mut Scanner,
+    ) -> Result<usize> {
+        let mut used_width = 0;
+        while let Some(row) = rows.next()? {
+            if let Row::Values(record) = row {
+                self.quotes.observe(&record);
+                let line = Line { file: scanner.file.name(), number: record.line };
+                for (index, (column, field)) in
+                    self.columns.iter_mut().zip(record.fields()).enumerate()
+                {
+                    if let Some(field) = field {
+                        column.observe_field(field, nulls, line);
+                        used_width = used_width.max(index + 1);
+                    }
+                }
+            }
+            self.rows += 1;
+            if self.rows.is_multiple_of(ROWS_PER_REPORT) {
+                (scanner.progress)(rows.text().position());
+            }
+        }
+        (scanner.progress)(rows.text().position());
+        Ok(used_width)
+    }
+
+    fn report_header(&mut self, header: &Header, used_width: usize, may_be_data: bool) {
+        names::drop_unused(&mut self.names, &header.names, used_width, &mut self.summary);
+        self.columns.truncate(self.names.len());
+        names::report_renamed(&self.names, &header.names, &mut self.summary);
+        if let Some(column) = header.recurs_in.filter(|_| may_be_data) {
+            self.summary.warnings.push(format!(
+                "line {} was taken for the header, but {} is also a value below it; use --header \
+                 false if the file has no header, or --header true if it has",
+                self.layout.lines_above + 1,
+                excerpt(&header.names[column])
+            ));
+        }
+    }
+}
