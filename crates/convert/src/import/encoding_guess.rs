@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
+use std::ops::RangeInclusive;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
@@ -21,6 +22,8 @@ const SAMPLE_BYTES: usize = 256 << 10;
 const SHOWN_WORDS: usize = 4;
 /// Bytes that end a piece of text, and are part of no character in any encoding that is guessed.
 const PIECE_ENDS: [u8; 3] = *b"\n\r\"";
+/// What the bytes that an encoding leaves undefined are decoded as.
+const C1_CONTROLS: RangeInclusive<char> = '\u{80}'..='\u{9F}';
 
 /// The encoding of a text file. A guess goes in `summary`.
 pub(super) fn find_encoding(
@@ -130,6 +133,14 @@ impl NonAscii {
                 ));
             }
             encoding = WINDOWS_1252;
+        }
+        // No text has these control characters, so the guess is wrong. The decoder will name a line.
+        if encoding
+            .decode_without_bom_handling(&self.sample)
+            .0
+            .contains(|character| C1_CONTROLS.contains(&character))
+        {
+            return UTF_8;
         }
         summary.guesses.push(format!("{}, which reads {}", describe(encoding), words(encoding)));
         if self.utf8_characters > 0 && encoding.is_single_byte() {

@@ -1,6 +1,8 @@
 use permafrost_core::internal::CsvSize;
 
 use super::*;
+use crate::InputOptions;
+use crate::import::tests::open_all;
 use crate::json_text::{JSON, with_extension};
 
 fn csv(batch: RecordBatch, options: CsvOptions) -> (String, Vec<String>) {
@@ -50,4 +52,27 @@ fn marked_text_is_embedded_only_if_it_is_json() {
     let values = Arc::new(StringArray::from(vec!["[1,\n 2]", "1}, {"]));
     let batch = RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![values]).unwrap();
     assert_eq!(export(ExportFormat::JsonLines, &[batch]), b"{\"a\":[1,2]}\n{\"a\":\"1}, {\"}\n");
+}
+
+#[test]
+fn a_file_for_a_spreadsheet_reads_as_the_same_numbers_and_dates() {
+    let batch = RecordBatch::try_from_iter_with_nullable([
+        ("a", Arc::new(Float64Array::from(vec![1.234, -12.125])) as ArrayRef, true),
+        ("b", Arc::new(Int64Array::from(vec![1234, -5])), true),
+        ("c", Arc::new(Date32Array::from(vec![31, 32])), true),
+    ]);
+    let batch = batch.unwrap();
+    for (delimiter, decimal) in [(b',', '.'), (b';', ','), (b',', ','), (b';', '.')] {
+        let options = CsvOptions {
+            excel: true,
+            delimiter: Some(delimiter),
+            decimal: Some(decimal),
+            ..Default::default()
+        };
+        for batch in [batch.clone(), batch.project(&[0]).unwrap()] {
+            let (file, _) = csv(batch.clone(), options);
+            let mut table = open_all(&[&file], &InputOptions::new(), None).expect(&file);
+            assert_eq!(table.next().unwrap().unwrap(), batch, "{file}");
+        }
+    }
 }

@@ -4,6 +4,8 @@ use super::record::Record;
 
 /// What a file starts with, and so each of several that were joined.
 const BYTE_ORDER_MARK: char = '\u{FEFF}';
+/// A value that is going to recur has done so by then, and comparing costs time in every row.
+const COMPARED_LINES: u64 = 10_000;
 
 pub(super) struct Header {
     /// Without their padding.
@@ -39,7 +41,7 @@ impl Header {
 
     /// Notes whether a row of data holds one of the names.
     pub(super) fn compare(&mut self, record: &Record) {
-        if self.recurs_in.is_none() {
+        if self.recurs_in.is_none() && record.line <= COMPARED_LINES {
             let mut pairs = record.fields().zip(&self.names);
             self.recurs_in = pairs.position(|(field, name)| {
                 !name.is_empty() && field.map(str::trim_ascii) == Some(name)

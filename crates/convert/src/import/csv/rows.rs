@@ -10,6 +10,7 @@ use super::record::{Fault, Record, Splitter, line_end};
 use crate::import::DroppedRows;
 use crate::import::batch::MAX_RECORD_BYTES;
 use crate::import::options::{DELIMITER, QUOTE, SKIP_ROWS};
+use crate::import::summary::excerpt;
 use crate::import::text::{Text, error_at};
 
 pub(super) enum Row<'a> {
@@ -135,7 +136,10 @@ impl Rows {
 
     fn ragged(&self, found: usize) -> Error {
         let Self { width, header_line, .. } = self;
-        let fields = if found == 1 { "field" } else { "fields" };
+        let fields = match found {
+            1 => format!("field, {}", excerpt(self.record().text())),
+            _ => "fields".to_owned(),
+        };
         error_at(
             self.line,
             format!(

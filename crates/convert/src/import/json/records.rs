@@ -127,11 +127,16 @@ impl Records {
             Position::AfterElement => "',' or ']'",
             _ => "an object for each row",
         };
-        let at_start = self.line == 1 && !self.saw_array;
-        let hint = if at_start {
-            format!("; use {INPUT_FORMAT} if this is not JSON")
-        } else {
-            String::new()
+        let hint = match self.text.unread().as_bytes() {
+            [b']', ..] if self.position == Position::AfterComma => {
+                "; JSON has no comma after the last item".to_owned()
+            }
+            [b'/' | b'#', ..] => "; JSON has no comments".to_owned(),
+            [b'`', ..] => "; remove the code fence around the JSON".to_owned(),
+            _ if self.line == 1 && !self.saw_array => {
+                format!("; use {INPUT_FORMAT} if this is not JSON")
+            }
+            _ => String::new(),
         };
         error_at(self.line, format!("bad JSON: expected {expected}, but found {found}{hint}"))
     }

@@ -42,6 +42,7 @@ fn assert_column(table: Result<InputTable>, data_type: &str, values: &str) {
 fn values_take_a_type_that_holds_them() {
     for (values, data_type, expected) in [
         ("1.234,5|-0,00|7|1,2500|1e3|NA", "Decimal128(6, 2)", "1234.50|0.00|7.00|1.25|1000.00|∅"),
+        ("(1,234.50)|7-", "Decimal128(6, 2)", "-1234.50|-7.00"),
         ("0.05|-.99", "Decimal32(2, 2)", "0.05|-0.99"),
         ("-128|127.0", "Int8", "-128|127"),
         ("1 000|2", "UInt16", "1000|2"),

@@ -63,5 +63,6 @@ fn dos_code_pages_can_be_named() {
         );
     }
     assert_eq!(read_with(b"a\n\x82\n", &[("encoding", "cp437")]).rows, ["é"]);
+    assert_refused(b"a\nM\x81ller\n", &["line 2", "--encoding"]);
     assert!(InputOptions::new().set("encoding", "cp851").is_err());
 }

@@ -39,6 +39,8 @@ fn bad_json_names_its_line() {
     assert_refused("[{\"a\":1},\n{\"a\":2}", &["line 2", "end of the file"]);
     assert_refused("{\"a\":1}\n{\"a\":", &["line 2", "ends inside"]);
     assert_refused("{\"a\":1}\n2\n", &["line 2", "an object"]);
+    assert_refused("[{\"a\":1},\n]", &["line 2", "comma after the last"]);
+    assert_refused("{\"a\":1}\n// note\n", &["line 2", "comments"]);
     assert_refused("[]", &["no columns"]);
 }
 

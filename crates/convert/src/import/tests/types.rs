@@ -100,3 +100,22 @@ fn shortest_floats_come_back_bit_for_bit() {
     let values: Vec<_> = values.iter().filter(|value| !value.contains('e')).cloned().collect();
     assert_eq!(column(&values.join("|"), &[]).columns, ["v:Float64"]);
 }
+
+#[test]
+fn text_that_was_meant_as_numbers_gets_a_warning() {
+    for (values, words) in [
+        ("#DIV/0!|1.5|2", "line 2 holds \"#DIV/0!\""),
+        ("2021-01-31|soon|2021-02-01", "line 3"),
+        ("1.5|(20.25)", "--types"),
+        ("1.5|20.25-", "--types"),
+        ("$5|-$1.5|R$ 2", "currency"),
+        ("5 kg|7%", "unit"),
+    ] {
+        let table = column(values, &[]);
+        assert_eq!(table.rows.join("|"), values);
+        assert!(table.warns(words), "{values}: {:?}", table.summary);
+    }
+    for values in ["01310|69005|69006", "Ana|7|Bia", "R2|R3", "12 Main Street|1 High Street"] {
+        assert!(column(values, &[]).summary.warnings.is_empty(), "{values}");
+    }
+}

@@ -8,6 +8,7 @@ use super::number::{DecimalMark, Number};
 use super::number_statistics::NumberStatistics;
 use super::temporal::Moment;
 use super::temporal_statistics::TemporalStatistics;
+use super::text_sample::TextSample;
 use super::{DateOrder, NullTokens, parse_boolean};
 use crate::import::InputOptions;
 use crate::import::target::{Line, Misfit, Target};
@@ -28,6 +29,8 @@ pub(in crate::import) struct Candidates {
     pub(super) has_null_tokens: bool,
     /// The value that ruled out the last reading.
     pub(super) misfit: Option<Box<Misfit>>,
+    /// For CSV, where one odd field near the top would otherwise make a column text in silence.
+    pub(super) after_misfit: Option<TextSample>,
     pub(super) check: Option<Box<TargetCheck>>,
     scratch: String,
 }
@@ -139,14 +142,17 @@ impl Candidates {
 
     /// Takes in a CSV field, which may be padded or stand for NULL.
     pub(in crate::import) fn observe_field(&mut self, text: &str, nulls: &NullTokens, line: Line) {
-        if self.is_settled() {
+        if self.is_settled() && self.after_misfit.as_ref().is_none_or(TextSample::is_full) {
             return;
         }
         let text = text.trim_ascii();
         if nulls.contains(text) {
             self.has_null_tokens |= !text.is_empty();
-        } else {
-            self.observe(text, line);
+            return;
+        }
+        self.observe(text, line);
+        if self.misfit.is_some() {
+            self.after_misfit.get_or_insert_default().observe(text);
         }
     }
 
@@ -191,9 +197,9 @@ impl Candidates {
 }
 
 pub(in crate::import) fn looks_like_number(text: &str) -> bool {
-    [DecimalMark::Point, DecimalMark::Comma]
-        .into_iter()
-        .any(|mark| Number::parse(text.trim_ascii(), mark).is_some())
+    [DecimalMark::Point, DecimalMark::Comma].into_iter().any(|mark| {
+        Number::parse(text.trim_ascii(), mark).is_some_and(|number| !number.is_accounting)
+    })
 }
 
 /// Whether a field is more likely a value than the name of a column.

@@ -91,7 +91,14 @@ impl Chooser<'_> {
     fn infer(&mut self, candidates: &Candidates) -> Choice {
         if let Some(misfit) = &candidates.misfit {
             if candidates.values >= SURPRISING_MISFIT {
-                self.remarks.misfit(self.column, misfit);
+                self.remarks.misfit(self.column, misfit, "the values above");
+            } else if let Some(rest) = &candidates.after_misfit {
+                if rest.is_mostly_typed(candidates.values) {
+                    self.remarks.misfit(self.column, misfit, "most other values");
+                } else if rest.is_mostly_amounts() {
+                    let reason = "its numbers have a currency or a unit beside them";
+                    self.remarks.keep_as_text(self.column, reason);
+                }
             }
             return Choice::text();
         }
@@ -108,6 +115,9 @@ impl Chooser<'_> {
 
     fn infer_number(&mut self, candidates: &Candidates) -> Result<Choice, Reason> {
         let (mark, numbers) = self.choose_mark(candidates)?;
+        if numbers.accounting {
+            return Err("(5) or 5- may be a code or a negative number; --types makes it a number");
+        }
         if numbers.spaced && !numbers.has_fraction() && self.stated.mark.is_none() {
             return Err("digits with spaces may be codes; --decimal makes them numbers");
         }

@@ -14,6 +14,7 @@ mod number_statistics;
 mod remarks;
 mod temporal;
 mod temporal_statistics;
+mod text_sample;
 
 pub(super) use builder::{ColumnBuilder, convert_plain_text};
 pub(super) use candidates::{Candidates, looks_like_data, looks_like_number};

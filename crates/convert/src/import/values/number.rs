@@ -37,6 +37,8 @@ impl DecimalMark {
 /// A number taken apart. Leading zeros and plus signs mark codes, so they are not numbers.
 pub(super) struct Number<'a> {
     pub(super) negative: bool,
+    /// Whether it is negative as accountants write it: `(5)` or `5-`.
+    pub(super) is_accounting: bool,
     /// With its thousands marks.
     whole: &'a str,
     pub(super) whole_digits: usize,
@@ -48,7 +50,9 @@ pub(super) struct Number<'a> {
 
 impl<'a> Number<'a> {
     pub(super) fn parse(text: &'a str, mark: DecimalMark) -> Option<Self> {
-        let unsigned = text.strip_prefix(['-', '−']).unwrap_or(text);
+        let bracketed = || text.strip_prefix('(')?.strip_suffix(')');
+        let accounting = text.strip_suffix('-').or_else(bracketed);
+        let unsigned = accounting.or(text.strip_prefix(['-', '−'])).unwrap_or(text);
         let (first, mut rest) = split_digits(unsigned);
         let zero_first = first.starts_with('0');
         if zero_first && first.len() > 1 {
@@ -78,7 +82,15 @@ impl<'a> Number<'a> {
         }
         let valid = whole_digits + fraction.len() > 0 && (rest.is_empty() || is_exponent(rest));
         let negative = unsigned.len() < text.len();
-        valid.then_some(Self { negative, whole, whole_digits, thousands, fraction, exponent: rest })
+        valid.then_some(Self {
+            negative,
+            is_accounting: accounting.is_some(),
+            whole,
+            whole_digits,
+            thousands,
+            fraction,
+            exponent: rest,
+        })
     }
 
     pub(super) fn is_negative_zero(&self) -> bool {

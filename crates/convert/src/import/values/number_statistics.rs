@@ -29,6 +29,8 @@ pub(in crate::import) struct NumberStatistics {
     pub(super) spaced: bool,
     /// Thousands marked by an apostrophe, as in Switzerland.
     pub(super) apostrophes: bool,
+    /// Negatives such as `(5)` and `5-`, which codes also look like.
+    pub(super) accounting: bool,
     /// The first number that the column's target cannot hold.
     pub(super) misfit: Option<Box<Misfit>>,
 }
@@ -56,6 +58,7 @@ impl NumberStatistics {
         self.whole_digits = self.whole_digits.max(number.whole_digits);
         self.scale = self.scale.max(number.fraction.len());
         self.negative |= number.negative;
+        self.accounting |= number.is_accounting;
         self.negative_zero |= number.is_negative_zero();
         if let Some(thousands) = number.thousands {
             self.grouped |= matches!(thousands, "." | ",");
@@ -89,6 +92,7 @@ impl NumberStatistics {
         self.grouped |= other.grouped;
         self.spaced |= other.spaced;
         self.apostrophes |= other.apostrophes;
+        self.accounting |= other.accounting;
     }
 
     /// The narrowest type for these numbers that is most like `other`.

@@ -9,7 +9,7 @@ use crate::import::target::Misfit;
 pub(in crate::import) struct Remarks {
     guesses: Grouped,
     kept_as_text: Grouped,
-    misfits: Vec<(String, Misfit)>,
+    misfits: Vec<(String, Misfit, &'static str)>,
 }
 
 impl Remarks {
@@ -22,9 +22,9 @@ impl Remarks {
     }
 
     /// Notes the value that made a column text, unless another file has had one.
-    pub(super) fn misfit(&mut self, column: &str, misfit: &Misfit) {
-        if self.misfits.last().is_none_or(|(last, _)| last != column) {
-            self.misfits.push((column.to_owned(), misfit.clone()));
+    pub(super) fn misfit(&mut self, column: &str, misfit: &Misfit, unlike: &'static str) {
+        if self.misfits.last().is_none_or(|(last, ..)| last != column) {
+            self.misfits.push((column.to_owned(), misfit.clone(), unlike));
         }
     }
 
@@ -35,10 +35,10 @@ impl Remarks {
         for (reason, columns) in self.kept_as_text.groups {
             summary.warnings.push(format!("{} kept as text: {reason}", name_columns(&columns)));
         }
-        for (column, Misfit { file, place, value, .. }) in self.misfits {
+        for (column, Misfit { file, place, value, .. }, unlike) in self.misfits {
             let place = if has_several_files { format!("{place} of {file}") } else { place };
             summary.warnings.push(format!(
-                "column {} kept as text: {place} holds {value}, unlike the values above \
+                "column {} kept as text: {place} holds {value}, unlike {unlike} \
                  (--null-values, if that means a missing value)",
                 excerpt(&column)
             ));
