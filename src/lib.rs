@@ -36,9 +36,9 @@ pub use api::{
 };
 pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSummary};
 pub use permafrost_core::{
-    Audit, ChunkAudit, Codec, ColumnAudit, Damage, Error, ErrorBound, ErrorKind, FormatVersion,
-    Key, Layer, Predictor, Quant, ReadOptions, Result, RowRange, SalvageReport, VerifyReport,
-    WriteOptions, parse_column_names,
+    Audit, ChunkAudit, Codec, ColumnAudit, Damage, Deletion, Error, ErrorBound, ErrorKind,
+    FormatVersion, Key, Layer, Loss, Predictor, Quant, ReadOptions, Result, RowRange,
+    SalvageReport, SourceRecord, VerifyReport, WriteOptions, parse_column_names,
 };
 pub use sql::{PermafrostTable, register_permafrost};
 #[cfg(feature = "cloud")]

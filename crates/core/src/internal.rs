@@ -3,7 +3,7 @@
 pub use crate::archive::read::{ChunkReader, LoadedChunk, OpenChunk, SuspectFile};
 pub use crate::archive::write::{
     Batches, CsvSize, Environment, Folder, StagedFile, Written, check_options, cut_into_chunks,
-    with_schema, write_file,
+    with_schema, write_file, write_file_after,
 };
 pub use crate::archive::{
     Archive, Budget, FolderKey, Inspection, Listed, Location, Object, Output, Place, Reservation,
@@ -17,8 +17,10 @@ pub use crate::encoding::{
 pub use crate::engine_error::into_engine_error;
 pub use crate::error::{ErrorExt, OptionName};
 pub use crate::format::v2::schema_json;
-pub use crate::format::{Description, XZ_MAGIC, ZSTD_MAGIC, bound_type, is_archive_start};
+pub use crate::format::{
+    Description, Provenance, RowHistory, XZ_MAGIC, ZSTD_MAGIC, bound_type, is_archive_start,
+};
 pub use crate::limits::*;
 pub use crate::options::{
-    ReadOptionsExt, WriteOptionsExt, column_index, parse_bool, unknown_option,
+    ReadOptionsExt, WriteOptionsExt, column_index, inheriting, parse_bool, unknown_option,
 };

@@ -25,9 +25,10 @@ pub mod internal;
 mod limits;
 mod options;
 
-pub use archive::{Audit, ChunkAudit, ColumnAudit, Damage, RowRange, SalvageReport, VerifyReport};
+pub use archive::{Audit, ChunkAudit, ColumnAudit, Damage, SalvageReport, VerifyReport};
 pub use encoding::quant::ErrorBound;
 pub use error::{Error, ErrorKind, Layer, Result};
+pub use format::{Deletion, Loss, RowRange, SourceRecord};
 pub use options::{
     Codec, FormatVersion, Key, Predictor, Quant, ReadOptions, WriteOptions, parse_column_names,
 };

@@ -6,29 +6,12 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, Float64Type, Int64Type};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Float64Type};
 use permafrost_core::internal::{Archive, ChunkReader, Description, Workers};
 use permafrost_core::{ReadOptions, Result};
 
 use super::unify::unify;
 use super::widen::widen;
-
-/// The largest integer below which a `Float64` has no gaps.
-const EXACT_IN_A_FLOAT: u64 = 1 << 53;
-
-pub(super) fn has_no_values(description: &Description, column: usize) -> bool {
-    let counts = &description.columns[column].null_counts;
-    counts.null_count() == 0 && counts.values().iter().sum::<u64>() == description.rows()
-}
-
-/// Unknown bounds are left to the scan, which checks each value that it converts.
-pub(super) fn fits_a_float(description: &Description, column: usize) -> bool {
-    let info = &description.columns[column];
-    let bounds = [&info.min, &info.max]
-        .into_iter()
-        .filter_map(|bounds| bounds.as_primitive_opt::<Int64Type>());
-    bounds.flatten().flatten().all(|bound| bound.unsigned_abs() <= EXACT_IN_A_FLOAT)
-}
 
 /// A column's field with `Null` for each part that has no values. With `as_decimals`, floats become
 /// the decimal that holds their digits. The column is read only if the index cannot tell.
@@ -41,7 +24,7 @@ pub(super) async fn shown_field(
     let description = &archive.description;
     let declared = description.header.schema.fields()[column].clone();
     let mut shown = Arc::new(Field::new(declared.name(), DataType::Null, declared.is_nullable()));
-    if has_no_values(description, column) {
+    if description.has_no_values(column) {
         return Ok(shown);
     }
     let needs_values = match declared.data_type() {

@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use permafrost_core::internal::{Archive, ErrorExt, Listed};
 use permafrost_core::{Error, ReadOptions, Result};
 
-use super::evidence::{fits_a_float, has_no_values, shown_field};
+use super::evidence::shown_field;
 use super::unify::{becomes_text, is_json, is_text, unify};
 use super::widen::widen_field;
 
@@ -80,7 +80,7 @@ async fn merge_column(stored: &[Stored<'_>], read: &ReadOptions) -> Result<Field
     }
     let has_type = |test: fn(&DataType) -> bool| {
         let with_values =
-            stored.iter().filter(|(archive, column)| !has_no_values(&archive.description, *column));
+            stored.iter().filter(|(archive, column)| !archive.description.has_no_values(*column));
         with_values.map(declared).any(|field| test(field.data_type()))
     };
     let as_decimals = has_type(DataType::is_decimal) && !has_type(is_text);
@@ -100,7 +100,7 @@ async fn merge_column(stored: &[Stored<'_>], read: &ReadOptions) -> Result<Field
         .iter()
         .find(|(.., field)| field.data_type().is_floating() && merged.data_type().is_floating());
     let too_large =
-        shown.iter().find(|(archive, column, _)| !fits_a_float(&archive.description, *column));
+        shown.iter().find(|(archive, column, _)| !archive.description.fits_a_float(*column));
     if let Some((float, integer)) = float.zip(too_large) {
         return Err(conflict(integer, float));
     }

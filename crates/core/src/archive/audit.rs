@@ -8,10 +8,9 @@ use serde::{Serialize, Serializer};
 
 use super::Archive;
 use crate::encoding::quant::ErrorBound;
-use crate::format::{ChunkInfo, Description};
+use crate::format::{ChunkInfo, Deletion, Description, Loss, SourceRecord};
 use crate::options::Predictor;
 
-const SECONDS_PER_DAY: i64 = 86_400;
 /// In seconds since 1970.
 const START_OF_YEAR_10000: i64 = 253_402_300_800;
 
@@ -58,7 +57,7 @@ pub struct Audit {
     pub comment: String,
     /// The days that it is to be kept; 0 is for ever.
     pub retention_days: u32,
-    /// When those days are over, in RFC 3339.
+    /// When it expires, by those days or by a date, in RFC 3339.
     pub expires_at: Option<String>,
     /// Whether its chunks need a key.
     pub encrypted: bool,
@@ -68,6 +67,12 @@ pub struct Audit {
     pub digest: String,
     /// The sparse index.
     pub index_entries: Vec<ChunkAudit>,
+    /// The files that its rows came from.
+    pub sources: Vec<SourceRecord>,
+    /// Each time that rows were erased from it.
+    pub deletions: Vec<Deletion>,
+    /// Each time that a salvage could not save some of its rows.
+    pub losses: Vec<Loss>,
 }
 
 /// How one column is stored.
@@ -152,8 +157,6 @@ impl Audit {
             .iter()
             .map(|entry| &entry.part_key)
             .filter(|key| is_partitioned && seen.insert(*key));
-        let expiry =
-            header.created.saturating_add(i64::from(header.retention_days) * SECONDS_PER_DAY);
         Self {
             path: archive.object.name.clone(),
             version: format!("{}.{}", header.version.0, header.version.1),
@@ -176,11 +179,14 @@ impl Audit {
             partition_keys: keys.cloned().collect(),
             comment: header.comment.clone(),
             retention_days: header.retention_days,
-            expires_at: date(expiry).filter(|_| header.retention_days > 0),
+            expires_at: header.expiry().and_then(date),
             encrypted: header.encrypted,
             writer: header.writer.clone(),
             digest: hex::encode(description.digest),
             index_entries,
+            sources: header.provenance.sources.clone(),
+            deletions: header.provenance.deletions.clone(),
+            losses: header.provenance.losses.clone(),
         }
     }
 }

@@ -28,7 +28,7 @@ pub use object::{Loaded, Object, Reader};
 pub use open::Archive;
 pub use output::{Output, UploadCondition};
 pub use place::Place;
-pub use salvage::{RowRange, SalvageReport, salvage};
+pub use salvage::{SalvageReport, salvage};
 pub use scratch::{Scratch, TemporaryFile};
 pub use verify::{Damage, Inspection, VerifyReport, verify};
 pub use workers::{Workers, blocking};

@@ -8,18 +8,8 @@ use super::read::{Rescued, SuspectFile};
 use super::write::{Environment, write_grouped};
 use super::{Damage, Object, Place};
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
-use crate::format::{Header, RowHistory};
-use crate::options::{Codec, ReadOptions, WriteOptions};
-
-/// Rows of an archive, counted from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct RowRange {
-    /// The first row.
-    pub row_start: u64,
-    /// The last row. Absent if the range runs to an end that is not known.
-    pub row_end: Option<u64>,
-}
+use crate::format::{Access, Fetch, Header, RowHistory, RowRange};
+use crate::options::{ReadOptions, WriteOptions, inheriting};
 
 /// What a salvage saved and what it could not.
 #[derive(Clone, Debug, Serialize)]
@@ -111,7 +101,8 @@ pub async fn salvage(
         let file =
             SuspectFile::open(size, fetch, &mut faults)?.ok_or_else(|| no_header(&faults))?;
         let access = file.header.access(true, || read.load_key())?;
-        let _ = header_sender.send(file.header.clone());
+        let _ =
+            header_sender.send((file.header.clone(), history_after_losses(&file, &access, fetch)?));
         let mut tally = RowTally::new(&file.header);
         let stopped = |_| Error::internal("the writer stopped");
         let total = file.rescue(&access, fetch, &mut |rescued| {
@@ -135,16 +126,13 @@ pub async fn salvage(
     let write = async move {
         // Only an explicit end commits the file; a closed channel means that the search failed.
         let search_failed = || Error::internal("the search stopped");
-        let header: Header = header.await.map_err(|_| search_failed())?;
+        let (header, mut history): (Header, RowHistory) =
+            header.await.map_err(|_| search_failed())?;
         let next = move |context: &mut std::task::Context| {
             batches.poll_recv(context).map(|message| message.ok_or_else(search_failed).transpose())
         };
-        let history = RowHistory {
-            created: header.created,
-            quant: header.quant,
-            lossy: header.lossy.clone(),
-        };
-        let options = options_like(&header).with_overwrite(overwrite);
+        let options =
+            inheriting(&WriteOptions::new().with_overwrite(overwrite), &[&header], &mut history);
         write_grouped(
             environment,
             header.schema.clone(),
@@ -162,6 +150,21 @@ pub async fn salvage(
     }
 }
 
+/// The new header is written first and records what is lost, so that takes a search of its own.
+fn history_after_losses(file: &SuspectFile, access: &Access, fetch: Fetch) -> Result<RowHistory> {
+    let (mut history, mut tally) = (RowHistory::of(&file.header), RowTally::new(&file.header));
+    let total = file.rescue(access, fetch, &mut |rescued| {
+        tally.add(&rescued);
+        Ok(())
+    })?;
+    let (lost, is_exact) = tally.lost(total);
+    if !lost.is_empty() {
+        let rows = total.map(|total| total.saturating_sub(tally.rows));
+        history.provenance.record_loss(&lost, is_exact, rows, tally.rows);
+    }
+    Ok(history)
+}
+
 fn no_header(faults: &[Error]) -> Error {
     match faults.first() {
         Some(fault) if fault.kind() == ErrorKind::NotPermafrost => fault.clone(),
@@ -170,18 +173,4 @@ fn no_header(faults: &[Error]) -> Error {
             Error::new(ErrorKind::Unsupported, message).in_layer(Layer::Header)
         }
     }
-}
-
-/// The options under which the rescued rows keep what the old header said of them.
-fn options_like(header: &Header) -> WriteOptions {
-    let options = WriteOptions::new()
-        .with_comment(&header.comment)
-        .with_retention_days(header.retention_days);
-    if !header.rows_are_grouped() {
-        return options;
-    }
-    options
-        .with_codec(header.codec.parse().unwrap_or(Codec::Zstd))
-        .with_partition_by(&header.partition_by)
-        .with_chunk_rows((header.chunk_rows as usize).clamp(1, crate::limits::MAX_CHUNK_ROWS))
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, UInt64Array};
-use arrow::datatypes::SchemaRef;
+use arrow::array::{Array, ArrayRef, AsArray, UInt64Array};
+use arrow::datatypes::{Int64Type, SchemaRef};
+use chrono::NaiveDate;
 
-use super::{Digest, v1, v2};
+use super::{Digest, Provenance, v1, v2};
 use crate::encoding::quant::ErrorBound;
 use crate::encoding::{BlockHead, with_references};
 use crate::options::Predictor;
@@ -22,6 +23,8 @@ const REFERENCES_BYTES: usize = 10;
 /// About what a [`ColumnInfo`] takes beside its bounds.
 const COLUMN_BYTES: usize = 400;
 
+pub const SECONDS_PER_DAY: i64 = 86_400;
+
 #[derive(Clone, Debug)]
 pub struct Header {
     /// Major and minor.
@@ -29,6 +32,8 @@ pub struct Header {
     pub writer: Option<String>,
     pub schema: SchemaRef,
     pub codec: String,
+    /// Format 1 does not record it.
+    pub level: Option<u32>,
     pub quant: u8,
     pub lossy: BTreeMap<String, ErrorBound>,
     pub partition_by: Vec<String>,
@@ -37,19 +42,14 @@ pub struct Header {
     /// Seconds since 1970.
     pub created: i64,
     pub retention_days: u32,
+    /// The last day that it must be kept.
+    pub expires: Option<NaiveDate>,
+    pub provenance: Arc<Provenance>,
     pub encrypted: bool,
     /// Bytes in the file, with the digest.
     pub length: u64,
     pub digest: Digest,
     pub details: VersionDetails,
-}
-
-/// What a new header says of the rows' past: when they were frozen, and what they have lost.
-#[derive(Clone, Debug)]
-pub struct RowHistory {
-    pub created: i64,
-    pub quant: u8,
-    pub lossy: BTreeMap<String, ErrorBound>,
 }
 
 /// What only one version's decoder needs.
@@ -70,6 +70,8 @@ pub struct Description {
     pub original_bytes: u64,
     /// The archive's fingerprint.
     pub digest: Digest,
+    /// In format 2, the index as it is stored, for copying a chunk's entries to another file.
+    pub stored_index: Box<[u8]>,
 }
 
 #[derive(Clone, Debug)]
@@ -111,6 +113,18 @@ pub struct OtherFrame {
     pub digest: Digest,
 }
 
+impl Header {
+    /// The last second that it must be kept, since 1970.
+    pub fn expiry(&self) -> Option<i64> {
+        let by_date = self.expires.and_then(|day| day.and_hms_opt(23, 59, 59));
+        let by_retention =
+            self.created.saturating_add(i64::from(self.retention_days) * SECONDS_PER_DAY);
+        by_date
+            .map(|end| end.and_utc().timestamp())
+            .or((self.retention_days > 0).then_some(by_retention))
+    }
+}
+
 impl BlockInfo {
     pub fn range(&self) -> Range<u64> {
         self.offset..self.offset + u64::from(self.length)
@@ -133,6 +147,19 @@ impl ChunkInfo {
 }
 
 impl Description {
+    pub fn has_no_values(&self, column: usize) -> bool {
+        let counts = &self.columns[column].null_counts;
+        let is_known = counts.null_count() == 0;
+        is_known && counts.values().iter().sum::<u64>() == self.rows()
+    }
+
+    /// Whether a `Float64` holds each integer of a column, as far as its bounds are known.
+    pub fn fits_a_float(&self, column: usize) -> bool {
+        let ends = [&self.columns[column].min, &self.columns[column].max];
+        let bounds = ends.into_iter().filter_map(|bounds| bounds.as_primitive_opt::<Int64Type>());
+        bounds.flatten().flatten().all(|bound| bound.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS)
+    }
+
     pub fn rows(&self) -> u64 {
         self.chunks.last().map_or(0, |chunk| chunk.row_range().end)
     }
@@ -161,6 +188,6 @@ impl Description {
             .columns
             .iter()
             .map(|column| COLUMN_BYTES + 2 * column.min.get_buffer_memory_size());
-        chunks.chain(columns).sum()
+        chunks.chain(columns).sum::<usize>() + self.stored_index.len()
     }
 }

@@ -14,8 +14,10 @@
 mod bounds;
 mod description;
 mod digest;
+mod history;
 mod json;
 mod magic;
+mod provenance;
 mod search;
 pub mod v1;
 pub mod v2;
@@ -27,12 +29,15 @@ use arrow::compute::FilterPredicate;
 pub use bounds::bound_type;
 use bytes::Bytes;
 pub use description::{
-    BlockInfo, ChunkInfo, ColumnInfo, Description, Header, OtherFrame, RowHistory, VersionDetails,
+    BlockInfo, ChunkInfo, ColumnInfo, Description, Header, OtherFrame, SECONDS_PER_DAY,
+    VersionDetails,
 };
 pub use digest::{Digest, DigestCheck, check_digest, sha256};
+pub use history::RowHistory;
 use json::{brief, parse_json};
 use magic::{END_MAGIC, FORMAT_1_MAGIC};
 pub use magic::{XZ_MAGIC, ZSTD_MAGIC, is_archive_start};
+pub use provenance::{Deletion, Loss, Provenance, RowRange, SourceRecord};
 pub use search::{ChunkVisitor, FoundChunk, unless_damaged};
 
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};

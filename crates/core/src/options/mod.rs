@@ -1,10 +1,12 @@
 //! Typed options, parsed and validated once for SQL, Rust and the command line.
 
+mod inherit;
 mod keywords;
 mod names;
 mod read;
 mod write;
 
+pub use inherit::inheriting;
 pub use keywords::{Codec, FormatVersion, Predictor, Quant};
 use names::suggestion;
 pub use names::{column_index, parse_column_names};
@@ -26,4 +28,11 @@ pub fn parse_bool(name: &str, value: &str) -> Result<bool> {
 
 pub fn unknown_option<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
     Error::option(format!("unknown option {name:?}{}", suggestion(name, known)))
+}
+
+/// Only `YYYY-MM-DD`, so that no date is read in another order than was meant.
+pub(crate) fn parse_date(text: &str) -> Option<chrono::NaiveDate> {
+    chrono::NaiveDate::parse_from_str(text, "%Y-%m-%d")
+        .ok()
+        .filter(|date| text.len() == 10 && date.to_string() == text)
 }

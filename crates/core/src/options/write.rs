@@ -4,9 +4,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::inherit::Given;
 use super::names::parse_assignments;
 use super::{
-    Codec, FormatVersion, Predictor, Quant, parse_bool, parse_column_names, unknown_option,
+    Codec, FormatVersion, Predictor, Quant, parse_bool, parse_column_names, parse_date,
+    unknown_option,
 };
 use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::limits::MAX_CHUNK_ROWS;
@@ -24,9 +26,9 @@ use crate::limits::MAX_CHUNK_ROWS;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WriteOptions {
-    codec: Option<Codec>,
-    level: Option<u32>,
-    chunk_rows: Option<usize>,
+    pub(super) codec: Option<Codec>,
+    pub(super) level: Option<u32>,
+    pub(super) chunk_rows: Option<usize>,
     pub(crate) quant: Quant,
     pub(crate) partition_by: Vec<String>,
     pub(crate) comment: String,
@@ -35,6 +37,10 @@ pub struct WriteOptions {
     pub(crate) read_back: bool,
     pub(crate) format_version: FormatVersion,
     pub(crate) overwrite: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expires: Option<String>,
+    #[serde(skip)]
+    pub(super) given: Given,
 }
 
 impl Default for WriteOptions {
@@ -51,6 +57,8 @@ impl Default for WriteOptions {
             read_back: true,
             format_version: FormatVersion::V2_1,
             overwrite: false,
+            expires: None,
+            given: Given::default(),
         }
     }
 }
@@ -82,6 +90,7 @@ impl WriteOptions {
     /// Groups the rows by these columns, keeping their order within a group.
     pub fn with_partition_by(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
         self.partition_by = columns.into_iter().map(Into::into).collect();
+        self.given.partition_by = true;
         self
     }
 
@@ -94,12 +103,20 @@ impl WriteOptions {
     /// A note that is stored in the header.
     pub fn with_comment(mut self, comment: impl Into<String>) -> Self {
         self.comment = comment.into();
+        self.given.comment = true;
         self
     }
 
-    /// Sets the expiry date that an audit reports; 0 is never. Nothing is ever deleted.
+    /// The days from now until it expires; 0 is never. Only `prune` deletes what has expired.
     pub fn with_retention_days(mut self, days: u32) -> Self {
         self.retention_days = days;
+        self.given.expiry = true;
+        self
+    }
+
+    /// The last day that it must be kept, as `YYYY-MM-DD` in UTC.
+    pub fn with_expires(mut self, date: impl Into<String>) -> Self {
+        self.expires = Some(date.into());
         self
     }
 
@@ -120,6 +137,7 @@ impl WriteOptions {
     /// The file format. A feature that it lacks is off, and an error if it is asked for.
     pub fn with_format_version(mut self, version: FormatVersion) -> Self {
         self.format_version = version;
+        self.given.format_version = true;
         self
     }
 
@@ -139,6 +157,7 @@ impl WriteOptions {
             "chunk_rows" => self.with_chunk_rows(parse_number(name, value)?),
             "comment" => self.with_comment(value),
             "retention_days" => self.with_retention_days(parse_number(name, value)?),
+            "expires" => self.with_expires(value.trim()),
             "read_back" => self.with_read_back(parse_bool(name, value)?),
             "format_version" => self.with_format_version(value.parse()?),
             "predictors" => parse_assignments(value)?.into_iter().try_fold(
@@ -170,6 +189,21 @@ impl WriteOptions {
                 "{} must be 1 to {MAX_CHUNK_ROWS}",
                 OptionName("chunk_rows")
             )));
+        }
+        if let Some(date) = &self.expires {
+            let option = OptionName("expires");
+            self.require_version("expires", FormatVersion::V2_1)?;
+            if parse_date(date).is_none() {
+                return Err(Error::option(format!(
+                    "{option} must be a date such as 2033-12-31, not {date:?}"
+                )));
+            }
+            if self.retention_days > 0 {
+                return Err(Error::option(format!(
+                    "give {option} or {}, not both",
+                    OptionName("retention_days")
+                )));
+            }
         }
         for (position, name) in self.partition_by.iter().enumerate() {
             if self.partition_by[..position].contains(name) {
@@ -215,6 +249,7 @@ pub trait WriteOptionsExt {
         "chunk_rows",
         "comment",
         "retention_days",
+        "expires",
         "predictors",
         "read_back",
         "format_version",

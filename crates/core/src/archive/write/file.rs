@@ -47,7 +47,10 @@ impl Settings {
             }
             let columns =
                 self.schema.fields().iter().zip(batch.columns()).map(|(field, column)| {
-                    let is_lossy = self.history.lossy.contains_key(field.name());
+                    // An earlier archive may have rounded a column that is now a partition's, or of another kind.
+                    let is_lossy = self.history.lossy.contains_key(field.name())
+                        && !self.options.partition_by.contains(field.name())
+                        && quant::error_bound(self.options.quant, field.data_type()).is_some();
                     if is_lossy {
                         quant::apply(self.options.quant, column)
                     } else {

@@ -14,10 +14,11 @@ use uuid::Uuid;
 
 use super::file::FileWriter;
 use super::merge::Keys;
-use super::{Batches, Environment, Written, check_options, fresh_history, group};
+use super::{Batches, Environment, Written, check_options, group, rounded};
 use crate::archive::publish::{self, Move};
 use crate::archive::{FolderKey, Place, blocking};
 use crate::error::{Error, ErrorExt, Result};
+use crate::format::RowHistory;
 use crate::options::WriteOptions;
 
 /// One statement's write to a folder.
@@ -84,7 +85,7 @@ impl Folder {
             folder: self,
             environment,
             keys: Keys::new(&schema, &self.key_columns)?,
-            history: fresh_history(&schema, options, &order),
+            history: rounded(RowHistory::now(), &schema, options, &order),
             options: options.clone().with_overwrite(true),
             attempt: Uuid::new_v4().simple().to_string()[..8].to_owned(),
             open: None,
@@ -201,7 +202,7 @@ struct Stager<'a> {
     folder: &'a Folder,
     environment: &'a Environment,
     keys: Option<Keys>,
-    history: crate::format::RowHistory,
+    history: RowHistory,
     options: WriteOptions,
     /// Keeps a retried task's files apart from those of its first try.
     attempt: String,

@@ -91,20 +91,22 @@ pub fn check_options(schema: &Schema, options: &WriteOptions) -> Result<()> {
     merge::Keys::new(schema, &options.partition_by).map(drop)
 }
 
-/// The history of rows that are frozen now. Columns in `exact` are never rounded.
-fn fresh_history(schema: &Schema, options: &WriteOptions, exact: &[String]) -> RowHistory {
-    let rounded = schema.fields().iter().filter(|field| !exact.contains(field.name()));
-    let lossy = rounded.filter_map(|field| {
-        Some((field.name().clone(), quant::error_bound(options.quant, field.data_type())?))
-    });
-    RowHistory {
-        created: chrono::Utc::now().timestamp(),
-        quant: options.quant.number(),
-        lossy: lossy.collect(),
+/// Adds the rounding that `options` ask for to `past`. Columns in `exact` are never rounded.
+fn rounded(
+    mut past: RowHistory,
+    schema: &Schema,
+    options: &WriteOptions,
+    exact: &[String],
+) -> RowHistory {
+    for field in schema.fields().iter().filter(|field| !exact.contains(field.name())) {
+        if let Some(bound) = quant::error_bound(options.quant, field.data_type()) {
+            past.add_rounding(field.name(), bound);
+        }
     }
+    RowHistory { quant: past.quant.max(options.quant.number()), ..past }
 }
 
-/// Writes one archive.
+/// Writes one archive of rows that have no past.
 pub async fn write_file(
     environment: &Environment,
     schema: SchemaRef,
@@ -112,8 +114,20 @@ pub async fn write_file(
     place: &Place,
     options: &WriteOptions,
 ) -> Result<Written> {
+    write_file_after(environment, schema, input, place, options, RowHistory::now()).await
+}
+
+/// Writes one archive of rows that have a `past`.
+pub async fn write_file_after(
+    environment: &Environment,
+    schema: SchemaRef,
+    input: Batches,
+    place: &Place,
+    options: &WriteOptions,
+    past: RowHistory,
+) -> Result<Written> {
     check_options(&schema, options)?;
-    let history = fresh_history(&schema, options, &options.partition_by);
+    let history = rounded(past, &schema, options, &options.partition_by);
     let grouped = group::grouped(environment, &schema, input, &options.partition_by)?;
     write_grouped(environment, schema, grouped, place, options, history).await
 }

@@ -146,6 +146,7 @@ pub(in crate::format) fn parse_index(
         other_frames: Vec::new(),
         original_bytes: settings.original_bytes,
         digest,
+        stored_index: Box::default(),
     })
 }
 

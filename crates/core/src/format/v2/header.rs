@@ -13,9 +13,9 @@ use crate::encoding::quant::ErrorBound;
 use crate::encoding::wire::{Reader, put_count};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::magic::FORMAT_2_MAGIC;
-use crate::format::{Header, Parsed, VersionDetails, check_digest, parse_json, sha256};
+use crate::format::{Header, Parsed, Provenance, VersionDetails, check_digest, parse_json, sha256};
 use crate::limits::{MAX_HEADER_BYTES, MAX_HEADER_ENTRIES};
-use crate::options::{FormatVersion, WriteOptions};
+use crate::options::{FormatVersion, WriteOptions, parse_date};
 
 /// The zstd level. A schema is small, so a higher one would gain only a few bytes.
 const SCHEMA_LEVEL: i32 = 9;
@@ -35,6 +35,10 @@ struct Settings {
     chunk_rows: u64,
     retention_days: u32,
     comment: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    expires: Option<String>,
+    #[serde(default, skip_serializing_if = "Provenance::is_empty")]
+    provenance: Provenance,
 }
 
 /// A schema as a header holds it, before it is compressed.
@@ -48,7 +52,8 @@ pub(super) fn write_header(
     options: &WriteOptions,
     history: &crate::format::RowHistory,
 ) -> Result<Vec<u8>> {
-    let settings = Settings {
+    let has_provenance = options.format_version >= FormatVersion::V2_1;
+    let mut settings = Settings {
         features: Features::default(),
         writer: WRITER.to_owned(),
         created: history.created,
@@ -60,7 +65,14 @@ pub(super) fn write_header(
         chunk_rows: options.chunk_rows() as u64,
         retention_days: options.retention_days,
         comment: options.comment.clone(),
+        expires: options.expires.clone(),
+        provenance: if has_provenance { history.provenance.clone() } else { Provenance::default() },
     };
+    settings.features.optional.extend(settings.expires.is_some().then(|| "expiry".into()));
+    settings
+        .features
+        .optional
+        .extend((!settings.provenance.is_empty()).then(|| "provenance".into()));
     let settings = serde_json::to_vec(&settings).map_err(Error::internal)?;
     let schema = schema_json(schema)?;
     let minor_version = u8::from(options.format_version >= FormatVersion::V2_1);
@@ -104,11 +116,15 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         settings.partition_by.iter().all(|name| unused.remove(name)),
         "a partition column is missing or repeated"
     );
+    let expires = settings
+        .expires
+        .map(|day| parse_date(&day).ok_or_else(|| Error::damaged("its date of expiry is wrong")));
     Ok(Parsed::Done(Header {
         version,
         writer: Some(settings.writer),
         schema: Arc::new(schema),
         codec: settings.codec,
+        level: Some(settings.level),
         quant: settings.quant,
         lossy: settings.lossy,
         partition_by: settings.partition_by,
@@ -116,6 +132,8 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         comment: settings.comment,
         created: settings.created,
         retention_days: settings.retention_days,
+        expires: expires.transpose()?,
+        provenance: Arc::new(settings.provenance),
         encrypted: false,
         length: 8 + length as u64 + 32,
         digest,

@@ -240,5 +240,6 @@ pub(in crate::format) fn parse_index(
         other_frames,
         original_bytes: index.original_bytes,
         digest,
+        stored_index: payload.into(),
     })
 }
