@@ -9,8 +9,8 @@ use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
 use permafrost_convert::SampledCsvSize;
 use permafrost_core::internal::{
-    self, Archive, Budget, ChunkReader, Environment, Inspection, Object, Place, Reservation,
-    Scratch, Workers,
+    self, Archive, Budget, ChunkReader, Environment, Inspection, Location, Object, Place,
+    Reservation, Scratch, Workers,
 };
 use permafrost_core::{
     ErrorKind, Key, ReadOptions, Result, SalvageReport, VerifyReport, WriteOptions,
@@ -54,13 +54,7 @@ pub fn read_options(verify: bool) -> ReadOptions {
 
 /// An empty place in a store of its own.
 pub fn new_place() -> Place {
-    let name = "file.permafrost";
-    Place {
-        store: Arc::new(InMemory::new()),
-        path: name.into(),
-        name: name.into(),
-        local_path: None,
-    }
+    Location::parse_literal("memory:///file.permafrost").unwrap().place(Arc::new(InMemory::new()))
 }
 
 pub fn content_of(place: &Place) -> Result<Bytes> {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStoreExt;
-use permafrost_core::internal::{Location, Object, Place, Scratch, TemporaryFile, blocking};
+use permafrost_core::internal::{Location, Place, Scratch, TemporaryFile, blocking};
 use permafrost_core::{Error, ErrorKind, Result};
 
 /// Each request has a time limit and its own retries, so it asks for no more than this.
@@ -34,8 +34,7 @@ pub(crate) async fn download(
     };
     if let Some(meta) = meta {
         let size = meta.size;
-        let object =
-            Object { store: place.store.clone(), meta, name: place.name.clone(), is_local: false };
+        let object = place.object(meta);
         let starts = futures::stream::iter((0..size).step_by(RANGE_BYTES as usize));
         let ranges = starts.map(|start| object.fetch(start..size.min(start + RANGE_BYTES)));
         match save(ranges.buffered(PARALLEL_RANGES).boxed(), scratch).await {

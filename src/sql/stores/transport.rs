@@ -1,10 +1,11 @@
 //! HTTP beneath the cloud stores, for what `object_store` cannot say or take.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
-use http::header::{CONTENT_LENGTH, CONTENT_RANGE, IF_NONE_MATCH};
+use http::header::{CONTENT_LENGTH, CONTENT_RANGE, HeaderName, IF_MATCH, IF_NONE_MATCH};
 use http::{HeaderValue, Method};
 use object_store::ClientOptions;
 use object_store::client::{
@@ -30,8 +31,8 @@ impl HttpConnector for Connector {
 #[derive(Debug)]
 struct Transport {
     inner: HttpClient,
-    /// The paths whose latest multipart upload was started with an [`UploadCondition`].
-    conditional_uploads: Option<Mutex<HashSet<String>>>,
+    /// By path, the header that says the [`UploadCondition`] of its latest multipart upload.
+    conditional_uploads: Option<Mutex<HashMap<String, (HeaderName, HeaderValue)>>>,
 }
 
 impl Transport {
@@ -46,11 +47,15 @@ impl Transport {
         let mut uploads = uploads.lock().unwrap_or_else(PoisonError::into_inner);
         let path = request.uri().path().to_owned();
         if request.uri().query().is_some_and(|query| query.starts_with("uploadId=")) {
-            if uploads.contains(&path) {
-                request.headers_mut().insert(IF_NONE_MATCH, HeaderValue::from_static("*"));
-            }
-        } else if request.extensions().get::<UploadCondition>().is_some() {
-            uploads.insert(path);
+            request.headers_mut().extend(uploads.get(&path).cloned());
+        } else if let Some(condition) = request.extensions().get::<UploadCondition>()
+            && let Ok(value) = condition.e_tag.as_deref().unwrap_or("*").parse()
+        {
+            uploads.insert(
+                path,
+                (if condition.e_tag.is_some() { IF_MATCH } else { IF_NONE_MATCH }, value),
+            );
+            condition.is_accepted.store(true, Ordering::Relaxed);
         } else {
             uploads.remove(&path);
         }

@@ -137,7 +137,15 @@ impl Location {
         let is_plain = self.store_url.scheme() == "file"
             && store.to_string().contains("LocalFileSystem(file:///)");
         let local_path = self.url().to_file_path().ok().filter(|_| is_plain);
-        Place { store, path: self.path.clone(), name: self.name.clone(), local_path }
+        let (path, name, store_url) =
+            (self.path.clone(), self.name.clone(), self.store_url.clone());
+        Place { store, path, name, local_path, store_url, replaces: None }
+    }
+
+    pub fn of_folder(place: &Place) -> Self {
+        let (path, name, store_url) =
+            (place.path.clone(), place.name.clone(), place.store_url.clone());
+        Self { store_url, path, name, globs: Vec::new(), is_folder: true }
     }
 
     pub fn is_http(&self) -> bool {

@@ -6,6 +6,7 @@ mod folder_keys;
 mod links;
 mod listing;
 mod location;
+mod lock;
 mod object;
 mod open;
 mod output;

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::output::{create_folder, sync_folder};
 use super::write::StagedFile;
-use super::{Archive, Object, Place, blocking};
+use super::{Archive, Place, blocking};
 use crate::error::{Error, ErrorExt, ErrorKind, Result};
 
 const PARALLEL_COPIES: usize = 16;
@@ -61,8 +61,7 @@ impl Move {
         if meta.size != self.bytes {
             return Ok(false);
         }
-        let (store, name) = (self.to.store.clone(), self.to.name.clone());
-        match Archive::open(Object { store, meta, name, is_local: false }).await {
+        match Archive::open(self.to.object(meta)).await {
             Err(error) if error.is_fault_of_file() || error.kind() == ErrorKind::Changed => {
                 Ok(false)
             }

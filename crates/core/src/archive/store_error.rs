@@ -12,6 +12,12 @@ impl Error {
         )
     }
 
+    pub(super) fn conflict() -> Self {
+        let message =
+            "another write has changed it meanwhile, so this one changed nothing; run it again";
+        Self::new(ErrorKind::Changed, message)
+    }
+
     pub(super) fn already_exists() -> Self {
         Self::new(
             ErrorKind::AlreadyExists,
@@ -21,6 +27,14 @@ impl Error {
             ),
         )
     }
+}
+
+/// Some of a store's refusals come without a kind of their own.
+pub(super) fn is_denied(error: &StoreError) -> bool {
+    matches!(error, StoreError::PermissionDenied { .. } | StoreError::Unauthenticated { .. })
+        || ["403 Forbidden", "401 Unauthorized"]
+            .iter()
+            .any(|status| error.to_string().contains(status))
 }
 
 impl From<StoreError> for Error {
@@ -38,9 +52,7 @@ impl From<StoreError> for Error {
             _ if mentions(&["NoSuchBucket"]) => Self::new(ErrorKind::NotFound, "no such bucket; check its name and the endpoint"),
             StoreError::Precondition { .. } => Self::changed(),
             StoreError::AlreadyExists { .. } => Self::already_exists(),
-            _ if matches!(error, StoreError::PermissionDenied { .. } | StoreError::Unauthenticated { .. })
-                || mentions(&["403 Forbidden", "401 Unauthorized"]) =>
-            {
+            _ if is_denied(&error) => {
                 failure("access denied; check the credentials and their permissions")
             }
             _ if mentions(&["non-partial response", "Range request not supported"]) => Self::new(

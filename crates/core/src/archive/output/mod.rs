@@ -8,12 +8,13 @@ pub(super) use local::{create_folder, sync_folder};
 pub use remote::UploadCondition;
 use remote::{Upload, check_absent};
 
+use super::lock::lock;
 use super::{Place, blocking};
 use crate::error::{Error, ErrorExt, Result};
 
 /// A file being written. Dropping it before [`Output::commit`] leaves nothing behind.
 pub struct Output {
-    name: String,
+    place: Place,
     target: Target,
     written: u64,
 }
@@ -21,29 +22,32 @@ pub struct Output {
 enum Target {
     /// Absent only while a blocking thread holds it.
     Local(Option<LocalFile>),
-    Remote(Upload),
+    Remote(Box<Upload>),
 }
 
 impl Output {
     pub async fn create(place: &Place, overwrite: bool) -> Result<Self> {
+        let overwrite = overwrite || place.replaces.is_some();
         let target = async {
             Ok(match place.local_path.clone() {
                 Some(path) => {
                     Target::Local(Some(blocking(move || LocalFile::create(path, overwrite)).await?))
                 }
-                None if overwrite => Target::Remote(Upload::new(place.clone(), overwrite)),
+                None if overwrite => {
+                    Target::Remote(Box::new(Upload::new(place.clone(), overwrite)))
+                }
                 None => match check_absent(place).await {
                     // Credentials may allow only writing. A small object is then still safe, since
                     // its one request is conditional.
                     Ok(()) | Err(object_store::Error::PermissionDenied { .. }) => {
-                        Target::Remote(Upload::new(place.clone(), overwrite))
+                        Target::Remote(Box::new(Upload::new(place.clone(), overwrite)))
                     }
                     Err(error) => return Err(error.into()),
                 },
             })
         };
         let target = target.await.map_err(|error: Error| error.in_file(&place.name))?;
-        Ok(Self { name: place.name.clone(), target, written: 0 })
+        Ok(Self { place: place.clone(), target, written: 0 })
     }
 
     /// Fails as [`Self::create`] would, and leaves nothing.
@@ -69,14 +73,18 @@ impl Output {
                 blocking(move || present(file)?.write(&bytes)).await.map(|file| *slot = Some(file))
             }
         }
-        .map_err(|error| error.in_file(&self.name))
+        .map_err(|error| error.in_file(&self.place.name))
     }
 
     /// Makes the file visible and durable if `outcome` is a success, and discards it otherwise.
     pub async fn commit<T>(self, outcome: Result<T>) -> Result<T> {
-        let named = |error: Error| error.in_file(&self.name);
+        let named = |error: Error| error.in_file(&self.place.name);
         match (self.target, outcome) {
             (Target::Local(file), Ok(value)) => {
+                let replaced =
+                    self.place.local_path.as_deref().filter(|_| self.place.replaces.is_some());
+                let _turn = lock(replaced).await;
+                self.place.check_unchanged().await.map_err(named)?;
                 blocking(move || present(file)?.commit()).await.map(|()| value).map_err(named)
             }
             (Target::Local(_), failure) => failure,

@@ -1,10 +1,13 @@
 //! Objects: one request if they are small, a multipart upload otherwise.
 
-use object_store::{MultipartUpload, ObjectStoreExt, PutMode, PutMultipartOptions};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use object_store::{MultipartUpload, ObjectStoreExt, PutMode, PutMultipartOptions, UpdateVersion};
 use tokio::task::JoinSet;
 
 use crate::archive::Place;
-use crate::error::{Error, ErrorExt, Result};
+use crate::error::{Error, ErrorExt, ErrorKind, Result};
 
 const PART_BYTES: usize = 8 << 20;
 /// R2 refuses parts of unequal size, and every store more than 10,000 parts. So they stay equal for
@@ -17,10 +20,15 @@ fn part_bytes(parts_sent: usize) -> usize {
     PART_BYTES << doublings.min(9)
 }
 
-/// Asks a store's transport to complete a multipart upload only if its object is still absent.
-/// `object_store` has no word for that, so it travels among the upload's extensions.
-#[derive(Clone, Debug)]
-pub struct UploadCondition;
+/// Asks a store's transport to complete a multipart upload only on a condition. `object_store` has
+/// no word for that, so it travels among the upload's extensions.
+#[derive(Clone, Debug, Default)]
+pub struct UploadCondition {
+    /// The tag that the object must still have. Without one, it must still be absent.
+    pub e_tag: Option<String>,
+    /// Set by a transport that will see to it.
+    pub is_accepted: Arc<AtomicBool>,
+}
 
 /// Only a clear "not found" counts as absent: a refusal or an outage says nothing.
 pub(super) async fn check_absent(place: &Place) -> Result<(), object_store::Error> {
@@ -41,6 +49,8 @@ pub(super) struct Upload {
     multipart: Option<Box<dyn MultipartUpload>>,
     parts: JoinSet<object_store::Result<()>>,
     parts_sent: usize,
+    /// Whether all of it waits in memory, for a store that takes a condition only on one request.
+    needs_one_request: bool,
 }
 
 impl Upload {
@@ -52,13 +62,16 @@ impl Upload {
             multipart: None,
             parts: JoinSet::new(),
             parts_sent: 0,
+            needs_one_request: false,
         }
     }
 
     pub(super) async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
         self.buffer.extend_from_slice(&bytes);
-        // Parts are cut to equal sizes, which some stores insist on.
-        while self.buffer.len() > part_bytes(self.parts_sent) {
+        if self.buffer.len() > PART_BYTES && self.multipart.is_none() && !self.needs_one_request {
+            self.start_multipart().await?;
+        }
+        while self.multipart.is_some() && self.buffer.len() > part_bytes(self.parts_sent) {
             let rest = self.buffer.split_off(part_bytes(self.parts_sent));
             let part = std::mem::replace(&mut self.buffer, rest);
             self.send(part).await?;
@@ -66,22 +79,50 @@ impl Upload {
         Ok(())
     }
 
+    async fn start_multipart(&mut self) -> Result<()> {
+        let e_tag = self.place.replaces.as_ref().and_then(|old| old.e_tag.clone());
+        let (condition, mut options) =
+            (UploadCondition { e_tag, ..Default::default() }, PutMultipartOptions::default());
+        if !self.overwrite {
+            check_absent(&self.place).await?;
+        }
+        if !self.overwrite || condition.e_tag.is_some() {
+            options.extensions.insert(condition.clone());
+        }
+        self.multipart =
+            Some(self.place.store.put_multipart_opts(&self.place.path, options).await?);
+        // A replacement that undid another could bring erased rows back, so it takes no chances.
+        if self.place.replaces.is_some() && !condition.is_accepted.load(Ordering::Relaxed) {
+            self.needs_one_request = true;
+            self.abort_unless_complete().await;
+        }
+        Ok(())
+    }
+
     async fn send(&mut self, part: Vec<u8>) -> Result<()> {
         self.wait_until_at_most(PARALLEL_PARTS - 1).await?;
-        let multipart = match &mut self.multipart {
-            Some(multipart) => multipart,
-            empty => {
-                let mut options = PutMultipartOptions::default();
-                if !self.overwrite {
-                    check_absent(&self.place).await?;
-                    options.extensions.insert(UploadCondition);
-                }
-                empty.insert(self.place.store.put_multipart_opts(&self.place.path, options).await?)
-            }
-        };
-        self.parts.spawn(multipart.put_part(part.into()));
-        self.parts_sent += 1;
+        if let Some(multipart) = &mut self.multipart {
+            self.parts.spawn(multipart.put_part(part.into()));
+            self.parts_sent += 1;
+        }
         Ok(())
+    }
+
+    fn explain(&self, error: object_store::Error) -> Error {
+        use object_store::Error::*;
+        match error {
+            Precondition { .. } | NotFound { .. } if self.place.replaces.is_some() => {
+                Error::conflict()
+            }
+            Precondition { .. } => Error::already_exists(),
+            NotImplemented { .. } | NotSupported { .. }
+                if !self.overwrite || self.place.replaces.is_some() =>
+            {
+                let message = "this needs a store with conditional writes, which keep two writers from undoing each other";
+                Error::new(ErrorKind::Unsupported, message).caused_by(error)
+            }
+            other => other.into(),
+        }
     }
 
     async fn wait_until_at_most(&mut self, parts: usize) -> Result<()> {
@@ -97,8 +138,18 @@ impl Upload {
         let last = std::mem::take(&mut self.buffer);
         let Place { store, path, .. } = self.place.clone();
         if self.multipart.is_none() {
-            let mode = if self.overwrite { PutMode::Overwrite } else { PutMode::Create };
-            store.put_opts(&path, last.into(), mode.into()).await?;
+            let mode = match self.place.replaces.clone() {
+                Some(old) => {
+                    PutMode::Update(UpdateVersion { e_tag: old.e_tag, version: old.version })
+                }
+                None if self.overwrite => PutMode::Overwrite,
+                None => PutMode::Create,
+            };
+            self.place.check_unchanged().await?;
+            store
+                .put_opts(&path, last.into(), mode.into())
+                .await
+                .map_err(|error| self.explain(error))?;
             return Ok(());
         }
         self.send(last).await?;
@@ -107,11 +158,9 @@ impl Upload {
         if !self.overwrite {
             check_absent(&self.place).await?;
         }
+        self.place.check_unchanged().await?;
         if let Some(multipart) = &mut self.multipart {
-            multipart.complete().await.map_err(|error| match error {
-                object_store::Error::Precondition { .. } => Error::already_exists(),
-                other => other.into(),
-            })?;
+            multipart.complete().await.map_err(|error| self.explain(error))?;
         }
         self.multipart = None;
         Ok(())
