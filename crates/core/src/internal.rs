@@ -1,9 +1,10 @@
 //! What the other crates of the workspace need. Any release may change any of it.
 
+pub use crate::archive::manifest::{Entry, Survey, Transaction, retrying};
 pub use crate::archive::read::{ChunkReader, LoadedChunk, OpenChunk, SuspectFile};
 pub use crate::archive::write::{
-    Batches, CsvSize, Environment, Folder, StagedFile, Written, check_options, cut_into_chunks,
-    with_schema, write_file, write_file_after,
+    Batches, CsvSize, Environment, Folder, Written, check_options, cut_into_chunks, fingerprint_of,
+    new_write_id, with_schema, write_file, write_file_after,
 };
 pub use crate::archive::{
     Archive, Budget, FolderKey, Inspection, Listed, Location, Object, Output, Place, Reservation,

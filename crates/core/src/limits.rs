@@ -32,3 +32,5 @@ pub const MAX_COLUMNS: usize = 65_535;
 pub const MAX_NESTING: usize = 32;
 /// Other columns that reading one column may need, directly or through a chain.
 pub const MAX_REFERENCES: usize = 3;
+/// Bytes of a folder's manifest, which is about 700,000 files.
+pub const MAX_MANIFEST_BYTES: usize = 256 << 20;

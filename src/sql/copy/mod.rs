@@ -17,7 +17,9 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 pub(crate) use format::FormatFactory;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use in_order::{InOrderExec, plan_in_order};
-use permafrost_core::internal::{Batches, Folder, Location, check_options, column_index};
+use permafrost_core::internal::{
+    Batches, Folder, Location, check_options, column_index, new_write_id,
+};
 use permafrost_core::{Error, Result, WriteOptions};
 use serde::{Deserialize, Serialize};
 pub(crate) use sink::ArchiveSink;
@@ -35,6 +37,8 @@ pub(crate) struct Write {
 pub(crate) struct Destination {
     pub location: Location,
     pub folder: Option<FolderLayout>,
+    /// For `INSERT OVERWRITE`, the fingerprint of the archives that it takes the place of.
+    pub replaces: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,7 +54,7 @@ pub(crate) struct FolderLayout {
 
 impl Destination {
     pub(crate) fn file(location: Location) -> Self {
-        Self { location, folder: None }
+        Self { location, folder: None, replaces: None }
     }
 
     pub(crate) fn folder(
@@ -59,19 +63,14 @@ impl Destination {
         extension: &str,
         keeps_empty: bool,
     ) -> Self {
-        // The time comes first, so that a folder's files list in the order of their writes.
-        let (now, unique) = (
-            chrono::Utc::now().format("%Y%m%dT%H%M%S%3f"),
-            uuid::Uuid::new_v4().simple().to_string(),
-        );
         let layout = FolderLayout {
             key_columns,
-            write_id: format!("{now}-{}", &unique[..8]),
+            write_id: new_write_id(),
             extension: extension.to_owned(),
             keeps_empty,
             may_repeat: false,
         };
-        Self { location, folder: Some(layout) }
+        Self { location, folder: Some(layout), replaces: None }
     }
 }
 
@@ -95,6 +94,7 @@ impl Write {
             write_id,
             extension,
             may_repeat,
+            replaces: self.destination.replaces.clone(),
         };
         Ok(self.destination.folder.clone().map(folder))
     }

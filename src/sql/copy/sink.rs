@@ -49,7 +49,7 @@ impl ArchiveSink {
             record("bytes_written", written.bytes as usize);
             return Ok(written.description.rows());
         };
-        let cleanup = folder.cleanup();
+        let mut staging = folder.staging()?;
         let staged = async {
             let mut files = match self.only_commits {
                 true => stage::collect(input).await?,
@@ -66,7 +66,7 @@ impl ArchiveSink {
             Ok(files)
         };
         let staged = staged.await;
-        cleanup.disarm();
+        staging.keep();
         // A cluster retries this task when its input is lost, and the retry needs what is staged.
         if self.only_commits
             && let Err(error) = staged

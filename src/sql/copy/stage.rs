@@ -17,7 +17,7 @@ use datafusion::physical_plan::{
 };
 use futures::{TryFutureExt, TryStreamExt};
 use permafrost_core::Error;
-use permafrost_core::internal::{ErrorExt, StagedFile, into_engine_error};
+use permafrost_core::internal::{Entry, ErrorExt, into_engine_error};
 
 use super::{Write, to_batches};
 use crate::sql::environment;
@@ -31,14 +31,14 @@ pub(crate) struct StageExec {
     properties: Arc<PlanProperties>,
 }
 
-/// Each row is a [`StagedFile`] as JSON.
+/// Each row is a staged file's [`Entry`] as JSON.
 pub(super) fn staged_schema() -> SchemaRef {
     Arc::new(Schema::new(vec![Field::new("file", DataType::Utf8, false)]))
 }
 
 pub(super) async fn collect(
     input: SendableRecordBatchStream,
-) -> permafrost_core::Result<Vec<StagedFile>> {
+) -> permafrost_core::Result<Vec<Entry>> {
     let batches: Vec<RecordBatch> = input.try_collect().await?;
     let files =
         batches.iter().flat_map(|batch| batch.column(0).as_string::<i32>().iter().flatten());

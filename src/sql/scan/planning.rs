@@ -61,7 +61,7 @@ pub(in crate::sql) async fn plan(
         .into_iter();
     listed.retain(|_| by_keys.next().unwrap_or(true));
     let (mut views, mut files, mut pruned_chunks) = (Vec::new(), Vec::new(), 0);
-    for (archive, Listed { object, keys }) in
+    for (archive, Listed { object, keys, .. }) in
         open_all(runtime, &listed).await?.into_iter().zip(listed)
     {
         let view = FileView::new(archive.clone(), &keys, schema.clone())?;

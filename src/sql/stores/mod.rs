@@ -67,6 +67,11 @@ pub(crate) async fn open_each(runtime: &RuntimeEnv, listed: &[Listed]) -> Vec<Re
 }
 
 fn openings<'a>(runtime: &'a RuntimeEnv, listed: &[Listed]) -> BoxStream<'a, Result<Archive>> {
-    let each: Vec<_> = listed.iter().map(|file| open(runtime, file.object.clone())).collect();
+    let each: Vec<_> = listed.iter().map(|file| open_listed(runtime, file.clone())).collect();
     futures::stream::iter(each).buffered(PARALLEL_OPENS).boxed()
+}
+
+async fn open_listed(runtime: &RuntimeEnv, file: Listed) -> Result<Archive> {
+    let archive = open(runtime, file.object.clone()).await?;
+    file.check_digest(&hex::encode(archive.description.digest)).map(|()| archive)
 }

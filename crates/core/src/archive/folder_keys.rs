@@ -16,6 +16,12 @@ pub struct FolderKey {
 }
 
 impl FolderKey {
+    /// The keys on the way to a file, outermost first.
+    pub(super) fn of_file(path: &str) -> Vec<Self> {
+        let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);
+        folders.split('/').filter_map(Self::parse).collect()
+    }
+
     pub(super) fn parse(folder: &str) -> Option<Self> {
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let (column, value) = folder.split_once('=').filter(|(column, _)| !column.is_empty())?;

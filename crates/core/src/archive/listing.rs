@@ -16,11 +16,13 @@ use crate::error::{Error, ErrorExt, ErrorKind, Result};
 pub struct Listed {
     pub object: Object,
     pub keys: Vec<FolderKey>,
+    /// The digest that a manifest lists it with.
+    pub digest: Option<String>,
 }
 
 impl Location {
-    /// The archives here, in order of their paths. A missing file is an error; an empty folder is not.
-    pub async fn list(&self, store: &Arc<dyn ObjectStore>) -> Result<Vec<Listed>> {
+    /// The archives that lie here, whatever a manifest says, in order of their paths.
+    pub async fn list_files(&self, store: &Arc<dyn ObjectStore>) -> Result<Vec<Listed>> {
         let listing = async {
             let is_many = self.is_folder || self.has_globs();
             if is_many && self.is_http() {
@@ -114,9 +116,7 @@ impl Location {
             .get(self.path.as_ref().len()..)
             .unwrap_or_default()
             .trim_start_matches('/');
-        let folders = below.rsplit_once('/').map_or("", |(folders, _)| folders);
-        let (name, keys) =
-            (joined(&self.name, below), folders.split('/').filter_map(FolderKey::parse).collect());
+        let (name, keys) = (joined(&self.name, below), FolderKey::of_file(below));
         Listed {
             object: Object {
                 store: store.clone(),
@@ -125,6 +125,7 @@ impl Location {
                 is_local: self.store_url.scheme() == "file",
             },
             keys,
+            digest: None,
         }
     }
 }

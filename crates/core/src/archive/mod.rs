@@ -7,6 +7,7 @@ mod links;
 mod listing;
 mod location;
 mod lock;
+pub mod manifest;
 mod object;
 mod open;
 mod output;

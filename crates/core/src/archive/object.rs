@@ -64,7 +64,11 @@ impl Object {
         let if_match = self.meta.e_tag.clone().filter(|tag| !tag.starts_with("W/"));
         let options =
             GetOptions { range: range.map(Into::into), if_match, ..GetOptions::default() };
-        let result = self.store.get_opts(&self.meta.location, options).await?;
+        let result = match self.store.get_opts(&self.meta.location, options).await {
+            // It was there when it was listed.
+            Err(object_store::Error::NotFound { .. }) => return Err(Error::changed()),
+            result => result?,
+        };
         if self.is_same_version(&result.meta) { Ok(result) } else { Err(Error::changed()) }
     }
 

@@ -8,8 +8,8 @@ use futures::StreamExt;
 use object_store::ObjectStoreExt;
 use tokio::time::{Instant, sleep};
 
+use super::manifest::Entry;
 use super::output::{create_folder, sync_folder};
-use super::write::StagedFile;
 use super::{Archive, Place, blocking};
 use crate::error::{Error, ErrorExt, ErrorKind, Result};
 
@@ -26,8 +26,9 @@ pub(super) struct Move {
 }
 
 impl Move {
-    pub(super) fn of(folder: &Place, file: &StagedFile) -> Result<Self> {
-        let (from, to) = (folder.join(&file.staged)?, folder.join(&file.target)?);
+    pub(super) fn of(folder: &Place, file: &Entry) -> Result<Self> {
+        let (from, to) =
+            (folder.join(file.staged.as_ref().unwrap_or(&file.path))?, folder.join(&file.path)?);
         Ok(Self { from, to, bytes: file.bytes, digest: file.digest.clone() })
     }
 

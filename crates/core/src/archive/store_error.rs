@@ -8,7 +8,7 @@ impl Error {
     pub(super) fn changed() -> Self {
         Self::new(
             ErrorKind::Changed,
-            "it was replaced while it was being read; run the query again",
+            "it was replaced or removed while it was being read; run the query again",
         )
     }
 

@@ -4,7 +4,7 @@ mod local;
 mod remote;
 
 use local::LocalFile;
-pub(super) use local::{create_folder, sync_folder};
+pub(super) use local::{NewFolders, create_folder, sync_folder};
 pub use remote::UploadCondition;
 use remote::{Upload, check_absent};
 

@@ -1,22 +1,18 @@
-//! Adding files to a folder in two steps: stage them under names that readers ignore, then
-//! rename them all. A failed or repeated first step therefore adds no rows.
-
-use std::collections::HashSet;
+//! Staging the files that one statement adds to a folder, under names that readers ignore.
+//! A failed or repeated try therefore adds no rows.
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use arrow::row::OwnedRow;
 use arrow::util::display::array_value_to_string;
 use futures::{StreamExt, TryStreamExt};
-use object_store::ObjectStoreExt;
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::file::FileWriter;
 use super::merge::Keys;
-use super::{Batches, Environment, Written, check_options, group, rounded};
-use crate::archive::publish::{self, Move};
-use crate::archive::{FolderKey, Place, blocking};
+use super::{Batches, Environment, Staging, Written, check_options, group, rounded};
+use crate::archive::manifest::{Entry, STAGING};
+use crate::archive::{FolderKey, Place};
 use crate::error::{Error, ErrorExt, Result};
 use crate::format::RowHistory;
 use crate::options::WriteOptions;
@@ -33,16 +29,8 @@ pub struct Folder {
     pub extension: String,
     /// Whether an earlier try may have committed already, as on a cluster that lost its answer.
     pub may_repeat: bool,
-}
-
-/// A complete archive that readers do not see yet. Both paths are relative to the folder.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StagedFile {
-    pub staged: String,
-    pub target: String,
-    pub rows: u64,
-    pub bytes: u64,
-    pub digest: String,
+    /// Set if it takes the place of all the files there, to their [`fingerprint_of`](super::fingerprint_of).
+    pub replaces: Option<String>,
 }
 
 /// Where a file is staged, and where it will go.
@@ -52,14 +40,9 @@ struct Names {
 }
 
 impl Names {
-    fn of(self, written: &Written) -> StagedFile {
-        StagedFile {
-            staged: self.staged,
-            target: self.target,
-            rows: written.description.rows(),
-            bytes: written.bytes,
-            digest: hex::encode(written.description.digest),
-        }
+    fn of(self, written: &Written) -> Result<Entry> {
+        let entry = Entry::new(self.target, written.bytes, &written.description)?;
+        Ok(Entry { staged: Some(self.staged), ..entry })
     }
 }
 
@@ -77,7 +60,7 @@ impl Folder {
         schema: SchemaRef,
         input: Batches,
         options: &WriteOptions,
-    ) -> Result<Vec<StagedFile>> {
+    ) -> Result<Vec<Entry>> {
         check_options(&schema, options)?;
         let inner = options.partition_by.iter().filter(|name| !self.key_columns.contains(name));
         let order: Vec<String> = self.key_columns.iter().chain(inner).cloned().collect();
@@ -109,92 +92,26 @@ impl Folder {
         environment: &Environment,
         schema: SchemaRef,
         options: &WriteOptions,
-    ) -> Result<StagedFile> {
+    ) -> Result<Entry> {
         let file = self.name_file("", "empty");
         let (nothing, options) =
             (futures::stream::empty().boxed(), options.clone().with_overwrite(true));
         let place = self.place.join(&file.staged)?;
-        Ok(file.of(&super::write_file(environment, schema, nothing, &place, &options).await?))
+        file.of(&super::write_file(environment, schema, nothing, &place, &options).await?)
     }
 
-    fn staging(&self) -> String {
-        format!("_staging-{}", self.write_id)
+    fn staging_name(&self) -> String {
+        format!("{STAGING}{}", self.write_id)
     }
 
     fn name_file(&self, folders: &str, suffix: &str) -> Names {
-        let staged = format!("{}/{suffix}.staged", self.staging());
+        let staged = format!("{}/{suffix}.staged", self.staging_name());
         Names { staged, target: format!("{folders}{}-{suffix}.{}", self.write_id, self.extension) }
     }
 
-    /// Publishes all of `files` or none, and removes whatever else was staged.
-    pub async fn commit(&self, files: Result<Vec<StagedFile>>) -> Result<u64> {
-        let outcome = async {
-            let files = files?;
-            let moves =
-                files.iter().map(|file| Move::of(&self.place, file)).collect::<Result<_>>()?;
-            let named = |error: Error| error.in_file(&self.place.name);
-            if self.may_repeat {
-                self.remove_earlier_tries(&files).await.map_err(named)?;
-            }
-            publish::all_or_none(moves).await.map_err(named)?;
-            Ok(files.iter().map(|file| file.rows).sum())
-        };
-        let outcome = outcome.await;
-        self.discard().await;
-        outcome
-    }
-
-    /// Tasks that ran again have staged the same rows under other names.
-    async fn remove_earlier_tries(&self, files: &[StagedFile]) -> Result<()> {
-        let targets = files.iter().map(|file| Ok(self.place.join(&file.target)?.path));
-        let targets: HashSet<_> = targets.collect::<Result<_>>()?;
-        let listed: Vec<_> = self.place.store.list(Some(&self.place.path)).try_collect().await?;
-        for path in listed.into_iter().map(|meta| meta.location) {
-            if path.filename().is_some_and(|name| name.starts_with(&self.write_id))
-                && !targets.contains(&path)
-            {
-                self.place.store.delete(&path).await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Removes what is staged. A failure here leaves only files that readers ignore.
-    async fn discard(&self) {
-        let Ok(Place { store, path, local_path, .. }) = self.place.join(&self.staging()) else {
-            return;
-        };
-        match local_path {
-            Some(folder) => drop(blocking(move || Ok(std::fs::remove_dir_all(folder)?)).await),
-            None => drop(
-                store
-                    .delete_stream(store.list(Some(&path)).map_ok(|meta| meta.location).boxed())
-                    .count()
-                    .await,
-            ),
-        }
-    }
-
-    /// Removes what is staged if it is dropped before [`Cleanup::disarm`], as on Ctrl-C.
-    pub fn cleanup(&self) -> Cleanup {
-        Cleanup(Some(self.clone()))
-    }
-}
-
-pub struct Cleanup(Option<Folder>);
-
-impl Cleanup {
-    pub fn disarm(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for Cleanup {
-    fn drop(&mut self) {
-        if let (Some(folder), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
-        {
-            runtime.spawn(async move { folder.discard().await });
-        }
+    /// Where its files wait. They are discarded if this is dropped before [`Staging::keep`].
+    pub fn staging(&self) -> Result<Staging> {
+        Ok(Staging::new(self.place.join(&self.staging_name())?))
     }
 }
 
@@ -207,7 +124,7 @@ struct Stager<'a> {
     /// Keeps a retried task's files apart from those of its first try.
     attempt: String,
     open: Option<OpenFile>,
-    done: Vec<StagedFile>,
+    done: Vec<Entry>,
 }
 
 impl Stager<'_> {
@@ -259,7 +176,7 @@ impl Stager<'_> {
         let Some(OpenFile { writer, file, .. }) = self.open.take() else {
             return fed;
         };
-        self.done.push(file.of(&writer.finish(fed).await?));
+        self.done.push(file.of(&writer.finish(fed).await?)?);
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod batches;
 mod chunker;
+mod commit;
 mod file;
 mod folder;
 mod format1;
@@ -11,6 +12,7 @@ mod merge;
 mod pipeline;
 mod release;
 mod spill;
+mod staging;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,14 +20,17 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 pub use batches::with_schema;
+pub use commit::fingerprint_of;
 use file::FileWriter;
 pub use file::{Written, cut_into_chunks};
-pub use folder::{Folder, StagedFile};
+pub use folder::Folder;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
+pub use staging::{Staging, new_write_id};
 
+use super::manifest::{Transaction, enclosing};
 use super::workers::Workers;
-use super::{Budget, Place, Scratch};
+use super::{Budget, Location, Output, Place, Scratch};
 use crate::encoding::{check_forced, quant};
 use crate::error::{Error, ErrorExt, Result};
 use crate::format::RowHistory;
@@ -132,8 +137,38 @@ pub async fn write_file_after(
     write_grouped(environment, schema, grouped, place, options, history).await
 }
 
-/// Writes one archive from rows that are already in the order of their partitions.
+/// Writes one archive from rows that are already in the order of their partitions. If a manifest
+/// watches over `place`, it is committed to that.
 pub(super) async fn write_grouped(
+    environment: &Environment,
+    schema: SchemaRef,
+    input: Batches,
+    place: &Place,
+    options: &WriteOptions,
+    history: RowHistory,
+) -> Result<Written> {
+    let folder = place.parent().filter(|_| Location::has_archive_extension(place.path.as_ref()));
+    let root = match folder {
+        Some(folder) => enclosing(&folder).await?,
+        None => None,
+    };
+    let Some(root) = root else {
+        return write_in_place(environment, schema, input, place, options, history).await;
+    };
+    let mut transaction = Transaction::begin_at(root).await?;
+    let staged = async {
+        place.check_unchanged().await?;
+        Output::check(place, options.overwrite).await?;
+        let (path, staged) = (transaction.path_of(&place.path)?, transaction.stage()?);
+        let written = write_in_place(environment, schema, input, &staged, options, history).await?;
+        transaction.put(path, &staged, &written)?;
+        Ok(Written { name: place.name.clone(), ..written })
+    };
+    let staged = staged.await;
+    transaction.conclude(staged).await
+}
+
+async fn write_in_place(
     environment: &Environment,
     schema: SchemaRef,
     mut input: Batches,
