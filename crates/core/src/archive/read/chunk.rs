@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::compute::FilterPredicate;
+use bytes::Bytes;
 use sha2::{Digest as _, Sha256};
 
 use crate::error::{Error, ErrorExt, Layer, Result};
 use crate::format::{
-    Access, ChunkColumns, ChunkInfo, Description, Digest, Fetch, Header, check_digest,
+    Access, ChunkColumns, ChunkInfo, Description, Digest, Fetch, Header, check_digest, sha256,
 };
 
 /// What is hashed at a time, so that checking a large block takes little memory.
@@ -64,6 +65,20 @@ impl<'a> StoredChunk<'a> {
         let options = RecordBatchOptions::new().with_row_count(Some(self.info.rows));
         RecordBatch::try_new_with_options(schema, arrays, &options)
             .map_err(|error| Error::damaged(error.to_string()).in_layer(Layer::Chunk(self.ordinal)))
+    }
+
+    /// The blocks of a format 2 chunk as they are stored, each checked against its digest.
+    pub fn blocks(self) -> Result<Vec<(Bytes, Digest)>> {
+        let read = || {
+            let head = (self.fetch)(self.header.chunk_head(self.info))?;
+            let checks = self.header.chunk_checks(self.ordinal, self.info, &head)?.into_iter();
+            let checked = checks.map(|check| {
+                let bytes = (self.fetch)(check.range)?;
+                check_digest(sha256(&[&bytes]), &check.digest).map(|()| (bytes, check.digest))
+            });
+            checked.collect::<Result<_>>()
+        };
+        read().map_err(|error| error.in_layer(Layer::Chunk(self.ordinal)))
     }
 
     /// Checks every byte against its digest, and decodes nothing.

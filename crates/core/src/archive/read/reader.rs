@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
+use bytes::Bytes;
 
 use super::{OpenChunk, StoredChunk};
 use crate::archive::{Archive, Loaded, Reader, Workers};
 use crate::error::{ErrorExt, ErrorKind, Result};
-use crate::format::Access;
+use crate::format::{Access, Digest};
 use crate::options::{ReadOptions, ReadOptionsExt};
 
 /// Reads the same columns from any chunk of one archive. Clones share the open file.
@@ -130,6 +131,12 @@ impl LoadedChunk {
         let fetch = |range: Range<u64>| self.loaded.get(range);
         let chunk = StoredChunk::indexed(&archive.description, self.ordinal, &fetch);
         work(Some(chunk.open(columns, &self.access)?))
+    }
+
+    /// See [`StoredChunk::blocks`]. The reader must have all the columns, and verify them.
+    pub(crate) fn blocks(&self) -> Result<Vec<(Bytes, Digest)>> {
+        let fetch = |range: Range<u64>| self.loaded.get(range);
+        StoredChunk::indexed(&self.shared.archive.description, self.ordinal, &fetch).blocks()
     }
 
     /// The bytes that have been read for it so far.

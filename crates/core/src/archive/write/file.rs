@@ -11,7 +11,7 @@ use super::merge::Keys;
 use super::{CsvSize, Environment, format1, format2};
 use crate::archive::{Output, Place};
 use crate::encoding::{Compression, quant};
-use crate::error::Result;
+use crate::error::{Error, ErrorExt, Result};
 use crate::format::{Description, RowHistory};
 use crate::options::{FormatVersion, WriteOptions};
 
@@ -132,6 +132,16 @@ impl FileWriter {
     pub(super) async fn write(&mut self, batch: RecordBatch) -> Result<()> {
         let chunks = self.chunker.push(with_schema(batch, &self.schema)?)?;
         self.push(chunks).await
+    }
+
+    /// Ends the chunk that is being filled, and adds one from another file of the same schema.
+    pub(super) async fn copy(&mut self, chunk: format2::Chunk, bytes: usize) -> Result<()> {
+        let pending = self.chunker.finish();
+        self.push(pending).await?;
+        match &mut self.body {
+            Body::Format1(_) => Err(Error::internal("format 1 has no chunks to copy")),
+            Body::Format2(writer) => writer.push_encoded(chunk, bytes, &mut self.output).await,
+        }
     }
 
     /// Whether a folder should go on in another file.

@@ -32,10 +32,10 @@ pub(super) struct Writer {
     schedule: PlanSchedule,
 }
 
-struct Chunk {
-    encoded: EncodedChunk,
-    key: Option<String>,
-    csv_bytes: u64,
+pub(super) struct Chunk {
+    pub encoded: EncodedChunk,
+    pub key: Option<String>,
+    pub csv_bytes: u64,
 }
 
 struct Job {
@@ -83,6 +83,17 @@ impl Writer {
             .pipeline
             .push(self.settings.working_memory(pieces.span), move || job.run(pieces))
             .await?;
+        self.write(finished.into_iter().flatten().collect(), output).await
+    }
+
+    /// Adds a chunk that is encoded already, and takes `bytes` of memory.
+    pub(super) async fn push_encoded(
+        &mut self,
+        chunk: Chunk,
+        bytes: usize,
+        output: &mut Output,
+    ) -> Result<()> {
+        let finished = self.pipeline.push(bytes, move || Ok(vec![chunk])).await?;
         self.write(finished.into_iter().flatten().collect(), output).await
     }
 

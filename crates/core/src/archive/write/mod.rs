@@ -11,6 +11,7 @@ mod group;
 mod merge;
 mod pipeline;
 mod release;
+pub(super) mod rewrite;
 mod spill;
 mod staging;
 

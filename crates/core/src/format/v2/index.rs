@@ -11,7 +11,7 @@ use crate::encoding::BlockHead;
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
 use crate::encoding::wire::{Reader, put_count};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
-use crate::format::bounds::{self, End, HAS_NAN};
+use crate::format::bounds::{self, Bounds, End, HAS_NAN};
 use crate::format::{
     BlockInfo, ChunkInfo, ColumnInfo, Description, Digest, Header, OtherFrame, brief, parse_json,
 };
@@ -61,6 +61,14 @@ impl ColumnIndex {
         self.flags.push(bounds.flags);
     }
 
+    /// The predictor, the bounds and the number of nulls in one chunk.
+    pub(super) fn entry(&self, chunk: usize) -> (Predictor, Bounds, usize) {
+        let text = |bounds: &[Option<Box<str>>]| bounds[chunk].as_deref().map(str::to_owned);
+        let bounds =
+            Bounds { min: text(&self.min), max: text(&self.max), flags: self.flags[chunk] };
+        (self.predictor[chunk], bounds, self.nulls[chunk] as usize)
+    }
+
     fn has_length(&self, chunks: usize) -> bool {
         let Self { stored, decoded, predictor, references, nulls, min, max, flags } = self;
         [
@@ -108,7 +116,7 @@ impl Index {
         Ok(payload)
     }
 
-    fn from_payload(payload: &[u8], start: u64) -> Result<Self> {
+    pub(super) fn from_payload(payload: &[u8], start: u64) -> Result<Self> {
         let mut reader = Reader::new(payload);
         let json = zstd_decompress_bounded(reader.sized_bytes()?, MAX_INDEX_BYTES)?;
         // Each block and frame takes more bytes of the file than it has entries here, so a small

@@ -6,6 +6,7 @@
 
 mod chunk;
 mod chunk_limits;
+mod copy;
 mod frame;
 mod header;
 mod index;
@@ -15,6 +16,7 @@ mod writer;
 
 pub use chunk::EncodedChunk;
 pub(super) use chunk::{chunk_checks, directory_range, open_chunk};
+pub use copy::StoredIndex;
 pub use frame::check_other_frame;
 pub(super) use header::parse_header;
 pub use header::schema_json;
