@@ -1,5 +1,6 @@
 //! What the other crates of the workspace need. Any release may change any of it.
 
+pub use crate::archive::change::{Removal, Scope, compact, delete, remove_source};
 pub use crate::archive::manifest::{Entry, Survey, Transaction, retrying};
 pub use crate::archive::read::{ChunkReader, LoadedChunk, OpenChunk, SuspectFile};
 pub use crate::archive::write::{

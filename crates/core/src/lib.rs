@@ -25,6 +25,7 @@ pub mod internal;
 mod limits;
 mod options;
 
+pub use archive::change::CompactReport;
 pub use archive::{Audit, ChunkAudit, ColumnAudit, Damage, SalvageReport, VerifyReport};
 pub use encoding::quant::ErrorBound;
 pub use error::{Error, ErrorKind, Layer, Result};

@@ -2,6 +2,7 @@
 
 mod audit;
 mod budget;
+pub mod change;
 mod folder_keys;
 mod links;
 mod listing;

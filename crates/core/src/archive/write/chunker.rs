@@ -10,7 +10,7 @@ use super::merge::Keys;
 use crate::error::Result;
 
 /// Whole partitions of fewer rows than this share a chunk.
-const SMALL_PARTITION: usize = 1024;
+pub const SMALL_PARTITION: usize = 1024;
 
 /// The rows of one chunk.
 pub(super) struct Pieces {

@@ -21,6 +21,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 pub use batches::with_schema;
+pub(super) use chunker::SMALL_PARTITION;
 pub use commit::fingerprint_of;
 use file::FileWriter;
 pub use file::{Written, cut_into_chunks};

@@ -1,0 +1,7 @@
+//! Changing the rows of archives: each is written anew, and takes the old one's place in one step.
+
+mod compact;
+mod delete;
+
+pub use compact::{CompactReport, compact};
+pub use delete::{Removal, Scope, delete, remove_source};
