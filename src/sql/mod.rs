@@ -5,6 +5,7 @@ mod catalog;
 mod config;
 pub(crate) mod copy;
 
+mod delete;
 pub(crate) mod functions;
 pub(crate) mod input;
 pub(crate) mod scan;
@@ -68,6 +69,7 @@ pub fn register_permafrost(ctx: &SessionContext) -> Result<()> {
         *state = with_physical_rules(&state)?;
     }
     functions::register(ctx);
+    ctx.add_analyzer_rule(Arc::new(delete::DeleteRule));
     ctx.add_optimizer_rule(Arc::new(scan::RowRangeRule));
     Ok(())
 }

@@ -18,7 +18,7 @@ pub(crate) use format::FormatFactory;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use in_order::{InOrderExec, plan_in_order};
 use permafrost_core::internal::{
-    Batches, Folder, Location, check_options, column_index, new_write_id,
+    Batches, Folder, Location, RowHistory, check_options, column_index, new_write_id,
 };
 use permafrost_core::{Error, Result, WriteOptions};
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,8 @@ pub(crate) struct Destination {
     pub folder: Option<FolderLayout>,
     /// For `INSERT OVERWRITE`, the fingerprint of the archives that it takes the place of.
     pub replaces: Option<String>,
+    /// What the new files keep of those.
+    pub past: Option<RowHistory>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,8 +55,12 @@ pub(crate) struct FolderLayout {
 }
 
 impl Destination {
+    fn past(&self) -> RowHistory {
+        self.past.clone().unwrap_or_else(RowHistory::now)
+    }
+
     pub(crate) fn file(location: Location) -> Self {
-        Self { location, folder: None, replaces: None }
+        Self { location, folder: None, replaces: None, past: None }
     }
 
     pub(crate) fn folder(
@@ -70,7 +76,7 @@ impl Destination {
             keeps_empty,
             may_repeat: false,
         };
-        Self { location, folder: Some(layout), replaces: None }
+        Self { location, folder: Some(layout), replaces: None, past: None }
     }
 }
 
@@ -95,6 +101,7 @@ impl Write {
             extension,
             may_repeat,
             replaces: self.destination.replaces.clone(),
+            past: self.destination.past(),
         };
         Ok(self.destination.folder.clone().map(folder))
     }

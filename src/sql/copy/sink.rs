@@ -9,11 +9,11 @@ use datafusion::datasource::sink::DataSink;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
-use permafrost_core::Result;
-use permafrost_core::internal::{into_engine_error, write_file};
+use permafrost_core::internal::{ErrorExt, fingerprint_of, into_engine_error, write_file_after};
+use permafrost_core::{Error, ErrorKind, Result};
 
 use super::{Write, stage, to_batches};
-use crate::sql::{environment, place};
+use crate::sql::{environment, open, place};
 
 #[derive(Debug)]
 pub(crate) struct ArchiveSink {
@@ -41,10 +41,24 @@ impl ArchiveSink {
             MetricBuilder::new(&self.metrics).global_counter(name).add(count)
         };
         let Some(folder) = self.write.folder(context)? else {
-            let place = place(&context.runtime_env(), &destination.location)?;
-            let written =
-                write_file(&environment, schema.clone(), to_batches(input), &place, options)
-                    .await?;
+            let mut place = place(&context.runtime_env(), &destination.location)?;
+            if let Some(fingerprint) = &destination.replaces {
+                let old = open(&context.runtime_env(), place.head().await?).await?;
+                if fingerprint_of(std::slice::from_ref(&old)) != *fingerprint {
+                    let message = "it has changed since the statement was planned; run it again";
+                    return Err(Error::new(ErrorKind::Changed, message).in_file(&place.name));
+                }
+                place.replaces = Some(old.object.meta);
+            }
+            let written = write_file_after(
+                &environment,
+                schema.clone(),
+                to_batches(input),
+                &place,
+                options,
+                destination.past(),
+            )
+            .await?;
             record("chunks_written", written.description.chunks.len());
             record("bytes_written", written.bytes as usize);
             return Ok(written.description.rows());

@@ -18,3 +18,4 @@ pub(super) use row_range::RowRangeRule;
 #[cfg(feature = "ballista")]
 pub(crate) use source::ScanFile;
 pub(crate) use source::{ArchiveSource, ScanSettings};
+pub(super) use view::row_index_field;

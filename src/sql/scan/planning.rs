@@ -22,7 +22,7 @@ use super::pruning::{Bounds, Containers, Pruner};
 use super::source::{ArchiveSource, ScanFile, ScanSettings};
 use super::statistics::statistics;
 use super::view::{FileView, key_value};
-use crate::sql::{PermafrostTable, list, open_all, read_options};
+use crate::sql::{PermafrostTable, open_all, read_options};
 
 pub(in crate::sql) async fn plan(
     table: &PermafrostTable,
@@ -40,10 +40,7 @@ pub(in crate::sql) async fn plan(
     let mut source = ArchiveSource::new(table.schema.clone(), settings, runtime.clone());
     source.takes_dynamic_filters = DynamicFiltersRule::is_in(state);
     let schema = source.table_schema.table_schema().clone();
-    let mut listed = Vec::new();
-    for location in &table.locations {
-        listed.extend(list(runtime, location).await?);
-    }
+    let mut listed = table.list(runtime).await?;
     let found = listed.len();
     let predicate =
         conjunction(filters.iter().cloned()).filter(|_| found > 1 && source.settings.read.prunes());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array, UInt64Array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{Field, SchemaRef};
+use arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::common::ScalarValue;
 use permafrost_core::internal::{Archive, Description, ErrorExt, FolderKey, bound_type};
 use permafrost_core::{Error, Result};
@@ -30,6 +30,15 @@ pub(super) struct FileView {
     pub sources: Vec<ColumnSource>,
 }
 
+const ROW_INDEX_MARK: &str = "permafrost.row_index";
+
+/// A column of a table that gives each row's position in its file. Unlike `file_row_index()`, it
+/// does not depend on where the optimizer leaves a projection.
+pub(in crate::sql) fn row_index_field(name: &str) -> Field {
+    Field::new(name, DataType::Int64, false)
+        .with_metadata([(ROW_INDEX_MARK.to_owned(), String::new())].into())
+}
+
 /// The value that a file's folders give a column, if they name it.
 pub(super) fn key_value(keys: &[FolderKey], field: &Field) -> Result<Option<ScalarValue>> {
     let Some(key) = keys.iter().rfind(|key| key.column == *field.name()) else {
@@ -51,6 +60,7 @@ impl FileView {
             stored.map(|(column, field)| (field.name().as_str(), column)).collect();
         let source_of = |field: &Arc<Field>| match stored.get(field.name().as_str()) {
             Some(&column) => Ok(ColumnSource::Stored(column)),
+            None if field.metadata().contains_key(ROW_INDEX_MARK) => Ok(ColumnSource::RowIndex),
             None => key_value(keys, field)?
                 .map_or_else(|| Ok(ScalarValue::try_new_null(field.data_type())?), Ok)
                 .map(ColumnSource::Constant),

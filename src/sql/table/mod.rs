@@ -3,6 +3,7 @@
 mod convert;
 mod evidence;
 mod factory;
+mod insert;
 mod merge;
 mod unify;
 mod widen;
@@ -22,11 +23,12 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 pub(super) use factory::TableFactory;
 use permafrost_core::internal::{ErrorExt, Listed, Location};
-use permafrost_core::{Error, ErrorKind, ReadOptions, Result, WriteOptions};
+use permafrost_core::{Error, ReadOptions, Result, WriteOptions};
 use serde::{Deserialize, Serialize};
 pub(super) use unify::is_json;
 
-use super::copy::{self, Destination};
+use super::copy;
+use super::delete::RowsToDelete;
 
 /// A [`TableProvider`] for an archive, or for all the archives in a folder or glob.
 ///
@@ -67,6 +69,12 @@ pub(crate) struct TableSettings {
     /// Whether the plan will run on a cluster.
     #[serde(skip)]
     pub is_distributed: bool,
+    /// Set on the target of a `DELETE`.
+    #[serde(skip)]
+    pub rows_to_delete: Option<Arc<RowsToDelete>>,
+    /// If set, these are its files, whatever its locations hold by now.
+    #[serde(skip)]
+    pub pinned_files: Option<Vec<Listed>>,
 }
 
 impl PermafrostTable {
@@ -99,6 +107,17 @@ impl PermafrostTable {
         }
         let table = Self::infer(runtime, vec![location], &listed, options).await?;
         Ok(rows.into_iter().fold(table, Self::with_rows))
+    }
+
+    pub(crate) async fn list(&self, runtime: &RuntimeEnv) -> Result<Vec<Listed>> {
+        if let Some(files) = &self.settings.pinned_files {
+            return Ok(files.clone());
+        }
+        let mut listed = Vec::new();
+        for location in &self.locations {
+            listed.extend(super::list(runtime, location).await?);
+        }
+        Ok(listed)
     }
 
     pub(crate) async fn infer(
@@ -167,28 +186,17 @@ impl TableProvider for PermafrostTable {
         input: Arc<dyn ExecutionPlan>,
         operation: InsertOp,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let refuse = |message: &str| Err(Error::new(ErrorKind::Unsupported, message).into());
-        let folder = match self.locations.as_slice() {
-            _ if operation != InsertOp::Append => {
-                return refuse("INSERT only adds files to an archive; it never replaces rows");
-            }
-            [folder] if folder.names_a_folder() && !folder.has_globs() => folder,
-            _ => {
-                return refuse(
-                    "an archive is never changed in place. To add rows, make the table over a folder \
-                     (LOCATION 'archive/'), where INSERT adds a file; or COPY the old and new rows to a new file",
-                );
-            }
-        };
         self.schema.logically_equivalent_names_and_types(&input.schema())?;
-        let destination = Destination::folder(
-            folder.clone(),
-            self.settings.key_columns.clone(),
-            "permafrost",
-            false,
-        );
-        let write =
-            copy::Write::new(self.schema.clone(), destination, self.settings.write.clone())?;
+        let write = insert::write(self, state.runtime_env(), operation).await?;
         copy::plan(state, input, write, self.settings.is_distributed)
+    }
+
+    /// DataFusion's filters may have lost a part of the condition, so they are not used.
+    async fn delete_from(
+        &self,
+        state: &dyn Session,
+        _: Vec<Expr>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        Ok(super::delete::plan(self, state)?)
     }
 }

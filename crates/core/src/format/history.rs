@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Description, Header, Provenance};
 use crate::encoding::quant::ErrorBound;
 
 /// When rows were frozen, what precision they have lost, and where they came from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RowHistory {
     pub created: i64,
     pub quant: u8,

@@ -31,6 +31,7 @@ pub struct Folder {
     pub may_repeat: bool,
     /// Set if it takes the place of all the files there, to their [`fingerprint_of`](super::fingerprint_of).
     pub replaces: Option<String>,
+    pub past: RowHistory,
 }
 
 /// Where a file is staged, and where it will go.
@@ -68,7 +69,7 @@ impl Folder {
             folder: self,
             environment,
             keys: Keys::new(&schema, &self.key_columns)?,
-            history: rounded(RowHistory::now(), &schema, options, &order),
+            history: rounded(self.past.clone(), &schema, options, &order),
             options: options.clone().with_overwrite(true),
             attempt: Uuid::new_v4().simple().to_string()[..8].to_owned(),
             open: None,
@@ -97,7 +98,15 @@ impl Folder {
         let (nothing, options) =
             (futures::stream::empty().boxed(), options.clone().with_overwrite(true));
         let place = self.place.join(&file.staged)?;
-        file.of(&super::write_file(environment, schema, nothing, &place, &options).await?)
+        file.of(&super::write_file_after(
+            environment,
+            schema,
+            nothing,
+            &place,
+            &options,
+            self.past.clone(),
+        )
+        .await?)
     }
 
     fn staging_name(&self) -> String {
