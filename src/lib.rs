@@ -30,14 +30,15 @@ mod sql;
 mod terminal;
 
 pub use api::{
-    ExportOptions, Filter, FreezeFileOptions, FreezeReport, Progress, SalvageOptions, Stage,
-    UnfreezeOptions, VerifyOptions, audit, audit_all, audit_each, freeze, freeze_file,
-    freeze_stream, salvage, unfreeze, unfreeze_to, verify,
+    ExpiredFile, ExportOptions, Filter, FreezeFileOptions, FreezeReport, Progress, PruneOptions,
+    PruneReport, SalvageOptions, Stage, UnfreezeOptions, VerifyOptions, audit, audit_all,
+    audit_each, compact, freeze, freeze_file, freeze_stream, prune, salvage, unfreeze, unfreeze_to,
+    verify,
 };
 pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSummary};
 pub use permafrost_core::{
-    Audit, ChunkAudit, Codec, ColumnAudit, Damage, Deletion, Error, ErrorBound, ErrorKind,
-    FormatVersion, Key, Layer, Loss, Predictor, Quant, ReadOptions, Result, RowRange,
+    Audit, ChunkAudit, Codec, ColumnAudit, CompactReport, Damage, Deletion, Error, ErrorBound,
+    ErrorKind, FormatVersion, Key, Layer, Loss, Predictor, Quant, ReadOptions, Result, RowRange,
     SalvageReport, SourceRecord, VerifyReport, WriteOptions, parse_column_names,
 };
 pub use sql::{PermafrostTable, register_permafrost};

@@ -6,6 +6,7 @@ mod freeze;
 mod progress;
 mod source;
 mod unfreeze;
+mod upkeep;
 
 pub use check::{SalvageOptions, VerifyOptions, audit, audit_all, audit_each, salvage, verify};
 use datafusion::prelude::SessionContext;
@@ -15,6 +16,7 @@ use permafrost_core::internal::{ErrorExt, Location};
 use permafrost_core::{Error, Result};
 pub use progress::{Progress, Stage};
 pub use unfreeze::{Filter, UnfreezeOptions, unfreeze};
+pub use upkeep::{ExpiredFile, PruneOptions, PruneReport, compact, prune};
 
 use crate::sql::input::STANDARD_STREAM;
 use crate::sql::list;

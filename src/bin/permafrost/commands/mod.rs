@@ -6,6 +6,7 @@ mod freeze;
 mod output;
 mod salvage;
 mod unfreeze;
+mod upkeep;
 mod verify;
 
 use std::io::Write;
@@ -22,6 +23,8 @@ pub enum Command {
     Audit(audit::Audit),
     Verify(verify::Verify),
     Salvage(salvage::Salvage),
+    Compact(upkeep::Compact),
+    Prune(upkeep::Prune),
     Scheduler(cluster::Scheduler),
     Executor(cluster::Executor),
     /// Print a script that completes these commands in a shell
@@ -65,6 +68,8 @@ pub async fn run(
         Command::Audit(command) => return command.run(context).await,
         Command::Verify(command) => return command.run(context).await,
         Command::Salvage(command) => return command.run(context).await,
+        Command::Compact(command) => command.run(context).await?,
+        Command::Prune(command) => command.run(context).await?,
         Command::Scheduler(command) => command.run().await?,
         Command::Executor(command) => command.run(memory_limit).await?,
         Command::Completions { shell } => {
