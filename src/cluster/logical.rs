@@ -14,6 +14,7 @@ use datafusion_proto::logical_plan::LogicalExtensionCodec;
 use permafrost_core::internal::Location;
 use serde::{Deserialize, Serialize};
 
+use super::formats::BuiltInFormat;
 use super::wire;
 use crate::sql::PermafrostTable;
 use crate::sql::copy::FormatFactory;
@@ -41,6 +42,12 @@ impl Default for PermafrostLogicalCodec {
 enum Table {
     Archives(Vec<Location>, Box<TableSettings>),
     Report(ReportTable),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Format {
+    Archive(Box<FormatFactory>),
+    BuiltIn(BuiltInFormat),
 }
 
 impl LogicalExtensionCodec for PermafrostLogicalCodec {
@@ -98,11 +105,14 @@ impl LogicalExtensionCodec for PermafrostLogicalCodec {
         bytes: &[u8],
         context: &TaskContext,
     ) -> Result<Arc<dyn FileFormatFactory>> {
-        let Some(mut factory) = wire::decode::<FormatFactory>(bytes)? else {
-            return self.0.try_decode_file_format(bytes, context);
-        };
-        factory.is_distributed = true;
-        Ok(Arc::new(factory))
+        match wire::decode(bytes)? {
+            Some(Format::Archive(mut factory)) => {
+                factory.is_distributed = true;
+                Ok(Arc::new(*factory))
+            }
+            Some(Format::BuiltIn(format)) => Ok(Arc::new(format)),
+            None => self.0.try_decode_file_format(bytes, context),
+        }
     }
 
     fn try_encode_file_format(
@@ -110,9 +120,12 @@ impl LogicalExtensionCodec for PermafrostLogicalCodec {
         out: &mut Vec<u8>,
         factory: Arc<dyn FileFormatFactory>,
     ) -> Result<()> {
-        match factory.downcast_ref::<FormatFactory>() {
-            Some(factory) => wire::encode(factory, out),
-            None => self.0.try_encode_file_format(out, factory),
+        if let Some(own) = factory.downcast_ref::<FormatFactory>() {
+            wire::encode(&Format::Archive(Box::new(own.clone())), out)
+        } else if let Some(format) = factory.downcast_ref::<BuiltInFormat>() {
+            wire::encode(&Format::BuiltIn(format.clone()), out)
+        } else {
+            self.0.try_encode_file_format(out, factory)
         }
     }
 }

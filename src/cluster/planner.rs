@@ -44,7 +44,7 @@ fn make_portable(plan: LogicalPlan, session: &dyn Session) -> Result<Transformed
         LogicalPlan::Copy(mut copy) => {
             let (factory, options) =
                 (file_type_to_format(&copy.file_type)?, std::mem::take(&mut copy.options));
-            copy.file_type = format_as_file_type(with_options(factory, &options, session)?);
+            copy.file_type = format_as_file_type(with_options(factory, options, session)?);
             copy.output_url = Location::parse_literal(&copy.output_url)?.url().into();
             Transformed::yes(LogicalPlan::Copy(copy))
         }
