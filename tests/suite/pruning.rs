@@ -207,8 +207,12 @@ async fn limits_counts_and_dynamic_filters_spare_chunks() {
     let lab =
         Lab::with(SessionContext::new_with_config(SessionConfig::new().with_target_partitions(1)));
     ten_chunks(&lab).await;
+    let counts = lab.rows("EXPLAIN SELECT count(*), count(late) FROM '@/t.pf'").await.concat();
+    assert!(
+        counts.contains("PlaceholderRowExec") && !counts.contains("DataSourceExec"),
+        "{counts}"
+    );
     for (sql, chunks) in [
-        ("SELECT count(*), count(late) FROM '@/t.pf'", 0),
         ("SELECT * FROM '@/t.pf' LIMIT 1500", 2),
         ("SELECT * FROM '@/t.pf' ORDER BY id LIMIT 3", 1),
         ("SELECT total FROM (VALUES (4242), (4243)) AS wanted(id) JOIN '@/t.pf' USING (id)", 1),

@@ -126,7 +126,7 @@ fn read_source_reads_as_freeze_does() {
     let expected = "cep,total,dia\n01310,1.5,2021-03-02\n69005,2.25,2021-05-04\n";
     let copy = "COPY (SELECT * FROM read_source('t.csv', 'date_order=dmy')) TO 't.pf'; SELECT * FROM 't.pf'";
     assert_eq!(csv(&lab, copy), format!("count\n2\n{expected}"));
-    let twice = "CREATE VIEW v AS FROM read_source('t.csv', 'date_order', 'dmy'); FROM v; FROM v";
+    let twice = "CREATE VIEW v AS SELECT * FROM read_source('t.csv', 'date_order', 'dmy'); SELECT * FROM v; SELECT * FROM v";
     assert_eq!(csv(&lab, twice), expected.repeat(2));
     lab.run(&["-c", "FROM read_source('t.csv')"]).fails(0, "warning: t.csv");
     lab.run(&["-c", "FROM read_source('t.csv', 'delimeter=;')"])

@@ -126,6 +126,8 @@ async fn too_little_memory_is_a_clear_error() {
             "{message}"
         );
     };
+    // One partition leaves the pool to the writer.
+    tight.rows("SET datafusion.execution.target_partitions = 1").await;
     assert_explains(tight.error(&copy).await, "writing an archive");
     assert_eq!(roomy.files(), [""; 0]);
     roomy.rows(&copy).await;

@@ -22,7 +22,11 @@ pub(super) async fn check_positional(
     output: &str,
     writes: Writes,
 ) -> anyhow::Result<()> {
-    if !std::fs::metadata(output).is_ok_and(|found| found.is_file() && found.len() > 0) {
+    // The library has a better word for an output that is its own input.
+    let is_the_input = std::fs::canonicalize(input).ok() == std::fs::canonicalize(output).ok();
+    if is_the_input
+        || !std::fs::metadata(output).is_ok_and(|found| found.is_file() && found.len() > 0)
+    {
         return Ok(());
     }
     let extension = |name: &str| Path::new(name).extension().map(|end| end.to_ascii_lowercase());
