@@ -12,6 +12,7 @@ pub use crate::archive::{
     Scratch, TemporaryFile, UploadCondition, Workers, blocking, salvage, verify,
 };
 pub use crate::compacted::{compacted, compacted_array};
+pub use crate::diff::diff;
 pub use crate::encoding::{
     Block, ChunkDecoder, Column, Compression, Plan, PlanSchedule, encode_block, text_bytes,
 };

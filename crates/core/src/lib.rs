@@ -15,6 +15,7 @@ compile_error!("the encoders read Arrow's buffers as little-endian words");
 
 mod archive;
 mod compacted;
+mod diff;
 mod encoding;
 #[cfg(feature = "datafusion")]
 mod engine_error;
@@ -27,6 +28,7 @@ mod options;
 
 pub use archive::change::CompactReport;
 pub use archive::{Audit, ChunkAudit, ColumnAudit, Damage, SalvageReport, VerifyReport};
+pub use diff::{ChangedRow, DiffReport};
 pub use encoding::quant::ErrorBound;
 pub use error::{Error, ErrorKind, Layer, Result};
 pub use format::{Deletion, Loss, RowRange, SourceRecord};

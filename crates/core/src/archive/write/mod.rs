@@ -49,7 +49,7 @@ pub trait CsvSize: Send + Sync {
 /// What a write runs on.
 #[derive(Clone)]
 pub struct Environment {
-    budget: Arc<dyn Budget>,
+    pub(crate) budget: Arc<dyn Budget>,
     pub scratch: Scratch,
     workers: Workers,
     csv_size: Arc<dyn CsvSize>,
@@ -74,7 +74,7 @@ impl Environment {
     }
 
     /// `usual` bytes, or one part in `parts` of the memory limit if that is less.
-    fn share(&self, usual: usize, parts: usize) -> usize {
+    pub(crate) fn share(&self, usual: usize, parts: usize) -> usize {
         self.budget.memory_limit().map_or(usual, |limit| (limit / parts).clamp(64 << 10, usual))
     }
 }
