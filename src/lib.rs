@@ -32,8 +32,8 @@ mod terminal;
 pub use api::{
     ExpiredFile, ExportOptions, Filter, FreezeFileOptions, FreezeReport, Progress, PruneOptions,
     PruneReport, SalvageOptions, Stage, UnfreezeOptions, VerifyOptions, audit, audit_all,
-    audit_each, compact, freeze, freeze_file, freeze_stream, prune, salvage, unfreeze, unfreeze_to,
-    verify,
+    audit_each, compact, freeze, freeze_file, freeze_files, freeze_stream, prune, salvage,
+    unfreeze, unfreeze_to, verify,
 };
 pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSummary};
 pub use permafrost_core::{
@@ -41,7 +41,7 @@ pub use permafrost_core::{
     ErrorKind, FormatVersion, Key, Layer, Loss, Predictor, Quant, ReadOptions, Result, RowRange,
     SalvageReport, SourceRecord, VerifyReport, WriteOptions, parse_column_names,
 };
-pub use sql::{PermafrostTable, register_permafrost};
+pub use sql::{PermafrostTable, parse_column_types, register_permafrost};
 #[cfg(feature = "cloud")]
 pub use sql::{StoresFromEnvironment, register_store};
 pub use terminal::escape_for_terminal;

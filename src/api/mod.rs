@@ -11,7 +11,9 @@ mod upkeep;
 pub use check::{SalvageOptions, VerifyOptions, audit, audit_all, audit_each, salvage, verify};
 use datafusion::prelude::SessionContext;
 pub use export::{ExportOptions, unfreeze_to};
-pub use freeze::{FreezeFileOptions, FreezeReport, freeze, freeze_file, freeze_stream};
+pub use freeze::{
+    FreezeFileOptions, FreezeReport, freeze, freeze_file, freeze_files, freeze_stream,
+};
 use permafrost_core::internal::{ErrorExt, Location};
 use permafrost_core::{Error, Result};
 pub use progress::{Progress, Stage};

@@ -1,17 +1,26 @@
-//! The rows of anything that can be frozen: a file of another format, or an archive.
+//! The rows of anything that can be frozen or compared: files of other formats, or archives.
+
+use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use datafusion::prelude::SessionContext;
 use futures::StreamExt;
-use permafrost_convert::{Input, InputOptions, InputSummary};
-use permafrost_core::internal::{Batches, Location, Scratch};
-use permafrost_core::{ReadOptions, Result};
+use permafrost_convert::{
+    InputFile, InputOptions, InputOptionsExt, InputSummary, Precedent, SourceFacts, SourceFile,
+};
+use permafrost_core::internal::{
+    Archive, Batches, ErrorExt, Listed, Location, OptionName, RowHistory, Scratch, blocking,
+    inheriting,
+};
+use permafrost_core::{Error, ReadOptions, Result, SourceRecord, WriteOptions};
 
 use super::progress::Observer;
 use super::unfreeze::Selection;
 use super::{Stage, UnfreezeOptions};
 use crate::sql::copy::to_batches;
-use crate::sql::input::{open_input, read_on_one_thread};
+use crate::sql::input::{STANDARD_STREAM, open_file, open_table, read_on_one_thread};
+use crate::sql::table::precedent_of;
+use crate::sql::{PermafrostTable, list_some, open_all, read_options};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct SourceOptions {
@@ -20,54 +29,181 @@ pub(super) struct SourceOptions {
     pub observer: Observer,
 }
 
+/// What some paths or URLs have turned out to be.
+pub(super) enum Inputs {
+    Files(Vec<SourceFile>),
+    Archives(Archives),
+}
+
+#[derive(Default)]
+pub(super) struct Archives {
+    locations: Vec<Location>,
+    listed: Vec<Listed>,
+    pub opened: Vec<Archive>,
+    /// Temporary copies, which must last as long as they are read.
+    copies: Vec<Arc<InputFile>>,
+}
+
+impl Inputs {
+    pub(super) async fn open(
+        ctx: &SessionContext,
+        inputs: &[&str],
+        options: &InputOptions,
+        scratch: &Scratch,
+    ) -> Result<Self> {
+        let (mut files, mut archives) = (Vec::new(), Archives::default());
+        for &input in inputs {
+            let is_folder = input != STANDARD_STREAM
+                && Location::parse_literal(input)
+                    .is_ok_and(|location| location.is_folder() && !location.is_http());
+            if !options.reads_lines() && (is_folder || Location::has_archive_extension(input)) {
+                archives.add(ctx, input).await?;
+                continue;
+            }
+            let file = open_file(&ctx.runtime_env(), input, scratch).await?;
+            match file.is_archive(options)? {
+                true => archives.add_file(ctx, file, scratch).await?,
+                false => files.push(file),
+            }
+        }
+        match (files.first(), archives.opened.is_empty()) {
+            (None, true) => Err(Error::option("there is no input")),
+            (None, false) => Ok(Self::Archives(archives)),
+            (Some(_), true) => Ok(Self::Files(files)),
+            (Some(file), false) => {
+                Err(Error::option("this cannot be read together with archives; freeze it first")
+                    .in_file(file.name()))
+            }
+        }
+    }
+}
+
+impl Archives {
+    /// Adds those that a path, folder, glob or URL names.
+    pub(super) async fn add(&mut self, ctx: &SessionContext, location: &str) -> Result<()> {
+        let (runtime, location) = (ctx.runtime_env(), Location::parse(location)?);
+        if self.locations.first().is_some_and(|first| first.store_url != location.store_url) {
+            return Err(Error::option("archives that are read together must be in one store")
+                .in_file(location));
+        }
+        let listed = list_some(&runtime, &location).await?;
+        self.opened.extend(open_all(&runtime, &listed).await?);
+        self.listed.extend(listed);
+        self.locations.push(location);
+        Ok(())
+    }
+
+    pub(super) async fn add_file(
+        &mut self,
+        ctx: &SessionContext,
+        file: SourceFile,
+        scratch: &Scratch,
+    ) -> Result<()> {
+        let scratch = scratch.clone();
+        let copy = Arc::new(blocking(move || InputFile::of(&file, &scratch)).await?);
+        self.copies.push(copy.clone());
+        self.add(ctx, &copy.path().to_string_lossy()).await
+    }
+
+    pub(super) async fn precedent(
+        &self,
+        ctx: &SessionContext,
+        read: &ReadOptions,
+    ) -> Result<Precedent> {
+        precedent_of(&self.listed, &self.opened, &read_options(ctx.copied_config().options(), read))
+            .await
+    }
+}
+
 pub(super) struct Source {
     pub schema: SchemaRef,
     pub batches: Batches,
     pub rows: Option<u64>,
-    /// Absent for an archive.
+    /// Absent for archives.
     pub summary: Option<InputSummary>,
+    /// What a new archive says of these rows.
+    pub past: RowHistory,
+    /// The archives that the rows are from, if they are.
+    archives: Vec<Archive>,
 }
 
 impl Source {
-    pub(super) async fn open(
-        ctx: &SessionContext,
-        input: &str,
+    pub(super) async fn of_files(
+        files: Vec<SourceFile>,
         options: &SourceOptions,
-        scratch: Scratch,
+        precedent: Option<Precedent>,
+        scratch: &Scratch,
     ) -> Result<Self> {
-        if Location::has_archive_extension(input) {
-            return Self::of_archive(ctx, input, options, ()).await;
-        }
         let observer = options.observer.clone();
         let progress = move |done, total| observer.report(Stage::Scanning, done, Some(total));
-        match open_input(&ctx.runtime_env(), input, options.input.clone(), scratch, progress)
-            .await?
-        {
-            Input::Table(table) => Ok(Self {
-                schema: table.schema(),
-                rows: table.rows(),
-                summary: Some(table.summary().clone()),
-                batches: read_on_one_thread(table),
-            }),
-            Input::Archive(file) => {
-                let path = file.path().to_string_lossy().into_owned();
-                Self::of_archive(ctx, &path, options, file).await
-            }
+        let table = open_table(files, &options.input, precedent, scratch, progress).await?;
+        let (mut past, mut first_row) = (RowHistory::now(), 0);
+        for facts in table.sources() {
+            past.provenance.sources.push(record_of(facts.clone(), first_row));
+            first_row += facts.rows;
         }
+        let (schema, rows, summary) = (table.schema(), table.rows(), Some(table.summary().clone()));
+        Ok(Self {
+            schema,
+            rows,
+            summary,
+            past,
+            archives: Vec::new(),
+            batches: read_on_one_thread(table),
+        })
     }
 
-    /// `owner` keeps a temporary copy alive for as long as it is read.
-    async fn of_archive(
+    pub(super) async fn of_archives(
         ctx: &SessionContext,
-        path: &str,
-        options: &SourceOptions,
-        owner: impl Send + 'static,
+        archives: Archives,
+        read: &ReadOptions,
     ) -> Result<Self> {
-        let all_rows = UnfreezeOptions::new().with_read(options.read.clone());
-        let selection = Selection::plan(ctx, path, &all_rows).await?;
+        let Archives { locations, listed, opened, copies } = archives;
+        let read = read_options(ctx.copied_config().options(), read);
+        let mut table =
+            PermafrostTable::infer(&ctx.runtime_env(), locations, &listed, read).await?;
+        table.settings.pinned_files = Some(listed);
+        let selection = Selection::of_table(ctx, table, &UnfreezeOptions::new()).await?;
         let stream = selection.execute()?;
-        let schema = stream.schema();
-        let batches = to_batches(stream).inspect(move |_| _ = &owner).boxed();
-        Ok(Self { schema, batches, rows: selection.rows, summary: None })
+        Ok(Self {
+            schema: stream.schema(),
+            batches: to_batches(stream).inspect(move |_| _ = &copies).boxed(),
+            rows: selection.rows,
+            summary: None,
+            past: RowHistory::of_all(opened.iter().map(|archive| &*archive.description)),
+            archives: opened,
+        })
     }
+
+    /// `options`, with what they leave open as the source's archives have it.
+    pub(super) fn write_options(&mut self, options: &WriteOptions) -> WriteOptions {
+        let headers =
+            Vec::from_iter(self.archives.iter().map(|archive| &archive.description.header));
+        let options = inheriting(options, &headers, &mut self.past);
+        let partitions = permafrost_core::internal::WriteOptionsExt::partition_by(&options);
+        let is_in_order = matches!(headers.as_slice(), [only] if only.rows_are_grouped() && only.partition_by == partitions);
+        if !partitions.is_empty() && !is_in_order {
+            self.past.provenance.shuffle_rows(self.rows);
+        }
+        options
+    }
+}
+
+pub(super) fn record_of(
+    SourceFacts { name, bytes, rows, sha256, settings }: SourceFacts,
+    first_row: u64,
+) -> SourceRecord {
+    let mut record = SourceRecord::default();
+    (record.name, record.bytes, record.rows, record.sha256) =
+        (name, bytes, rows, hex::encode(sha256));
+    (record.settings, record.complete, record.held_at) =
+        (settings, true, Some(first_row..first_row + rows));
+    record
+}
+
+pub(super) fn archives_keep_their_columns() -> Error {
+    let [types, from, column] = ["types", "types_from", "source_column"].map(OptionName);
+    Error::option(format!(
+        "{types}, {from} and {column} are for files of other formats; for an archive, use COPY with a CAST"
+    ))
 }

@@ -165,6 +165,14 @@ impl Selection {
             options.rows.clone(),
         )
         .await?;
+        Self::of_table(ctx, table, options).await
+    }
+
+    pub(super) async fn of_table(
+        ctx: &SessionContext,
+        table: PermafrostTable,
+        options: &UnfreezeOptions,
+    ) -> Result<Self> {
         let mut schema = table.schema.clone();
         // One partition keeps the order. Chunks are still decoded ahead on other threads.
         let config = ctx.copied_config().with_target_partitions(1);

@@ -2,7 +2,7 @@
 
 use datafusion::execution::runtime_env::RuntimeEnv;
 use futures::StreamExt;
-use permafrost_convert::{Input, InputOptions, InputTable};
+use permafrost_convert::{InputOptions, InputTable, Precedent, SourceFile};
 use permafrost_core::Result;
 use permafrost_core::internal::{Batches, ErrorExt, Location, Scratch, blocking};
 
@@ -10,26 +10,37 @@ use permafrost_core::internal::{Batches, ErrorExt, Location, Scratch, blocking};
 pub(crate) const STANDARD_STREAM: &str = "-";
 
 /// Text is read twice, so a stream or an object is first copied to a temporary file.
-pub(crate) async fn open_input(
+pub(crate) async fn open_file(
     runtime: &RuntimeEnv,
     input: &str,
-    options: InputOptions,
-    scratch: Scratch,
-    progress: impl FnMut(u64, u64) + Send + 'static,
-) -> Result<Input> {
+    scratch: &Scratch,
+) -> Result<SourceFile> {
     let location = Location::parse_literal(input)?;
     let place = super::place(runtime, &location)?;
     let name = if input == STANDARD_STREAM { "standard input" } else { input }.to_owned();
+    let scratch = scratch.clone();
     let copy = if input == STANDARD_STREAM {
-        let scratch = scratch.clone();
         blocking(move || scratch.copy_of(&mut std::io::stdin())).await
     } else if input.contains("://") {
         super::stores::download(&location, &place, &scratch).await
     } else {
-        return blocking(move || Input::open(name.as_ref(), &options, &scratch, progress)).await;
+        return blocking(move || SourceFile::open(name.as_ref(), &scratch)).await;
     };
     let copy = copy.map_err(|error| error.in_file(&name))?;
-    blocking(move || Input::open_copy(copy, &name, &options, &scratch, progress)).await
+    blocking(move || SourceFile::of_copy(copy, &name)).await
+}
+
+/// Finds the types of `files`, which takes a pass over them.
+pub(crate) async fn open_table(
+    files: Vec<SourceFile>,
+    options: &InputOptions,
+    precedent: Option<Precedent>,
+    scratch: &Scratch,
+    progress: impl FnMut(u64, u64) + Send + 'static,
+) -> Result<InputTable> {
+    let (options, scratch) = (options.clone(), scratch.clone());
+    blocking(move || InputTable::open(files, &options, precedent.as_ref(), &scratch, progress))
+        .await
 }
 
 /// One thread reads it all: an allocator keeps spare memory for each thread that it has served.

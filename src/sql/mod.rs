@@ -11,6 +11,7 @@ pub(crate) mod input;
 pub(crate) mod scan;
 mod stores;
 pub(crate) mod table;
+mod types;
 mod wait;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use stores::{StoresFromEnvironment, register_store};
 pub(crate) use stores::{connect as connect_store, store_for};
 pub(crate) use stores::{list, list_some, open, open_all, open_each, place};
 pub use table::PermafrostTable;
+pub use types::parse_column_types;
 use wait::wait_for;
 
 /// Enables all of Permafrost's SQL on a context.

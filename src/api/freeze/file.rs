@@ -5,21 +5,22 @@ use std::time::Instant;
 
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt};
-use permafrost_convert::InputOptions;
-use permafrost_core::internal::{Location, Output, WriteOptionsExt, write_file};
+use permafrost_convert::{InputOptions, InputOptionsExt, Precedent};
+use permafrost_core::internal::{Location, Output, WriteOptionsExt, write_file_after};
 use permafrost_core::{ReadOptions, Result, WriteOptions};
 
 use super::FreezeReport;
 use crate::api::progress::Observer;
-use crate::api::source::{Source, SourceOptions};
+use crate::api::source::{Archives, Inputs, Source, SourceOptions, archives_keep_their_columns};
 use crate::api::{Progress, Stage, check_distinct};
 use crate::sql::{environment, place, scratch};
 
 /// The options of [`freeze_file`].
 #[derive(Clone, Debug, Default)]
 pub struct FreezeFileOptions {
-    write: WriteOptions,
-    source: SourceOptions,
+    pub(in crate::api) write: WriteOptions,
+    pub(in crate::api) source: SourceOptions,
+    pub(in crate::api) types_from: Option<String>,
 }
 
 impl FreezeFileOptions {
@@ -34,6 +35,12 @@ impl FreezeFileOptions {
         self
     }
 
+    /// Takes the types of columns, the order of dates and the decimal mark from these archives.
+    pub fn with_types_from(mut self, location: impl Into<String>) -> Self {
+        self.types_from = Some(location.into());
+        self
+    }
+
     /// How to read an input that is itself an archive.
     pub fn with_read(mut self, options: ReadOptions) -> Self {
         self.source.read = options;
@@ -45,34 +52,76 @@ impl FreezeFileOptions {
         self.source.observer = Observer::new(observe);
         self
     }
+
+    pub(in crate::api) fn changes_columns(&self) -> bool {
+        self.types_from.is_some() || self.source.input.changes_columns()
+    }
+
+    pub(in crate::api) async fn precedent(
+        &self,
+        ctx: &SessionContext,
+    ) -> Result<Option<Precedent>> {
+        let Some(location) = &self.types_from else {
+            return Ok(None);
+        };
+        let mut archives = Archives::default();
+        archives.add(ctx, location).await?;
+        archives.precedent(ctx, &self.source.read).await.map(Some)
+    }
 }
 
 /// Freezes a CSV, JSON, Parquet, Arrow or Permafrost file. An `input` of `-` is standard input.
+///
+/// An archive keeps what `options` leave open: its comment, partitions, codec, expiry and sources.
 pub async fn freeze_file(
     ctx: &SessionContext,
     input: &str,
     output: &str,
     options: &FreezeFileOptions,
 ) -> Result<FreezeReport> {
+    freeze_files(ctx, &[input], output, options).await
+}
+
+/// Like [`freeze_file`], for several files that make one table. Their columns match by name.
+pub async fn freeze_files(
+    ctx: &SessionContext,
+    inputs: &[&str],
+    output: &str,
+    options: &FreezeFileOptions,
+) -> Result<FreezeReport> {
     let (started, location) = (Instant::now(), Location::parse_literal(output)?);
     options.write.validate()?;
-    check_distinct(ctx, input, &location).await?;
+    for input in inputs {
+        check_distinct(ctx, input, &location).await?;
+    }
     let place = place(&ctx.runtime_env(), &location)?;
     // Find out now, not after a pass over the input, that the output cannot be written.
     Output::check(&place, options.write.overwrites()).await?;
     let scratch = scratch(&ctx.runtime_env());
-    let Source { schema, batches, rows, summary } =
-        Source::open(ctx, input, &options.source, scratch.clone()).await?;
+    let mut source = match Inputs::open(ctx, inputs, &options.source.input, &scratch).await? {
+        Inputs::Files(files) => {
+            Source::of_files(files, &options.source, options.precedent(ctx).await?, &scratch)
+                .await?
+        }
+        Inputs::Archives(_) if options.changes_columns() => {
+            return Err(archives_keep_their_columns());
+        }
+        Inputs::Archives(archives) => {
+            Source::of_archives(ctx, archives, &options.source.read).await?
+        }
+    };
+    let write = source.write_options(&options.write);
+    let Source { schema, batches, rows, summary, past, .. } = source;
     let mut environment = environment(&ctx.task_ctx())?;
     environment.scratch = scratch;
     environment.on_rows = Arc::new(options.source.observer.counter(Stage::Writing, rows));
-    let observer = if options.write.partition_by().is_empty() {
+    let observer = if write.partition_by().is_empty() {
         &Observer::default()
     } else {
         &options.source.observer
     };
     let count = observer.counter(Stage::Grouping, rows);
     let batches = batches.inspect_ok(move |batch| count(batch.num_rows())).boxed();
-    let written = write_file(&environment, schema, batches, &place, &options.write).await?;
+    let written = write_file_after(&environment, schema, batches, &place, &write, past).await?;
     Ok(FreezeReport { input: summary, ..FreezeReport::new(written, started) })
 }

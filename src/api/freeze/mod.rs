@@ -8,7 +8,7 @@ use std::time::Instant;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{DataFrame, SessionContext};
-pub use file::{FreezeFileOptions, freeze_file};
+pub use file::{FreezeFileOptions, freeze_file, freeze_files};
 use permafrost_core::internal::{Location, write_file};
 use permafrost_core::{Result, WriteOptions};
 pub use report::FreezeReport;

@@ -10,13 +10,13 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use futures::TryStreamExt;
-use permafrost_convert::{Input, InputOptions, InputTable};
+use permafrost_convert::{InputOptions, InputTable, SourceFile};
 use permafrost_core::internal::{Batches, ErrorExt};
 use permafrost_core::{Error, ErrorKind, Result};
 
 use super::{literals, text, wrong_usage};
-use crate::sql::input::{STANDARD_STREAM, open_input, read_on_one_thread};
-use crate::sql::{scratch, wait_for};
+use crate::sql::input::{STANDARD_STREAM, open_file, open_table, read_on_one_thread};
+use crate::sql::{parse_column_types, scratch, wait_for};
 
 const USAGE: &str = "read_source('path', 'option=value', …), with the input options of freeze";
 
@@ -38,10 +38,17 @@ impl TableFunctionImpl for SourceFunction {
                 Some((name, value)) => (name, value.to_owned()),
                 None => (setting, settings.next().ok_or_else(|| wrong_usage(USAGE))?.to_string()),
             };
-            options = options.set(&name.trim().to_ascii_lowercase().replace('-', "_"), &value)?;
+            options = match name.trim().to_ascii_lowercase().replace('-', "_").as_str() {
+                "types" => options.with_types(parse_column_types(&value)?),
+                name => options.set(name, &value)?,
+            };
         }
         let runtime = arguments.session().runtime_env().clone();
-        let file = File { path: text(path, USAGE)?.to_owned(), options, runtime };
+        let path = text(path, USAGE)?.to_owned();
+        let copy = (path == STANDARD_STREAM)
+            .then(|| wait_for(open_file(&runtime, &path, &scratch(&runtime))))
+            .transpose()?;
+        let file = File { path, options, runtime, copy };
         let table = wait_for(file.open())?;
         for warning in &table.summary().warnings {
             log::warn!("{}: {warning}", file.path);
@@ -57,24 +64,27 @@ struct File {
     path: String,
     options: InputOptions,
     runtime: Arc<RuntimeEnv>,
+    /// Standard input can be read only once, so its copy is kept.
+    copy: Option<SourceFile>,
 }
 
 impl File {
     async fn open(&self) -> Result<InputTable> {
-        let (options, scratch) = (self.options.clone(), scratch(&self.runtime));
-        match open_input(&self.runtime, &self.path, options, scratch, |_, _| {}).await? {
-            Input::Table(table) => Ok(table),
-            Input::Archive(_) => {
-                Err(Error::option("this is an archive; use read_permafrost").in_file(&self.path))
-            }
+        let (scratch, file) = (scratch(&self.runtime), self.copy.clone());
+        let file = match file {
+            Some(file) => file,
+            None => open_file(&self.runtime, &self.path, &scratch).await?,
+        };
+        if file.is_archive(&self.options)? {
+            return Err(
+                Error::option("this is an archive; use read_permafrost").in_file(&self.path)
+            );
         }
+        open_table(vec![file], &self.options, None, &scratch, |_, _| {}).await
     }
 
     /// For a view, or a query that scans the table twice.
     async fn open_again(&self, schema: &SchemaRef) -> Result<InputTable> {
-        if self.path == STANDARD_STREAM {
-            return Err(Error::option("standard input can be read only once"));
-        }
         let message = "its columns have changed since the query was planned";
         let table = Some(self.open().await?).filter(|table| table.schema() == *schema);
         table.ok_or_else(|| Error::new(ErrorKind::Changed, message).in_file(&self.path))

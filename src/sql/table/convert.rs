@@ -28,7 +28,7 @@ pub(in crate::sql) fn is_widening(from: &DataType, to: &DataType) -> bool {
 }
 
 /// `from` is the file's field, and `to` the table's.
-pub(in crate::sql) fn convert(array: ArrayRef, from: &FieldRef, to: &Field) -> Result<ArrayRef> {
+pub(crate) fn convert(array: ArrayRef, from: &FieldRef, to: &Field) -> Result<ArrayRef> {
     convert_part(array, from, to).map_err(|cause| {
         let (from, to_type, cause) = (from.data_type(), to.data_type(), cause.message());
         let message = format!("the file's {from} does not fit the table's {to_type} ({cause}); query the file on its own");

@@ -11,7 +11,7 @@ use super::evidence::shown_field;
 use super::unify::{becomes_text, is_json, is_text, unify};
 use super::widen::widen_field;
 
-pub(super) struct Merged {
+pub(crate) struct Merged {
     pub schema: SchemaRef,
     /// The folders' keys, outermost first.
     pub key_columns: Vec<String>,
@@ -22,7 +22,7 @@ pub(super) struct Merged {
 /// One file's column: the file, and its position there.
 type Stored<'a> = (&'a Archive, usize);
 
-pub(super) async fn merge(
+pub(crate) async fn merge(
     listed: &[Listed],
     archives: &[Archive],
     read: &ReadOptions,

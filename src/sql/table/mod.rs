@@ -5,6 +5,7 @@ mod evidence;
 mod factory;
 mod insert;
 mod merge;
+mod precedent;
 mod unify;
 mod widen;
 
@@ -13,7 +14,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-pub(super) use convert::{STRICT, convert, is_widening};
+pub(crate) use convert::convert;
+pub(super) use convert::{STRICT, is_widening};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::SchemaExt;
 use datafusion::execution::runtime_env::RuntimeEnv;
@@ -22,10 +24,13 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 pub(super) use factory::TableFactory;
+pub(crate) use merge::merge;
 use permafrost_core::internal::{ErrorExt, Listed, Location};
 use permafrost_core::{Error, ReadOptions, Result, WriteOptions};
+pub(crate) use precedent::precedent_of;
 use serde::{Deserialize, Serialize};
 pub(super) use unify::is_json;
+pub(crate) use unify::unify;
 
 use super::copy;
 use super::delete::RowsToDelete;
@@ -126,7 +131,7 @@ impl PermafrostTable {
         listed: &[Listed],
         read: ReadOptions,
     ) -> Result<Self> {
-        let merged = merge::merge(listed, &super::open_all(runtime, listed).await?, &read).await?;
+        let merged = merge(listed, &super::open_all(runtime, listed).await?, &read).await?;
         let settings = TableSettings {
             read,
             key_columns: merged.key_columns,

@@ -29,7 +29,7 @@ fn has_spelling(data_type: &DataType) -> bool {
 
 /// Like `widen`, but numbers and dates beside text become text, anything beside JSON becomes JSON,
 /// objects beside a map become maps, and integers beside floats become floats.
-pub(super) fn unify(a: &Field, b: &Field) -> Option<FieldRef> {
+pub(crate) fn unify(a: &Field, b: &Field) -> Option<FieldRef> {
     let unified = unify_ordered(a, b).or_else(|| unify_ordered(b, a))?;
     let is_nullable = |field: &Field| field.is_nullable() || field.data_type().is_null();
     Some(Arc::new(unified.with_name(a.name()).with_nullable(is_nullable(a) || is_nullable(b))))

@@ -1,0 +1,54 @@
+//! What the plugin asks of input options, and applications do not.
+
+use std::collections::BTreeMap;
+
+use permafrost_core::Result;
+
+use super::options::{InputFormat, InputOptions};
+
+/// The plugin's view of [`InputOptions`].
+pub trait InputOptionsExt: Sized {
+    /// Whether any file is read as lines, an archive too.
+    fn reads_lines(&self) -> bool;
+
+    /// Whether they add a column or declare a type, which an archive as input has no use for.
+    fn changes_columns(&self) -> bool;
+
+    /// Fills what is not set from the settings that an archive records for a source.
+    fn or_recorded(&self, settings: &BTreeMap<String, String>) -> Result<Self>;
+}
+
+impl InputOptionsExt for InputOptions {
+    fn reads_lines(&self) -> bool {
+        self.format == Some(InputFormat::Lines)
+    }
+
+    fn changes_columns(&self) -> bool {
+        self.source_column.is_some() || !self.types.is_empty()
+    }
+
+    fn or_recorded(&self, settings: &BTreeMap<String, String>) -> Result<Self> {
+        // A later release may have recorded more.
+        let is_known = |name: &str| Self::NAMES.contains(&name) || Self::MORE_NAMES.contains(&name);
+        let mut known = settings.iter().filter(|(name, _)| is_known(name));
+        let (own, recorded) =
+            (self.clone(), known.try_fold(Self::new(), |all, (name, value)| all.set(name, value))?);
+        Ok(Self {
+            format: own.format.or(recorded.format),
+            delimiter: own.delimiter.or(recorded.delimiter),
+            quote: own.quote.or(recorded.quote),
+            escape: own.escape.or(recorded.escape),
+            encoding: own.encoding.or(recorded.encoding),
+            skip_rows: own.skip_rows.or(recorded.skip_rows),
+            header: own.header.or(recorded.header),
+            trim: own.trim.or(recorded.trim),
+            decimal: own.decimal.or(recorded.decimal),
+            date_order: own.date_order.or(recorded.date_order),
+            null_values: own.null_values.or(recorded.null_values),
+            text_columns: [own.text_columns, recorded.text_columns].concat(),
+            all_text: own.all_text || recorded.all_text,
+            source_column: own.source_column.or(recorded.source_column),
+            types: own.types,
+        })
+    }
+}
