@@ -5,9 +5,11 @@
 //! |---|---|
 //! | Query and write archives with SQL | [`register_permafrost`] |
 //! | Get a `TableProvider` for a path | [`PermafrostTable`] |
-//! | Write an archive | [`freeze`], [`freeze_stream`], [`freeze_file`] |
+//! | Write an archive | [`freeze`], [`freeze_stream`], [`freeze_file`], [`freeze_files`] |
 //! | Read its rows in order | [`unfreeze`], [`unfreeze_to`] |
 //! | Read its metadata | [`audit`], [`audit_all`], [`audit_each`] |
+//! | Prove that it holds a file's rows | [`diff`] |
+//! | Keep a folder of archives | [`add`], [`compact`], [`prune`] |
 //! | Check it, or rescue it | [`verify`], [`salvage`] |
 //!
 //! Every function takes paths and URLs, streams its rows, and returns one [`Error`] type.
@@ -30,16 +32,16 @@ mod sql;
 mod terminal;
 
 pub use api::{
-    ExpiredFile, ExportOptions, Filter, FreezeFileOptions, FreezeReport, Progress, PruneOptions,
-    PruneReport, SalvageOptions, Stage, UnfreezeOptions, VerifyOptions, audit, audit_all,
-    audit_each, compact, freeze, freeze_file, freeze_files, freeze_stream, prune, salvage,
-    unfreeze, unfreeze_to, verify,
+    AddOptions, AddReport, AddedFile, DiffOptions, ExpiredFile, ExportOptions, Filter,
+    FreezeFileOptions, FreezeReport, Progress, PruneOptions, PruneReport, SalvageOptions, Stage,
+    UnfreezeOptions, VerifyOptions, add, audit, audit_all, audit_each, compact, diff, freeze,
+    freeze_file, freeze_files, freeze_stream, prune, salvage, unfreeze, unfreeze_to, verify,
 };
 pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSummary};
 pub use permafrost_core::{
-    Audit, ChunkAudit, Codec, ColumnAudit, CompactReport, Damage, Deletion, Error, ErrorBound,
-    ErrorKind, FormatVersion, Key, Layer, Loss, Predictor, Quant, ReadOptions, Result, RowRange,
-    SalvageReport, SourceRecord, VerifyReport, WriteOptions, parse_column_names,
+    Audit, ChangedRow, ChunkAudit, Codec, ColumnAudit, CompactReport, Damage, Deletion, DiffReport,
+    Error, ErrorBound, ErrorKind, FormatVersion, Key, Layer, Loss, Predictor, Quant, ReadOptions,
+    Result, RowRange, SalvageReport, SourceRecord, VerifyReport, WriteOptions, parse_column_names,
 };
 pub use sql::{PermafrostTable, parse_column_types, register_permafrost};
 #[cfg(feature = "cloud")]

@@ -1,6 +1,8 @@
 //! `freeze`, `unfreeze`, `audit`, `verify` and `salvage`: thin doors to the layers below.
 
+mod add;
 mod check;
+mod diff;
 mod export;
 mod freeze;
 mod progress;
@@ -8,8 +10,10 @@ mod source;
 mod unfreeze;
 mod upkeep;
 
+pub use add::{AddOptions, AddReport, AddedFile, add};
 pub use check::{SalvageOptions, VerifyOptions, audit, audit_all, audit_each, salvage, verify};
 use datafusion::prelude::SessionContext;
+pub use diff::{DiffOptions, diff};
 pub use export::{ExportOptions, unfreeze_to};
 pub use freeze::{
     FreezeFileOptions, FreezeReport, freeze, freeze_file, freeze_files, freeze_stream,

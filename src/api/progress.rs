@@ -16,6 +16,8 @@ pub enum Stage {
     Writing,
     /// Checking digests, in bytes.
     Verifying,
+    /// Comparing two tables, in rows.
+    Comparing,
 }
 
 /// How far one stage has come.

@@ -46,6 +46,7 @@ fn style(progress: Progress) -> ProgressStyle {
     let (label, amount) = match progress.stage {
         Stage::Scanning => ("Scanning", bytes),
         Stage::Verifying => ("Verifying", bytes),
+        Stage::Comparing => ("Comparing", rows),
         Stage::Grouping => ("Grouping", rows),
         _ => ("Writing", rows),
     };

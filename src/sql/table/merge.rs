@@ -17,6 +17,8 @@ pub(crate) struct Merged {
     pub key_columns: Vec<String>,
     /// Those of them that no file stores.
     pub unstored_keys: Vec<String>,
+    /// Whether a column had to be read to find its type, so that another file of the same schema might not fit.
+    pub depends_on_values: bool,
 }
 
 /// One file's column: the file, and its position there.
@@ -36,9 +38,17 @@ pub(crate) async fn merge(
             columns[position].push((archive, column));
         }
     }
-    let mut fields: Vec<FieldRef> = Vec::new();
+    let (mut fields, mut depends_on_values) = (Vec::<FieldRef>::new(), false);
     for stored in &columns {
-        let field = merge_column(stored, read).await?;
+        let field = match widen_column(stored) {
+            Some(field) => field,
+            None => {
+                let field = unify_column(stored, read).await?;
+                depends_on_values |=
+                    field.data_type().is_nested() || field.data_type().is_decimal();
+                field
+            }
+        };
         let is_in_every_file = stored.len() == archives.len();
         fields.push(if is_in_every_file {
             field
@@ -63,6 +73,7 @@ pub(crate) async fn merge(
         schema: Arc::new(Schema::new_with_metadata(fields, metadata.unwrap_or_default())),
         key_columns,
         unstored_keys,
+        depends_on_values,
     })
 }
 
@@ -70,14 +81,15 @@ fn declared<'a>(&(archive, column): &Stored<'a>) -> &'a FieldRef {
     &archive.description.header.schema.fields()[column]
 }
 
-async fn merge_column(stored: &[Stored<'_>], read: &ReadOptions) -> Result<FieldRef> {
+fn widen_column(stored: &[Stored]) -> Option<FieldRef> {
     let widen = |merged: FieldRef, field: &FieldRef| {
         if merged == *field { Some(merged) } else { widen_field(&merged, field) }
     };
+    stored.iter().map(declared).try_fold(declared(&stored[0]).clone(), widen)
+}
+
+async fn unify_column(stored: &[Stored<'_>], read: &ReadOptions) -> Result<FieldRef> {
     let first = declared(&stored[0]);
-    if let Some(widened) = stored.iter().map(declared).try_fold(first.clone(), widen) {
-        return Ok(widened);
-    }
     let has_type = |test: fn(&DataType) -> bool| {
         let with_values =
             stored.iter().filter(|(archive, column)| !archive.description.has_no_values(*column));

@@ -172,10 +172,12 @@ pub async fn delete(
     Ok(())
 }
 
-/// Takes the rows of the source with this SHA-256 out of `archive`, and forgets it.
+/// Takes the rows of the source with this SHA-256 out of `archive`, which is listed at `path`, and
+/// forgets that source.
 pub async fn remove_source(
     environment: &Environment,
     transaction: &mut Transaction,
+    path: String,
     archive: Archive,
     sha256: &str,
     read: &ReadOptions,
@@ -193,16 +195,26 @@ pub async fn remove_source(
             Error::new(ErrorKind::Unsupported, message).in_file(&archive.object.name)
         })?);
     }
-    let has_other_sources = sources.len() > stretches.len();
+    // An archive that was added whole shares its stretch with its own sources, which go with it.
+    let is_within = |held: &Range<u64>| {
+        !held.is_empty()
+            && stretches.iter().any(|gone| gone.start <= held.start && held.end <= gone.end)
+    };
+    let goes =
+        Vec::from_iter(sources.iter().map(|source| {
+            source.sha256 == sha256 || source.held_at.as_ref().is_some_and(is_within)
+        }));
+    let has_other_sources = goes.contains(&false);
     let mut removal = Removal::new(archive.clone());
     stretches.into_iter().flatten().try_for_each(|row| removal.add(row))?;
-    let path = transaction.remove(&archive)?;
+    transaction.forget(&path);
     transaction.erase_leftovers();
     if removal.empties_the_file() && !has_other_sources {
         return Ok(());
     }
+    let mut goes = goes.into_iter();
     let forget = |history: &mut RowHistory| {
-        history.provenance.sources.retain(|source| source.sha256 != sha256)
+        history.provenance.sources.retain(|_| goes.next() == Some(false))
     };
     let staged = transaction.stage()?;
     let written = removal.write(environment, &staged, read, forget).await?;

@@ -52,7 +52,7 @@ impl Location {
 }
 
 impl Manifest {
-    async fn compare(&self, root: &Place, found: Vec<Listed>) -> Result<Survey> {
+    pub(super) async fn compare(&self, root: &Place, found: Vec<Listed>) -> Result<Survey> {
         let by_path =
             |file: Listed| Some((root.relative(&file.object.meta.location)?, file.object));
         let (mut found, mut survey) =

@@ -11,7 +11,7 @@ use super::{Entry, FOLDER, Manifest, STAGING, enclosing};
 use crate::archive::lock::lock;
 use crate::archive::output::{NewFolders, create_folder};
 use crate::archive::write::{Staging, Written, new_write_id};
-use crate::archive::{Archive, Location, Place};
+use crate::archive::{Archive, Listed, Location, Place};
 use crate::error::{Error, ErrorExt, ErrorKind, Result};
 
 const PARALLEL_REQUESTS: usize = 32;
@@ -170,6 +170,18 @@ impl Transaction {
         Ok(())
     }
 
+    /// Has whatever is at `path` go, also if this transaction has put it there.
+    pub fn forget(&mut self, path: &str) {
+        self.changes.insert(path.to_owned(), None);
+    }
+
+    /// Fails if the archives that were `found` in the folder are not those that it lists.
+    pub async fn check_against(&mut self, found: Vec<Listed>) -> Result<()> {
+        let mut manifest = Manifest::default();
+        manifest.files = self.files().await?;
+        manifest.compare(&self.root, found).await?.faults.into_iter().next().map_or(Ok(()), Err)
+    }
+
     /// A new place to write a file to.
     pub fn stage(&mut self) -> Result<Place> {
         self.staged_files += 1;
@@ -191,7 +203,7 @@ impl Transaction {
     pub fn remove(&mut self, archive: &Archive) -> Result<String> {
         let path = self.path_of(&archive.object.meta.location)?;
         self.expected.push((path.clone(), hex::encode(archive.description.digest)));
-        self.changes.insert(path.clone(), None);
+        self.forget(&path);
         Ok(path)
     }
 

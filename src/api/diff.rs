@@ -1,0 +1,246 @@
+//! Comparing any two things that can be read: source files, archives and folders.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use datafusion::prelude::SessionContext;
+use futures::StreamExt;
+use permafrost_convert::{InputOptions, InputOptionsExt, Precedent, SourceFile};
+use permafrost_core::internal::{
+    self, Batches, ErrorExt, Location, Scratch, blocking, column_index,
+};
+use permafrost_core::{DiffReport, Error, ErrorKind, ReadOptions, Result};
+
+use super::progress::Observer;
+use super::source::{Archives, Inputs, Source, SourceOptions};
+use super::{Progress, Stage};
+use crate::sql::table::{convert, unify};
+use crate::sql::{environment, scratch};
+
+/// The options of [`diff`].
+#[derive(Clone, Debug, Default)]
+pub struct DiffOptions {
+    key: Vec<String>,
+    source: SourceOptions,
+}
+
+impl DiffOptions {
+    /// Compares whole rows, and reads a source as the archive beside it records.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Pairs the rows that differ by these columns, to tell which of the others have changed.
+    pub fn with_key(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.key = columns.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Overrides guesses and recorded settings for an input that is no archive.
+    pub fn with_input(mut self, options: InputOptions) -> Self {
+        self.source.input = options;
+        self
+    }
+
+    /// How to read an input that is an archive.
+    pub fn with_read(mut self, options: ReadOptions) -> Self {
+        self.source.read = options;
+        self
+    }
+
+    /// Calls `observe` as the work goes on.
+    pub fn with_progress(mut self, observe: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.source.observer = Observer::new(observe);
+        self
+    }
+}
+
+/// Compares the rows of two files, archives or folders. Their order does not count, duplicates do,
+/// and floats compare by their bits. A difference is no error: it is in the report.
+///
+/// ```
+/// use datafusion::prelude::SessionContext;
+/// use datafusion_permafrost::{DiffOptions, diff, freeze_file};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
+/// let ctx = SessionContext::new();
+/// std::fs::write("sales.csv", "id,total\n1,2.5\n")?;
+/// freeze_file(&ctx, "sales.csv", "sales.permafrost", &Default::default()).await?;
+/// assert!(diff(&ctx, "sales.csv", "sales.permafrost", &DiffOptions::new()).await?.same);
+/// # Ok(()) }
+/// ```
+pub async fn diff(
+    ctx: &SessionContext,
+    left: &str,
+    right: &str,
+    options: &DiffOptions,
+) -> Result<DiffReport> {
+    let scratch = scratch(&ctx.runtime_env());
+    let reader = Reader { ctx, options: &options.source, scratch: &scratch };
+    let [left, right] = match (reader.open(left).await?, reader.open(right).await?) {
+        (Inputs::Archives(left), Inputs::Archives(right)) => {
+            [reader.archives(left).await?, reader.archives(right).await?]
+        }
+        (Inputs::Files(files), Inputs::Archives(archives)) => {
+            [reader.beside(files, &archives).await?, reader.archives(archives).await?]
+        }
+        (Inputs::Archives(archives), Inputs::Files(files)) => {
+            let right = reader.beside(files, &archives).await?;
+            [reader.archives(archives).await?, right]
+        }
+        (Inputs::Files(left), Inputs::Files(right)) => reader.files(left, right).await?,
+    };
+    for warning in [&left, &right]
+        .into_iter()
+        .flat_map(|source| &source.summary)
+        .flat_map(|summary| &summary.warnings)
+    {
+        log::warn!("{warning}");
+    }
+    let schema = common_schema(&left.schema, &right.schema)?;
+    let mut key: Vec<usize> =
+        options.key.iter().map(|name| column_index(&schema, name, "key")).collect::<Result<_>>()?;
+    key.sort_unstable();
+    key.dedup();
+    let lacking = |other: &Schema| {
+        Vec::from_iter(
+            schema
+                .fields()
+                .iter()
+                .map(|field| field.name().clone())
+                .filter(|name| other.index_of(name).is_err()),
+        )
+    };
+    let (columns_only_left, columns_only_right) = (lacking(&right.schema), lacking(&left.schema));
+    let mut environment = environment(&ctx.task_ctx())?;
+    environment.scratch = scratch;
+    environment.on_rows =
+        Arc::new(options.source.observer.counter(Stage::Comparing, left.rows.max(right.rows)));
+    let sides = [left, right].map(|source| with_schema(source.batches, schema.clone()));
+    let mut report = internal::diff(&environment, &schema, &key, sides).await?;
+    report.same &= columns_only_left.is_empty() && columns_only_right.is_empty();
+    (report.columns_only_left, report.columns_only_right) = (columns_only_left, columns_only_right);
+    Ok(report)
+}
+
+struct Reader<'a> {
+    ctx: &'a SessionContext,
+    options: &'a SourceOptions,
+    scratch: &'a Scratch,
+}
+
+impl Reader<'_> {
+    /// The input options are for the side that is no archive, even if they say to read lines.
+    async fn open(&self, input: &str) -> Result<Inputs> {
+        let is_archive =
+            Location::has_archive_extension(input) || Location::parse(input)?.is_folder();
+        let options = if is_archive { &InputOptions::new() } else { &self.options.input };
+        Inputs::open(self.ctx, &[input], options, self.scratch).await
+    }
+
+    /// A proof reads every byte with its digest, whatever the session says.
+    async fn archives(&self, archives: Archives) -> Result<Source> {
+        Source::of_archives(self.ctx, archives, &self.options.read.clone().with_verify(true)).await
+    }
+
+    /// Reads a file with the types of `archives`, and as they record having read it.
+    async fn beside(&self, files: Vec<SourceFile>, archives: &Archives) -> Result<Source> {
+        let mut options = self.options.clone();
+        let records = Vec::from_iter(
+            archives
+                .opened
+                .iter()
+                .flat_map(|archive| &archive.description.header.provenance.sources),
+        );
+        let file = files[0].clone();
+        let sha256 = hex::encode(blocking(move || file.fingerprint()).await?.1);
+        let mut files = files;
+        if let Some(record) = records.iter().find(|record| record.sha256 == sha256) {
+            options.input = options.input.or_recorded(&record.settings)?;
+            if record.settings.contains_key("source_column") {
+                files = Vec::from_iter(files.into_iter().map(|file| file.with_name(&record.name)));
+            }
+        } else if let Some(record) =
+            records.iter().rfind(|record| record.name == files[0].file_name()).or(records.last())
+        {
+            // Another file may have been saved in another way, so only what was meant applies to it.
+            let mut meant = record.settings.clone();
+            meant.retain(|name, value| {
+                ["null_values", "source_column"].contains(&name.as_str()) || value == "lines"
+            });
+            options.input = options.input.or_recorded(&meant)?;
+        }
+        let precedent = archives.precedent(self.ctx, &options.read).await?;
+        Source::of_files(files, &options, Some(precedent), self.scratch).await
+    }
+
+    /// If their own types differ, both get those that they would have as one table.
+    async fn files(&self, left: Vec<SourceFile>, right: Vec<SourceFile>) -> Result<[Source; 2]> {
+        let read = |files: &[SourceFile], precedent| {
+            Source::of_files(files.to_vec(), self.options, precedent, self.scratch)
+        };
+        let apart = [read(&left, None).await?, read(&right, None).await?];
+        if apart[0].schema.fields() == apart[1].schema.fields() {
+            return Ok(apart);
+        }
+        let together = match read(&[left.as_slice(), &right].concat(), None).await {
+            Err(error) if error.kind() == ErrorKind::InvalidInput => return Ok(apart),
+            together => together?,
+        };
+        let settings = together
+            .past
+            .provenance
+            .sources
+            .iter()
+            .flat_map(|source| source.settings.clone())
+            .collect();
+        let precedent = Precedent { schema: together.schema.clone(), settings };
+        Ok([read(&left, Some(precedent.clone())).await?, read(&right, Some(precedent)).await?])
+    }
+}
+
+fn common_schema(left: &Schema, right: &Schema) -> Result<SchemaRef> {
+    let common = |field: &FieldRef| {
+        let Ok(other) = right.field_with_name(field.name()) else {
+            return Ok(Field::clone(field).with_nullable(true));
+        };
+        let types = [field.data_type(), other.data_type()];
+        // Exact numbers beside floats: each float is checked as it is converted.
+        let decimal = types
+            .into_iter()
+            .find(|own| own.is_decimal())
+            .filter(|_| types.iter().any(|own| own.is_floating()));
+        let decimal = decimal.map(|_| Field::new(field.name(), DataType::Decimal256(76, 38), true));
+        decimal
+            .or_else(|| Some(Field::clone(&*unify(field, other)?).with_nullable(true)))
+            .ok_or_else(|| {
+                Error::input(format!(
+                    "it is {} on the left and {} on the right, which cannot be compared",
+                    types[0], types[1]
+                ))
+                .in_column(field.name())
+            })
+    };
+    let only_right = right.fields().iter().filter(|field| left.index_of(field.name()).is_err());
+    let fields = left
+        .fields()
+        .iter()
+        .map(common)
+        .chain(only_right.map(|field| Ok(Field::clone(field).with_nullable(true))));
+    Ok(Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)))
+}
+
+fn with_schema(batches: Batches, schema: SchemaRef) -> Batches {
+    let conform = move |batch: RecordBatch| {
+        let column = |field: &FieldRef| match batch.schema_ref().fields().find(field.name()) {
+            Some((position, own)) => convert(batch.column(position).clone(), own, field),
+            None => Ok(new_null_array(field.data_type(), batch.num_rows())),
+        };
+        let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+    };
+    batches.map(move |batch| conform(batch?)).boxed()
+}
