@@ -3,6 +3,7 @@
 mod audit;
 pub mod cluster;
 mod freeze;
+mod options;
 mod output;
 mod salvage;
 mod unfreeze;
