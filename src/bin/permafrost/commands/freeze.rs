@@ -1,17 +1,18 @@
 //! `permafrost freeze`
 
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{FreezeFileOptions, FreezeReport, freeze_file};
+use datafusion_permafrost::{FreezeReport, freeze_files};
 
-use super::options::{InputFlags, WriteFlags};
+use super::options::FreezeFlags;
 use super::output::{Writes, check_positional, output_named_after};
-use super::{usage, wrong_option};
+use super::{reading, usage, wrong_option};
 use crate::progress::Bar;
 use crate::terminal::{self, counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:
   permafrost freeze vendas.csv -p ano
+  permafrost freeze 2021-*.csv -o 2021.permafrost --types 'total=decimal(12,2)'
   permafrost freeze logs.jsonl.gz -o s3://bucket/logs.permafrost -c lzma2
   psql -c 'COPY t TO STDOUT CSV HEADER' | permafrost freeze - -o t.permafrost";
 
@@ -19,11 +20,10 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Freeze {
-    /// A CSV, TSV, JSON, Parquet, Arrow or Permafrost file or URL, or - for standard input
-    input: String,
-    /// The same as --output
-    #[arg(value_name = "OUTPUT", conflicts_with = "output")]
-    target: Option<String>,
+    /// CSV, TSV, JSON, Parquet, Arrow or Permafrost files or URLs, or - for standard input. Without
+    /// -o, a second one is the output
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<String>,
     /// The archive to write [default: named after the input]
     #[arg(short, long)]
     output: Option<String>,
@@ -34,20 +34,24 @@ pub struct Freeze {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    write: WriteFlags,
-    #[command(flatten)]
-    read: InputFlags,
+    flags: FreezeFlags,
 }
 
 impl Freeze {
     pub async fn run(self, context: &SessionContext) -> anyhow::Result<()> {
-        if let Some(target) = &self.target {
-            check_positional(context, &self.input, target, Writes::Archive).await?;
-        }
-        let output = self
-            .output
-            .or(self.target)
-            .map_or_else(|| output_named_after(&self.input, "permafrost"), Ok)?;
+        let mut inputs = Vec::from_iter(self.inputs.iter().map(String::as_str));
+        let output = match (self.output, inputs.as_slice()) {
+            (Some(output), _) => output,
+            (None, &[input]) => output_named_after(input, "permafrost")?,
+            (None, &[input, output]) => {
+                check_positional(context, input, output, Writes::Archive).await?;
+                inputs.truncate(1);
+                output.to_owned()
+            }
+            (None, _) => {
+                return Err(usage("several inputs make one archive; name it with -o").into());
+            }
+        };
         if output == "-" {
             return Err(usage("an archive cannot go to standard output; name a file").into());
         }
@@ -56,18 +60,13 @@ impl Freeze {
                 usage("the output must be a file; for a folder, use COPY … TO 'folder/'").into()
             );
         }
-        let write = self.write.options().map_err(wrong_option)?.with_overwrite(self.force);
-        let options =
-            FreezeFileOptions::new(write).with_input(self.read.options().map_err(wrong_option)?);
+        let options = self.flags.options(self.force).map_err(wrong_option)?;
         terminal::warn_if_key_is_set();
         let bar = Bar::new();
         let report =
-            freeze_file(context, &self.input, &output, &options.with_progress(bar.observer()))
-                .await?;
+            freeze_files(context, &inputs, &output, &options.with_progress(bar.observer())).await?;
         drop(bar);
-        for warning in report.input.iter().flat_map(|input| &input.warnings) {
-            terminal::note(format_args!("warning: {}", escape(warning)));
-        }
+        report.input.iter().for_each(reading::warn);
         if self.json {
             terminal::print_json(&report)
         } else {
@@ -105,26 +104,8 @@ fn summary(report: &FreezeReport) -> String {
     add("partitions", report.partition_by.clone().unwrap_or_default());
     add("rounded", report.lossy_columns.join(", "));
     add("digest", report.digest.clone());
-    if let Some(input) = &report.input {
-        add("read as", input.format.clone());
-        input.guesses.iter().for_each(|guess| add("guessed", guess.clone()));
-        let dropped = &input.dropped_rows;
-        let counts = [
-            (dropped.title, "title row"),
-            (dropped.blank, "blank line"),
-            (dropped.bare_separators, "bare-separator row"),
-        ];
-        add(
-            "dropped",
-            counts
-                .iter()
-                .filter(|(count, _)| *count > 0)
-                .map(|&(count, noun)| counted(count, noun))
-                .collect::<Vec<_>>()
-                .join(", "),
-        );
-    }
-    let rows: Vec<Vec<String>> = rows.into_iter().map(Vec::from).collect();
+    let mut rows: Vec<Vec<String>> = rows.into_iter().map(Vec::from).collect();
+    rows.extend(report.input.iter().flat_map(reading::describe));
     format!(
         "Froze {} in {:.2} s\n{}",
         escape(&report.path),

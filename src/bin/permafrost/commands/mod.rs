@@ -1,10 +1,13 @@
 //! The subcommands.
 
+mod add;
 mod audit;
 pub mod cluster;
+mod diff;
 mod freeze;
 mod options;
 mod output;
+mod reading;
 mod salvage;
 mod unfreeze;
 mod upkeep;
@@ -24,6 +27,8 @@ pub enum Command {
     Audit(audit::Audit),
     Verify(verify::Verify),
     Salvage(salvage::Salvage),
+    Add(Box<add::Add>),
+    Diff(Box<diff::Diff>),
     Compact(upkeep::Compact),
     Prune(upkeep::Prune),
     Scheduler(cluster::Scheduler),
@@ -69,6 +74,8 @@ pub async fn run(
         Command::Audit(command) => return command.run(context).await,
         Command::Verify(command) => return command.run(context).await,
         Command::Salvage(command) => return command.run(context).await,
+        Command::Add(command) => command.run(context).await?,
+        Command::Diff(command) => return command.run(context).await,
         Command::Compact(command) => command.run(context).await?,
         Command::Prune(command) => command.run(context).await?,
         Command::Scheduler(command) => command.run().await?,

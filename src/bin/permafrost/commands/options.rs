@@ -1,10 +1,10 @@
 //! The flags for writing and for input, which several commands share.
 
-use datafusion_permafrost::{InputOptions, WriteOptions};
+use datafusion_permafrost::{FreezeFileOptions, InputOptions, WriteOptions, parse_column_types};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Archive")]
-pub(super) struct WriteFlags {
+struct WriteFlags {
     /// zstd for quick reads, or lzma2 for the smallest file [default: zstd]
     #[arg(short, long)]
     codec: Option<String>,
@@ -23,9 +23,12 @@ pub(super) struct WriteFlags {
     /// A note to store in the header
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     comment: Option<String>,
-    /// Sets the expiry date that audit reports; nothing is ever deleted
+    /// The days until it expires; only prune deletes what has
     #[arg(long, value_name = "DAYS")]
     retention_days: Option<String>,
+    /// The last day that it must be kept
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    expires: Option<String>,
     /// Force a column's predictor
     #[arg(long, visible_alias = "predictors", value_name = "COLUMN=NAME")]
     predictor: Vec<String>,
@@ -43,7 +46,7 @@ pub(super) struct WriteFlags {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Input (each is detected unless it is given)")]
 pub(super) struct InputFlags {
-    /// csv, json, jsonl, parquet or arrow
+    /// csv, json, jsonl, parquet, arrow, or lines for any file
     #[arg(long, value_name = "FORMAT")]
     input_format: Option<String>,
     /// One character, tab, or none for a single column
@@ -52,7 +55,10 @@ pub(super) struct InputFlags {
     /// One character, or none
     #[arg(long, value_name = "CHAR")]
     quote: Option<String>,
-    /// Such as utf-8, utf-16le or windows-1252
+    /// The character before a quote inside quotes, such as \, or none
+    #[arg(long, value_name = "CHAR")]
+    escape: Option<String>,
+    /// Such as utf-8, utf-16le, windows-1252 or cp850
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
     /// The lines above the header
@@ -79,6 +85,12 @@ pub(super) struct InputFlags {
     /// Keep every column as text
     #[arg(long)]
     all_text: bool,
+    /// Declare types by their SQL names, such as 'total=decimal(12,2),cep=text'
+    #[arg(long, value_name = "COLUMN=TYPE,…")]
+    types: Vec<String>,
+    /// Add a column with the name of each row's file
+    #[arg(long, value_name = "NAME")]
+    source_column: Option<String>,
 }
 
 /// Applies the flags that were given, through the parser that SQL uses too.
@@ -92,15 +104,16 @@ fn apply<T>(
 }
 
 impl WriteFlags {
-    pub(super) fn options(self) -> datafusion_permafrost::Result<WriteOptions> {
+    fn options(self) -> datafusion_permafrost::Result<WriteOptions> {
         let flags = [
             ("codec", self.codec),
             ("level", self.level),
             ("quant", self.quant),
-            ("partition_by", Some(self.partition_by.join(","))),
+            ("partition_by", (!self.partition_by.is_empty()).then(|| self.partition_by.join(","))),
             ("chunk_rows", self.chunk_rows),
             ("comment", self.comment),
             ("retention_days", self.retention_days),
+            ("expires", self.expires),
             ("predictors", Some(self.predictor.join(","))),
             ("read_back", self.read_back),
             ("format_version", self.format_version),
@@ -120,6 +133,8 @@ impl InputFlags {
             ("input_format", self.input_format),
             ("delimiter", self.delimiter),
             ("quote", self.quote),
+            ("escape", self.escape),
+            ("source_column", self.source_column),
             ("encoding", self.encoding),
             ("skip_rows", self.skip_rows),
             ("header", self.header),
@@ -130,6 +145,30 @@ impl InputFlags {
             ("text_columns", self.text_columns),
             ("all_text", self.all_text.then(|| "true".to_owned())),
         ];
-        apply(InputOptions::new(), InputOptions::set, flags)
+        let types = parse_column_types(&self.types.join(","))?;
+        apply(InputOptions::new().with_types(types), InputOptions::set, flags)
+    }
+}
+
+/// All that says how a file is frozen.
+#[derive(Debug, clap::Args)]
+pub(super) struct FreezeFlags {
+    #[command(flatten)]
+    write: WriteFlags,
+    #[command(flatten)]
+    input: InputFlags,
+    /// Take the types, the order of dates and the decimal mark from these archives
+    #[arg(long, value_name = "ARCHIVE")]
+    types_from: Option<String>,
+}
+
+impl FreezeFlags {
+    pub(super) fn options(
+        self,
+        overwrite: bool,
+    ) -> datafusion_permafrost::Result<FreezeFileOptions> {
+        let options = FreezeFileOptions::new(self.write.options()?.with_overwrite(overwrite));
+        let options = options.with_input(self.input.options()?);
+        Ok(self.types_from.into_iter().fold(options, FreezeFileOptions::with_types_from))
     }
 }

@@ -17,6 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   permafrost unfreeze vendas.permafrost -o 2021.parquet --filter-col ano --filter-val 2021
   permafrost unfreeze vendas.permafrost -o - --rows 0-9 --columns id,total
+  permafrost unfreeze vendas.permafrost --excel --delimiter ';' --decimal ,
   permafrost unfreeze archive/ -o large.csv --where 'total > 9000'";
 
 /// Write an archive's rows, in order, to CSV, JSON, Parquet or Arrow
@@ -31,7 +32,7 @@ pub struct Unfreeze {
     /// A .csv, .tsv, .json, .jsonl, .parquet or .arrow file, or - for standard output [default: the input's name with .csv]
     #[arg(short, long)]
     output: Option<String>,
-    /// The output's format, whatever its extension
+    /// The output's format, whatever its extension; lines gives back a file that was frozen as lines
     #[arg(long)]
     format: Option<String>,
     /// Keep the rows where this column has a --filter-val
@@ -55,9 +56,26 @@ pub struct Unfreeze {
     /// In CSV, put ' before text that starts with =, +, - or @, so that it is no formula
     #[arg(long)]
     spreadsheet_safe: bool,
+    /// CSV for Excel: UTF-8 with a byte-order mark, and --spreadsheet-safe
+    #[arg(long)]
+    excel: bool,
+    /// The character between the fields of CSV, or tab
+    #[arg(long, value_name = "CHAR", value_parser = parse_delimiter)]
+    delimiter: Option<u8>,
+    /// The decimal mark in CSV: . or ,
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<char>,
     /// Replace the output if it exists
     #[arg(long)]
     force: bool,
+}
+
+fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        &[byte] => Ok(byte),
+        _ => Err("expected one ASCII character, or tab"),
+    }
 }
 
 fn parse_rows(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
@@ -93,7 +111,10 @@ impl Unfreeze {
         let bar = if shows_rows { Bar::hidden() } else { Bar::new() };
         let mut export = ExportOptions::new()
             .with_overwrite(self.force)
-            .with_spreadsheet_safe(self.spreadsheet_safe);
+            .with_spreadsheet_safe(self.spreadsheet_safe)
+            .with_excel(self.excel);
+        export = self.delimiter.into_iter().fold(export, ExportOptions::with_delimiter);
+        export = self.decimal.into_iter().fold(export, ExportOptions::with_decimal);
         if let Some(format) = &self.format {
             export = export.with_format(format.parse::<ExportFormat>().map_err(wrong_option)?);
         }

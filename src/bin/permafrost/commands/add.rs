@@ -1,0 +1,75 @@
+//! `permafrost add`
+
+use datafusion::prelude::SessionContext;
+use datafusion_permafrost::{AddOptions, AddReport, add};
+
+use super::options::FreezeFlags;
+use super::{reading, wrong_option};
+use crate::progress::Bar;
+use crate::terminal::{self, counted, escape};
+
+const EXAMPLES: &str = "\
+Examples:
+  permafrost add 2021-01.csv --to archive/ --types 'total=decimal(12,2)' --expires 2028-12-31
+  permafrost add export.csv --to s3://bucket/archive/ --source-name 2021-02.csv
+  permafrost add 2021-01.csv --to archive/ --replace";
+
+/// Freeze files into a folder, each once, with the types that the folder has
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Add {
+    /// Files or URLs, or - for standard input. An archive inside the folder is taken in as it is
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<String>,
+    /// The folder, on disk or in a bucket
+    #[arg(long, value_name = "FOLDER")]
+    to: String,
+    /// Record the input under this name instead of its own
+    #[arg(long, value_name = "NAME")]
+    source_name: Option<String>,
+    /// Swap out the rows that came from another file of the same name
+    #[arg(long)]
+    replace: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: FreezeFlags,
+}
+
+impl Add {
+    pub async fn run(self, context: &SessionContext) -> anyhow::Result<()> {
+        let (inputs, bar) = (Vec::from_iter(self.inputs.iter().map(String::as_str)), Bar::new());
+        let freeze = self.flags.options(false).map_err(wrong_option)?.with_progress(bar.observer());
+        let options = AddOptions::new(freeze).with_replace(self.replace);
+        let options = self.source_name.into_iter().fold(options, AddOptions::with_source_name);
+        options.validate(&inputs).map_err(wrong_option)?;
+        terminal::warn_if_key_is_set();
+        let report = add(context, &inputs, &self.to, &options).await?;
+        drop(bar);
+        report.input.iter().for_each(reading::warn);
+        if self.json {
+            terminal::print_json(&report)
+        } else {
+            Ok(terminal::print(describe(&report))?)
+        }
+    }
+}
+
+fn describe(report: &AddReport) -> String {
+    let taken_in = report.taken_in.iter().map(|path| format!("Took in {path} as it is"));
+    let skipped = report.skipped.iter().map(|file| {
+        format!("Skipped a file that was added already: {} holds it as {}", file.path, file.name)
+    });
+    let added = report.added.iter().map(|file| {
+        let verb = if file.replaced { "Replaced" } else { "Added" };
+        format!("{verb} {}: {} in {}", file.name, counted(file.rows, "row"), file.path)
+    });
+    let mut lines = Vec::from_iter(taken_in.chain(skipped).chain(added).map(|line| escape(&line)));
+    lines.extend(report.input.iter().map(|input| terminal::columns(&reading::describe(input))));
+    if lines.is_empty() {
+        "The manifest lists all of these already.".to_owned()
+    } else {
+        lines.join("\n")
+    }
+}
