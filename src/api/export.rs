@@ -1,6 +1,5 @@
 //! Unfreezing into a file of another format.
 
-use std::fmt;
 use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 
@@ -24,23 +23,6 @@ pub struct ExportOptions {
     overwrite: bool,
     csv: CsvOptions,
     observer: Observer,
-    warnings: Warnings,
-}
-
-/// Who is told of what an export could not keep.
-#[derive(Clone)]
-struct Warnings(Arc<dyn Fn(&str) + Send + Sync>);
-
-impl Default for Warnings {
-    fn default() -> Self {
-        Self(Arc::new(|_| {}))
-    }
-}
-
-impl fmt::Debug for Warnings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Warnings")
-    }
 }
 
 impl ExportOptions {
@@ -82,12 +64,6 @@ impl ExportOptions {
     /// The decimal mark of numbers in CSV: `.` or `,`.
     pub fn with_decimal(mut self, mark: char) -> Self {
         self.csv.decimal = Some(mark);
-        self
-    }
-
-    /// Calls `warn` with a sentence for each thing that the output could not keep.
-    pub fn with_warnings(mut self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.warnings = Warnings(Arc::new(warn));
         self
     }
 
@@ -149,7 +125,7 @@ pub async fn unfreeze_to(
             && would_mislabel(ctx, input, &schema, planned.rows).await?
         {
             schema = Arc::new(RowLabels::removed_from(&schema));
-            options.warnings.0(
+            log::warn!(
                 "the pandas index is left out: this archive holds it only as a range of \
                  positions, which these rows no longer have",
             );
@@ -165,7 +141,7 @@ pub async fn unfreeze_to(
         let mut warnings = Vec::new();
         let (bytes, warnings) =
             blocking(move || Ok((encoder.finish(&mut warnings)?, warnings))).await?;
-        warnings.iter().for_each(|warning| options.warnings.0(warning));
+        warnings.iter().for_each(|warning| log::warn!("{warning}"));
         emit(&mut file, bytes).await.map(|()| rows)
     };
     let outcome = copy.await;
