@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
-use permafrost_core::internal::{Archive, ErrorExt, Inspection, Listed, Location, OptionName};
+use permafrost_core::internal::{
+    Archive, ErrorExt, Inspection, Listed, Location, OptionName, Survey,
+};
 use permafrost_core::{Audit, Error, ReadOptions, Result, SalvageReport, VerifyReport, internal};
 
 use super::progress::Observer;
 use super::{Progress, Stage, check_distinct};
-use crate::sql::{environment, list_some, open, open_all, open_each, place, read_options};
+use crate::sql::{environment, list_some, open, open_all, open_each, place, read_options, survey};
 
 /// Reads the header and index of one archive. No chunk is decompressed, and no key is needed.
 ///
@@ -35,9 +37,9 @@ pub async fn audit_all(ctx: &SessionContext, location: &str) -> Result<Vec<Audit
 
 /// Like [`audit_all`], but a file that cannot be opened gives its error in its place.
 pub async fn audit_each(ctx: &SessionContext, location: &str) -> Result<Vec<Result<Audit>>> {
-    let listed = list_some(&ctx.runtime_env(), &Location::parse(location)?).await?;
-    let opened = open_each(&ctx.runtime_env(), &listed).await;
-    Ok(opened.into_iter().map(|archive| Ok(archive?.audit())).collect())
+    let Survey { listed, faults } = survey(&ctx.runtime_env(), &Location::parse(location)?).await?;
+    let opened = open_each(&ctx.runtime_env(), &listed).await.into_iter();
+    Ok(opened.map(|archive| Ok(archive?.audit())).chain(faults.into_iter().map(Err)).collect())
 }
 
 async fn only_file(ctx: &SessionContext, path: &str) -> Result<Listed> {
@@ -121,28 +123,19 @@ pub async fn verify(
     options: &VerifyOptions,
 ) -> Result<Vec<VerifyReport>> {
     options.validate()?;
-    let listed = match &options.expected_digest {
-        Some(_) => vec![only_file(ctx, location).await?],
-        None => list_some(&ctx.runtime_env(), &Location::parse(location)?).await?,
+    let found = match &options.expected_digest {
+        Some(_) => Survey { listed: vec![only_file(ctx, location).await?], faults: Vec::new() },
+        None => survey(&ctx.runtime_env(), &Location::parse(location)?).await?,
     };
-    let read = read_options(ctx.copied_config().options(), &options.read);
-    let (total, mut done) = (listed.iter().map(|file| file.object.meta.size).sum(), 0);
-    let mut reports = Vec::new();
-    for Listed { object, .. } in listed {
-        let observer = options.observer.clone();
-        let progress = Arc::new(move |position| {
-            observer.report(Stage::Verifying, done + position, Some(total))
-        });
-        let inspection = Inspection {
-            deep: options.deep,
-            expected_digest: options.expected_digest.clone(),
-            read: read.clone(),
-            progress,
-        };
-        reports.push(internal::verify(&object, inspection).await);
-        done += object.meta.size;
-    }
-    Ok(reports)
+    let total = found.listed.iter().map(|file| file.object.meta.size).sum();
+    let observer = options.observer.clone();
+    let inspection = Inspection {
+        deep: options.deep,
+        expected_digest: options.expected_digest.clone(),
+        read: read_options(ctx.copied_config().options(), &options.read),
+        progress: Arc::new(move |done| observer.report(Stage::Verifying, done, Some(total))),
+    };
+    Ok(internal::verify_all(found, inspection).await)
 }
 
 /// The options of [`salvage`].

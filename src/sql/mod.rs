@@ -25,7 +25,7 @@ use permafrost_core::Result;
 pub use stores::{StoresFromEnvironment, register_store};
 #[cfg(feature = "ballista")]
 pub(crate) use stores::{connect as connect_store, store_for};
-pub(crate) use stores::{list, list_some, open, open_all, open_each, place};
+pub(crate) use stores::{list, list_some, open, open_all, open_each, place, survey};
 pub use table::PermafrostTable;
 pub use types::parse_column_types;
 use wait::wait_for;

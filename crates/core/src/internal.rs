@@ -9,7 +9,7 @@ pub use crate::archive::write::{
 };
 pub use crate::archive::{
     Archive, Budget, FolderKey, Inspection, Listed, Location, Object, Output, Place, Reservation,
-    Scratch, TemporaryFile, UploadCondition, Workers, blocking, salvage, verify,
+    Scratch, TemporaryFile, UploadCondition, Workers, blocking, salvage, verify, verify_all,
 };
 pub use crate::compacted::{compacted, compacted_array};
 pub use crate::diff::diff;

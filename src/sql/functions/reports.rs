@@ -12,12 +12,12 @@ use datafusion::common::ScalarValue;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use permafrost_core::internal::{Archive, Inspection, Location, verify};
+use permafrost_core::internal::{Archive, Inspection, Location, verify_all};
 use permafrost_core::{ReadOptions, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{literals, text, wrong_usage};
-use crate::sql::{list_some, open_all, read_options};
+use crate::sql::{list_some, open_all, read_options, survey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Report {
@@ -140,7 +140,6 @@ fn in_file<'a, T>(path: &'a str, rows: &'a [T]) -> Vec<InFile<'a, T>> {
 
 impl ReportTable {
     async fn rows(&self, state: &dyn Session) -> Result<Vec<arrow::array::RecordBatch>> {
-        let listed = list_some(state.runtime_env(), &self.location).await?;
         let mut decoder = ReaderBuilder::new(self.report.schema()).build_decoder()?;
         if self.report == Report::Verify {
             let read = read_options(state.config_options(), &ReadOptions::new());
@@ -150,11 +149,11 @@ impl ReportTable {
                 read,
                 progress: Arc::new(|_| ()),
             };
-            for file in &listed {
-                let report = verify(&file.object, inspection.clone()).await;
-                decoder.serialize(&[report])?;
-            }
+            decoder.serialize(
+                &verify_all(survey(state.runtime_env(), &self.location).await?, inspection).await,
+            )?;
         } else {
+            let listed = list_some(state.runtime_env(), &self.location).await?;
             for audit in open_all(state.runtime_env(), &listed).await?.iter().map(Archive::audit) {
                 match self.report {
                     Report::Chunks => {

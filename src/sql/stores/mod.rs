@@ -21,7 +21,7 @@ pub(crate) use download::download;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStore;
-use permafrost_core::internal::{Archive, ErrorExt, Listed, Location, Place};
+use permafrost_core::internal::{Archive, ErrorExt, Listed, Location, Place, Survey};
 use permafrost_core::{Error, ErrorKind, Result};
 use url::Url;
 
@@ -50,12 +50,18 @@ pub(crate) async fn list(runtime: &RuntimeEnv, location: &Location) -> Result<Ve
 
 /// Like [`list`], but finding nothing is an error.
 pub(crate) async fn list_some(runtime: &RuntimeEnv, location: &Location) -> Result<Vec<Listed>> {
-    let listed = list(runtime, location).await?;
-    if listed.is_empty() {
+    let Survey { listed, faults } = survey(runtime, location).await?;
+    faults.into_iter().next().map_or(Ok(listed), Err)
+}
+
+/// Like [`list_some`], but it goes on where a folder differs from its manifest.
+pub(crate) async fn survey(runtime: &RuntimeEnv, location: &Location) -> Result<Survey> {
+    let survey = location.survey(&store_for(runtime, &location.store_url)?).await?;
+    if survey.listed.is_empty() && survey.faults.is_empty() {
         return Err(Error::new(ErrorKind::NotFound, "no .permafrost or .pf file was found here")
             .in_file(location));
     }
-    Ok(listed)
+    Ok(survey)
 }
 
 pub(crate) async fn open_all(runtime: &RuntimeEnv, listed: &[Listed]) -> Result<Vec<Archive>> {

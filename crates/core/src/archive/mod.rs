@@ -19,6 +19,7 @@ mod salvage;
 mod scratch;
 mod store_error;
 mod verify;
+mod verify_all;
 mod workers;
 pub mod write;
 
@@ -34,4 +35,5 @@ pub use place::Place;
 pub use salvage::{SalvageReport, salvage};
 pub use scratch::{Scratch, TemporaryFile};
 pub use verify::{Damage, Inspection, VerifyReport, verify};
+pub use verify_all::verify_all;
 pub use workers::{Workers, blocking};

@@ -54,6 +54,20 @@ pub struct Damage {
     pub message: String,
 }
 
+impl VerifyReport {
+    pub(super) fn unchecked(path: &str, bytes: u64, deep: bool) -> Self {
+        Self {
+            path: path.to_owned(),
+            ok: false,
+            digest: None,
+            n_chunks: None,
+            bytes,
+            deep,
+            damage: Vec::new(),
+        }
+    }
+}
+
 impl From<&Error> for Damage {
     fn from(error: &Error) -> Self {
         let layer = error.layer().filter(|_| error.is_fault_of_file());
@@ -76,16 +90,7 @@ pub struct Inspection {
 
 /// Never fails: a file that cannot be checked is reported as not ok, so that the next one is.
 pub async fn verify(object: &Object, inspection: Inspection) -> VerifyReport {
-    let (path, bytes, deep) = (object.name.clone(), object.meta.size, inspection.deep);
-    let empty = VerifyReport {
-        path,
-        ok: false,
-        digest: None,
-        n_chunks: None,
-        bytes,
-        deep,
-        damage: Vec::new(),
-    };
+    let empty = VerifyReport::unchecked(&object.name, object.meta.size, inspection.deep);
     let mut report = empty.clone();
     let checked = object.read_through(move |fetch| {
         if let Err(error) = check_file(&mut report, &inspection, fetch) {
