@@ -1,4 +1,5 @@
-//! `permafrost_audit`, `permafrost_chunks`, `permafrost_columns` and `permafrost_verify`.
+//! `permafrost_audit`, `permafrost_chunks`, `permafrost_columns`, `permafrost_sources` and
+//! `permafrost_verify`.
 //!
 //! Their rows are the Rust reports, serialised, so the names are those of `--json`.
 
@@ -24,17 +25,20 @@ pub(crate) enum Report {
     Audit,
     Chunks,
     Columns,
+    Sources,
     Verify,
 }
 
 impl Report {
-    pub(super) const ALL: [Self; 4] = [Self::Audit, Self::Chunks, Self::Columns, Self::Verify];
+    pub(super) const ALL: [Self; 5] =
+        [Self::Sources, Self::Audit, Self::Chunks, Self::Columns, Self::Verify];
 
     pub(super) fn function_name(self) -> &'static str {
         match self {
             Self::Audit => "permafrost_audit",
             Self::Chunks => "permafrost_chunks",
             Self::Columns => "permafrost_columns",
+            Self::Sources => "permafrost_sources",
             Self::Verify => "permafrost_verify",
         }
     }
@@ -58,22 +62,27 @@ impl Report {
             ("depends_on", list(Utf8)), ("stored_bytes", Int64), ("share_pct", Float64), ("null_count", Int64),
             ("lossy", Boolean), ("error_bound", record(&[("relative", Float64), ("absolute", Float64), ("seconds", Int64)])),
         ];
-        let by_name = Field::new_map(
-            "",
-            "entries",
-            Field::new("key", Utf8, false),
-            Field::new("value", record(&column), true),
-            false,
-            true,
-        );
+        let by_name = |value: DataType| {
+            let (key, value) = (Field::new("key", Utf8, false), Field::new("value", value, true));
+            Field::new_map("", "entries", key, value, false, true).data_type().clone()
+        };
+        #[rustfmt::skip]
+        let source = [
+            ("name", Utf8), ("bytes", Int64), ("rows", Int64), ("sha256", Utf8), ("settings", by_name(Utf8)),
+            ("complete", Boolean),
+        ];
+        let deletion = record(&[("at", moment.clone()), ("rows", Int64)]);
+        let lost_rows = list(record(&[("row_start", Int64), ("row_end", Int64)]));
+        let loss = record(&[("at", moment.clone()), ("rows", Int64), ("ranges", lost_rows)]);
         #[rustfmt::skip]
         let audit = [
             ("version", Utf8), ("codec", Utf8), ("quant", Int64), ("freeze_date", moment.clone()), ("orig_rows", Int64),
             ("n_chunks", Int64), ("chunk_rows", Int64), ("file_size_mb", Float64), ("file_bytes", Int64),
             ("original_mb", Float64), ("ratio", Float64), ("columns", list(Utf8)),
-            ("col_predictors", by_name.data_type().clone()), ("partition_col", Utf8), ("partition_cols", list(Utf8)),
+            ("col_predictors", by_name(record(&column))), ("partition_col", Utf8), ("partition_cols", list(Utf8)),
             ("partition_keys", list(Utf8)), ("comment", Utf8), ("retention_days", Int64), ("expires_at", moment),
             ("encrypted", Boolean), ("writer", Utf8), ("digest", Utf8), ("index_entries", list(record(&chunk))),
+            ("sources", list(record(&source))), ("deletions", list(deletion)), ("losses", list(loss)),
         ];
         #[rustfmt::skip]
         let damage = record(&[
@@ -92,6 +101,7 @@ impl Report {
             Self::Audit => &audit,
             Self::Chunks => &chunk,
             Self::Columns => &column,
+            Self::Sources => &source,
             Self::Verify => &verdict,
         };
         Arc::new(Schema::new(fields(&[&[("path", Utf8)], own].concat())))
@@ -162,6 +172,7 @@ impl ReportTable {
                     Report::Columns => {
                         decoder.serialize(&in_file(&audit.path, &audit.col_predictors))?
                     }
+                    Report::Sources => decoder.serialize(&in_file(&audit.path, &audit.sources))?,
                     Report::Audit | Report::Verify => decoder.serialize(&[audit])?,
                 }
             }

@@ -39,8 +39,13 @@ impl Audit {
             [Err(error)] if error.path() == Some(&self.input) => return Err(error.clone().into()),
             _ if self.json => terminal::print_json(&Vec::from_iter(outcomes.iter().map(to_json))),
             _ => {
-                let reports = outcomes.iter().flatten().map(|audit| report(audit, self.chunks));
-                terminal::print(Vec::from_iter(reports).join("\n\n")).map_err(Into::into)
+                let audits = Vec::from_iter(outcomes.iter().flatten());
+                let mut parts =
+                    Vec::from_iter(audits.iter().map(|audit| report(audit, self.chunks)));
+                parts.extend(
+                    audits.iter().any(|audit| audit.path != self.input).then(|| totals(&audits)),
+                );
+                terminal::print(parts.join("\n\n")).map_err(Into::into)
             }
         };
         for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
@@ -55,6 +60,37 @@ fn to_json(outcome: &datafusion_permafrost::Result<datafusion_permafrost::Audit>
         Ok(audit) => json!(audit),
         Err(error) => json!({ "path": error.path(), "error": error.to_string() }),
     }
+}
+
+fn totals(audits: &[&datafusion_permafrost::Audit]) -> String {
+    let rows: u64 = audits.iter().map(|audit| audit.orig_rows).sum();
+    let stored: u64 = audits.iter().map(|audit| audit.file_bytes).sum();
+    let ratio = audits.iter().map(|audit| audit.original_mb * 1e6).sum::<f64>() / stored as f64;
+    // Dates in RFC 3339 sort as their text does.
+    let next_expiry = audits.iter().filter_map(|audit| audit.expires_at.as_deref()).min();
+    format!(
+        "Total: {}, {}, {}, ratio {ratio:.2}; next expiry {}",
+        counted(audits.len(), "file"),
+        counted(rows, "row"),
+        bytes(stored),
+        next_expiry.unwrap_or("never")
+    )
+}
+
+fn provenance(audit: &datafusion_permafrost::Audit) -> impl Iterator<Item = Vec<String>> {
+    let sources = audit.sources.iter().map(|source| {
+        let (rows, size) = (counted(source.rows, "row"), bytes(source.bytes));
+        let doubt = if source.complete { "" } else { ", partly lost" };
+        ("source", format!("{} ({rows}, {size}{doubt}) {}", source.name, source.sha256))
+    });
+    let deletions = audit.deletions.iter().map(|deletion| {
+        ("erased", format!("{} on {}", counted(deletion.rows, "row"), deletion.at))
+    });
+    let losses = audit.losses.iter().map(|loss| {
+        let rows = loss.rows.map_or_else(|| "some rows".to_owned(), |rows| counted(rows, "row"));
+        ("lost", format!("{rows}, in a salvage on {}", loss.at))
+    });
+    sources.chain(deletions).chain(losses).map(|(label, text)| vec![label.to_owned(), text])
 }
 
 fn report(audit: &datafusion_permafrost::Audit, lists_chunks: bool) -> String {
@@ -94,8 +130,11 @@ fn report(audit: &datafusion_permafrost::Audit, lists_chunks: bool) -> String {
         ("comment", Some(audit.comment.clone()).filter(|comment| !comment.is_empty())),
         ("digest", Some(audit.digest.clone())),
     ];
-    let facts: Vec<_> =
-        facts.into_iter().filter_map(|(label, text)| Some(vec![label.to_owned(), text?])).collect();
+    let facts: Vec<_> = facts
+        .into_iter()
+        .filter_map(|(label, text)| Some(vec![label.to_owned(), text?]))
+        .chain(provenance(audit))
+        .collect();
     let table = |titles: &[&str], rows: Vec<Vec<String>>| {
         columns(&[vec![titles.iter().map(ToString::to_string).collect()], rows].concat())
     };
