@@ -19,6 +19,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::sql::copy::FormatFactory;
+use datafusion_proto_common::protobuf_common as wire;
 
 type Factory = Arc<dyn FileFormatFactory>;
 type Options = HashMap<String, String>;
@@ -65,18 +66,18 @@ fn settings(format: &dyn FileFormat) -> Result<Settings> {
         let own = CsvWriterOptions::try_from(csv.options())?;
         settings = Settings {
             meant: format!("{own:?}"),
-            sent: protobuf::CsvWriterOptions::try_from(&own)?.encode_to_vec(),
+            sent: wire::CsvWriterOptions::try_from(&own)?.encode_to_vec(),
         };
     } else if let Some(json) = format.downcast_ref::<JsonFormat>() {
         let own = JsonWriterOptions::try_from(json.options())?;
         settings = Settings {
             meant: format!("{own:?}"),
-            sent: protobuf::JsonWriterOptions::try_from(&own)?.encode_to_vec(),
+            sent: wire::JsonWriterOptions::try_from(&own)?.encode_to_vec(),
         };
     } else if let Some(own) = format.downcast_ref::<ParquetFormat>().map(ParquetFormat::options) {
         settings = Settings {
             meant: format!("{own:?}"),
-            sent: protobuf::TableParquetOptions::try_from(own)?.encode_to_vec(),
+            sent: wire::TableParquetOptions::try_from(own)?.encode_to_vec(),
         };
     }
     Ok(settings)
