@@ -34,3 +34,9 @@ pub const MAX_NESTING: usize = 32;
 pub const MAX_REFERENCES: usize = 3;
 /// Bytes of a folder's manifest, which is about 700,000 files.
 pub const MAX_MANIFEST_BYTES: usize = 256 << 20;
+/// Parity as a percentage of what it covers.
+pub const MAX_PARITY_PERCENT: u32 = 50;
+/// Bytes of a span that has parity of its own.
+pub const MAX_SPAN_BYTES: usize = 1 << 30;
+/// Data shards in a span.
+pub const MAX_SPAN_SHARDS: usize = 1 << 19;

@@ -61,6 +61,8 @@ pub struct Audit {
     pub expires_at: Option<String>,
     /// Whether its chunks need a key.
     pub encrypted: bool,
+    /// The parity that was asked for, as a percentage; 0 is none.
+    pub parity_pct: u32,
     /// The program that wrote it, if it says.
     pub writer: Option<String>,
     /// The fingerprint: a SHA-256 that covers every byte.
@@ -181,6 +183,7 @@ impl Audit {
             retention_days: header.retention_days,
             expires_at: header.expiry().and_then(date),
             encrypted: header.encrypted,
+            parity_pct: header.parity_pct,
             writer: header.writer.clone(),
             digest: hex::encode(description.digest),
             index_entries,

@@ -46,6 +46,8 @@ pub struct Header {
     pub expires: Option<NaiveDate>,
     pub provenance: Arc<Provenance>,
     pub encrypted: bool,
+    /// The parity that was asked for, as a percentage.
+    pub parity_pct: u32,
     /// Bytes in the file, with the digest.
     pub length: u64,
     pub digest: Digest,
@@ -72,6 +74,8 @@ pub struct Description {
     pub digest: Digest,
     /// In format 2, the index as it is stored, for copying a chunk's entries to another file.
     pub stored_index: Box<[u8]>,
+    /// The bytes of header, index and trailer that had to be rebuilt from parity.
+    pub bytes_repaired: u64,
 }
 
 #[derive(Clone, Debug)]

@@ -162,6 +162,14 @@ impl Header {
         matches!(self.details, VersionDetails::V2 { .. })
     }
 
+    /// What tells this archive from every other, and is the same in its copies.
+    pub fn identity(&self) -> v2::FileId {
+        match self.details {
+            VersionDetails::V1(_) => std::array::from_fn(|place| self.digest[place]),
+            VersionDetails::V2 { file_id } => file_id,
+        }
+    }
+
     /// Checks that the chunks can be read at all, and with the key that `load_key` gives.
     pub fn access(
         &self,

@@ -1,8 +1,9 @@
 //! The options under which rows that are written again keep what their archives said of them.
 
+use super::write::DEFAULT_PARITY_PERCENT;
 use super::{FormatVersion, WriteOptions};
 use crate::format::{Header, RowHistory};
-use crate::limits::MAX_CHUNK_ROWS;
+use crate::limits::{MAX_CHUNK_ROWS, MAX_PARITY_PERCENT};
 
 /// The options that were set, where their values cannot tell that from the default.
 #[derive(Clone, Copy, Debug, Default, Eq)]
@@ -47,6 +48,7 @@ pub fn inheriting(
     } else if !given.expiry && options.expires.is_none() {
         inherit_expiry(&mut options, headers, history);
     }
+    inherit_parity(&mut options, headers);
     let is_version_open = !given.format_version && options.format_version == FormatVersion::V2_1;
     if is_version_open && agreed(headers, |header| header.version) == Some((2, 0)) {
         // An option that only 2.1 has is a wish for that version.
@@ -80,6 +82,19 @@ fn inherit_layout(options: &mut WriteOptions, headers: &[&Header]) {
     if same.validate().is_ok() {
         *options = same;
     }
+}
+
+/// No rows end up with less parity than they had. A version without any did not choose that.
+fn inherit_parity(options: &mut WriteOptions, headers: &[&Header]) {
+    let could_choose = |header: &&Header| header.version >= (2, 1);
+    if options.format_version < FormatVersion::V2_1 || !headers.iter().any(could_choose) {
+        return;
+    }
+    let percents = headers.iter().map(|header| match could_choose(header) {
+        true => header.parity_pct.min(MAX_PARITY_PERCENT),
+        false => DEFAULT_PARITY_PERCENT,
+    });
+    options.parity = options.parity.or(percents.max());
 }
 
 /// The last of them to expire speaks for all, and one that never does for ever.

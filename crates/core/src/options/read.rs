@@ -46,13 +46,14 @@ impl fmt::Debug for Key {
 pub struct ReadOptions {
     verify: Option<bool>,
     pruning: Option<bool>,
+    repair: Option<bool>,
     key_file: Option<PathBuf>,
     #[serde(skip)]
     key: Option<Key>,
 }
 
 impl ReadOptions {
-    /// The defaults: verify every block, prune, and take a key from `PERMAFROST_KEY`.
+    /// The defaults: verify every block, repair, prune, and take a key from `PERMAFROST_KEY`.
     pub fn new() -> Self {
         Self::default()
     }
@@ -66,6 +67,13 @@ impl ReadOptions {
     /// Whether to skip chunks whose bounds rule out a match.
     pub fn with_pruning(mut self, pruning: bool) -> Self {
         self.pruning = Some(pruning);
+        self
+    }
+
+    /// Whether to rebuild damaged bytes from the file's parity. That happens in memory, and warns
+    /// through the `log` crate. The file is never changed.
+    pub fn with_repair(mut self, repair: bool) -> Self {
+        self.repair = Some(repair);
         self
     }
 
@@ -86,6 +94,7 @@ impl ReadOptions {
         Ok(match name {
             "verify" => self.with_verify(parse_bool(name, value)?),
             "pruning" => self.with_pruning(parse_bool(name, value)?),
+            "repair" => self.with_repair(parse_bool(name, value)?),
             "key_file" => self.with_key_file(value),
             _ => return Err(unknown_option(name, Self::NAMES.iter().copied())),
         })
@@ -114,12 +123,13 @@ impl ReadOptions {
 /// What the workspace's crates read from [`ReadOptions`].
 pub trait ReadOptionsExt {
     /// The names that [`ReadOptions::set`] takes.
-    const NAMES: &[&str] = &["verify", "pruning", "key_file"];
+    const NAMES: &[&str] = &["verify", "pruning", "key_file", "repair"];
 
     /// Fills what is not set from `fallback`.
     fn or(&self, fallback: &Self) -> Self;
     fn verifies(&self) -> bool;
     fn prunes(&self) -> bool;
+    fn repairs(&self) -> bool;
     fn key_file(&self) -> Option<&Path>;
 }
 
@@ -128,6 +138,7 @@ impl ReadOptionsExt for ReadOptions {
         Self {
             verify: self.verify.or(fallback.verify),
             pruning: self.pruning.or(fallback.pruning),
+            repair: self.repair.or(fallback.repair),
             key_file: self.key_file.clone().or_else(|| fallback.key_file.clone()),
             key: self.key.clone().or_else(|| fallback.key.clone()),
         }
@@ -139,6 +150,10 @@ impl ReadOptionsExt for ReadOptions {
 
     fn prunes(&self) -> bool {
         self.pruning.unwrap_or(true)
+    }
+
+    fn repairs(&self) -> bool {
+        self.repair.unwrap_or(true)
     }
 
     fn key_file(&self) -> Option<&Path> {

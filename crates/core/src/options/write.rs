@@ -11,7 +11,9 @@ use super::{
     unknown_option,
 };
 use crate::error::{Error, ErrorExt, OptionName, Result};
-use crate::limits::MAX_CHUNK_ROWS;
+use crate::limits::{MAX_CHUNK_ROWS, MAX_PARITY_PERCENT};
+
+pub(super) const DEFAULT_PARITY_PERCENT: u32 = 2;
 
 /// How an archive is written: the `OPTIONS` of `COPY`, and the flags of `permafrost freeze`.
 ///
@@ -29,6 +31,7 @@ pub struct WriteOptions {
     pub(super) codec: Option<Codec>,
     pub(super) level: Option<u32>,
     pub(super) chunk_rows: Option<usize>,
+    pub(super) parity: Option<u32>,
     pub(crate) quant: Quant,
     pub(crate) partition_by: Vec<String>,
     pub(crate) comment: String,
@@ -49,6 +52,7 @@ impl Default for WriteOptions {
             codec: None,
             level: None,
             chunk_rows: None,
+            parity: None,
             quant: Quant::None,
             partition_by: Vec::new(),
             comment: String::new(),
@@ -64,7 +68,7 @@ impl Default for WriteOptions {
 }
 
 impl WriteOptions {
-    /// The defaults: format 2.1, zstd level 19, exact, and read back before it is written.
+    /// The defaults: format 2.1, zstd level 19, 2% parity, exact, and read back before it is written.
     pub fn new() -> Self {
         Self::default()
     }
@@ -97,6 +101,13 @@ impl WriteOptions {
     /// The most rows in a chunk. Format 2 defaults to 65,536 and format 1 to 10,000.
     pub fn with_chunk_rows(mut self, rows: usize) -> Self {
         self.chunk_rows = Some(rows);
+        self
+    }
+
+    /// The parity from which damage is repaired, as a percentage of the file: 0 to 50. It defaults
+    /// to 2 in format 2.1, and older formats have none.
+    pub fn with_parity(mut self, percent: u32) -> Self {
+        self.parity = Some(percent);
         self
     }
 
@@ -155,6 +166,7 @@ impl WriteOptions {
             "quant" => self.with_quant(value.parse()?),
             "partition_by" => self.with_partition_by(parse_column_names(value)?),
             "chunk_rows" => self.with_chunk_rows(parse_number(name, value)?),
+            "parity" => self.with_parity(parse_number(name, value)?),
             "comment" => self.with_comment(value),
             "retention_days" => self.with_retention_days(parse_number(name, value)?),
             "expires" => self.with_expires(value.trim()),
@@ -205,6 +217,15 @@ impl WriteOptions {
                 )));
             }
         }
+        if self.parity() > MAX_PARITY_PERCENT {
+            let option = OptionName("parity");
+            return Err(Error::option(format!(
+                "{option} must be 0 to {MAX_PARITY_PERCENT} percent"
+            )));
+        }
+        if self.parity() > 0 {
+            self.require_version("parity", FormatVersion::V2_1)?;
+        }
         for (position, name) in self.partition_by.iter().enumerate() {
             if self.partition_by[..position].contains(name) {
                 return Err(Error::option(format!(
@@ -221,6 +242,11 @@ impl WriteOptions {
             FormatVersion::V1 => Codec::Lzma2,
             FormatVersion::V2 | FormatVersion::V2_1 => Codec::Zstd,
         })
+    }
+
+    pub(crate) fn parity(&self) -> u32 {
+        let has_parity = self.format_version >= FormatVersion::V2_1;
+        self.parity.unwrap_or(if has_parity { DEFAULT_PARITY_PERCENT } else { 0 })
     }
 
     pub(crate) fn level(&self) -> u32 {
@@ -253,6 +279,7 @@ pub trait WriteOptionsExt {
         "predictors",
         "read_back",
         "format_version",
+        "parity",
     ];
 
     /// Refuses `option`, which was asked for, if the version to write is older than `least`.

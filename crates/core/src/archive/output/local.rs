@@ -96,6 +96,10 @@ impl LocalFile {
         Ok(Self { file, staged: Some(staged), target, overwrite, new_folders })
     }
 
+    pub(super) fn reopen(&self) -> Option<File> {
+        File::open(self.staged.as_ref()?).ok()
+    }
+
     pub(super) fn write(mut self, bytes: &[u8]) -> Result<Self> {
         self.file.write_all(bytes)?;
         Ok(self)

@@ -60,6 +60,14 @@ impl Output {
         if is_special { Ok(()) } else { Self::create(place, overwrite).await.map(drop) }
     }
 
+    /// Opens what has been written, and will be, for reading. Only a local file allows that.
+    pub(super) fn reopen(&self) -> Option<std::fs::File> {
+        match &self.target {
+            Target::Local(file) => file.as_ref()?.reopen(),
+            Target::Remote(_) => None,
+        }
+    }
+
     pub fn written(&self) -> u64 {
         self.written
     }

@@ -11,6 +11,7 @@ use super::Environment;
 use super::batches::halves;
 use super::chunker::Pieces;
 use super::file::Settings;
+use super::parity::ParityWriter;
 use super::pipeline::Pipeline;
 use crate::archive::{Output, blocking};
 use crate::encoding::{Column, Plan, PlanSchedule};
@@ -24,6 +25,7 @@ const MAX_KEY_CHARACTERS: usize = 100;
 pub(super) struct Writer {
     settings: Arc<Settings>,
     framer: Framer,
+    parity: ParityWriter,
     /// Written with the first chunk, so that nothing is sent before there is something to say.
     unsent: Vec<u8>,
     pipeline: Pipeline<Vec<Chunk>>,
@@ -49,9 +51,11 @@ impl Writer {
     pub(super) fn new(environment: &Environment, settings: Arc<Settings>) -> Result<Self> {
         let (framer, unsent) = Framer::new(&settings.schema, &settings.options, &settings.history)?;
         let (pipeline, plan) = (Pipeline::new(environment), Arc::default());
+        let parity = ParityWriter::new(environment, settings.options.parity() > 0);
         Ok(Self {
             settings,
             framer,
+            parity,
             unsent,
             pipeline,
             plan,
@@ -99,9 +103,12 @@ impl Writer {
 
     async fn write(&mut self, chunks: Vec<Chunk>, output: &mut Output) -> Result<()> {
         for Chunk { encoded, key, csv_bytes } in chunks {
+            if let Some(span) = self.framer.end_span_before(&encoded, self.parity.span_limit()) {
+                self.parity.end_span(span, &mut self.framer, output).await?;
+            }
             let mut bytes = self.framer.chunk(&encoded, key, csv_bytes)?;
             bytes.splice(..0, self.unsent.drain(..));
-            output.write(bytes).await?;
+            self.parity.write(bytes, output).await?;
         }
         Ok(())
     }
@@ -110,10 +117,16 @@ impl Writer {
         while let Some(chunks) = self.pipeline.pop().await? {
             self.write(chunks, output).await?;
         }
-        let (framer, names_bytes) =
-            (self.framer, self.settings.csv_size.of_header(&self.settings.schema));
-        let (bytes, description) = blocking(move || framer.finish(names_bytes)).await?;
-        output.write([self.unsent, bytes].concat()).await?;
+        let names_bytes = self.settings.csv_size.of_header(&self.settings.schema);
+        let mut framer = self.framer;
+        let ((bytes, last_span), mut framer) =
+            blocking(move || Ok((framer.end_rows(names_bytes)?, framer))).await?;
+        self.parity.write([self.unsent, bytes].concat(), output).await?;
+        if let Some(span) = last_span {
+            self.parity.end_span(span, &mut framer, output).await?;
+        }
+        let (bytes, description) = blocking(move || framer.finish()).await?;
+        output.write(bytes).await?;
         Ok(description)
     }
 }

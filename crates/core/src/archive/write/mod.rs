@@ -9,6 +9,7 @@ mod format1;
 mod format2;
 mod group;
 mod merge;
+mod parity;
 mod pipeline;
 mod release;
 pub(super) mod rewrite;
@@ -36,6 +37,7 @@ use super::{Budget, Location, Output, Place, Scratch};
 use crate::encoding::{check_forced, quant};
 use crate::error::{Error, ErrorExt, Result};
 use crate::format::RowHistory;
+use crate::format::v2::parity::WRITTEN_SPAN_BYTES;
 use crate::options::{FormatVersion, WriteOptions, column_index};
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -53,6 +55,8 @@ pub struct Environment {
     pub scratch: Scratch,
     workers: Workers,
     csv_size: Arc<dyn CsvSize>,
+    /// The most bytes that share their parity. Tests lower it.
+    pub span_bytes: u64,
     /// Told of each batch of rows that goes to the encoder.
     pub on_rows: Arc<dyn Fn(usize) + Send + Sync>,
 }
@@ -69,6 +73,7 @@ impl Environment {
             scratch,
             workers: Workers::new(threads)?,
             csv_size,
+            span_bytes: WRITTEN_SPAN_BYTES,
             on_rows: Arc::new(|_| ()),
         })
     }

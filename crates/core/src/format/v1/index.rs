@@ -147,6 +147,7 @@ pub(in crate::format) fn parse_index(
         original_bytes: settings.original_bytes,
         digest,
         stored_index: Box::default(),
+        bytes_repaired: 0,
     })
 }
 

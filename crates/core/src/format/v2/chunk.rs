@@ -152,6 +152,12 @@ pub(super) struct EncodedBlock {
 }
 
 impl EncodedChunk {
+    /// The length of its frame.
+    pub(super) fn frame_bytes(&self) -> u64 {
+        let blocks = self.blocks.iter().map(|encoded| encoded.block.bytes.len() as u64);
+        blocks_offset(self.blocks.len()) + blocks.sum::<u64>()
+    }
+
     /// Encodes `columns`, which were prepared from `batch`, in parallel.
     pub fn new(
         batch: &RecordBatch,

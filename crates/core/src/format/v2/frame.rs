@@ -9,6 +9,9 @@ pub(super) const MARKER: &[u8; 4] = b"\xf5PFR";
 pub(super) const CHUNK: u8 = 1;
 pub(super) const SPARE_HEADER: u8 = 2;
 pub(super) const INDEX: u8 = 3;
+pub(super) const CHECKSUMS: u8 = 4;
+pub(super) const PARITY: u8 = 5;
+pub(super) const SPARE_INDEX: u8 = 6;
 
 /// Offsets and row numbers stay below this, so that adding a length to one cannot overflow.
 pub(super) const MAX_POSITION: u64 = 1 << 62;

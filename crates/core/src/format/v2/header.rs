@@ -39,6 +39,8 @@ struct Settings {
     expires: Option<String>,
     #[serde(default, skip_serializing_if = "Provenance::is_empty")]
     provenance: Provenance,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    parity: Option<u32>,
 }
 
 /// A schema as a header holds it, before it is compressed.
@@ -53,8 +55,11 @@ pub(super) fn write_header(
     history: &crate::format::RowHistory,
 ) -> Result<Vec<u8>> {
     let has_provenance = options.format_version >= FormatVersion::V2_1;
+    let parity = Some(options.parity()).filter(|&percent| percent > 0);
+    let mut features = Features::default();
+    features.optional.extend(parity.map(|_| super::parity::FEATURE.into()));
     let mut settings = Settings {
-        features: Features::default(),
+        features,
         writer: WRITER.to_owned(),
         created: history.created,
         codec: options.codec().to_string(),
@@ -67,6 +72,7 @@ pub(super) fn write_header(
         comment: options.comment.clone(),
         expires: options.expires.clone(),
         provenance: if has_provenance { history.provenance.clone() } else { Provenance::default() },
+        parity,
     };
     settings.features.optional.extend(settings.expires.is_some().then(|| "expiry".into()));
     settings
@@ -135,6 +141,7 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         expires: expires.transpose()?,
         provenance: Arc::new(settings.provenance),
         encrypted: false,
+        parity_pct: settings.parity.unwrap_or(0),
         length: 8 + length as u64 + 32,
         digest,
         details: VersionDetails::V2 { file_id },

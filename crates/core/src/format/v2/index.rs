@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::chunk::{EncodedBlock, blocks_offset};
 use super::chunk_limits::{RowLimit, check_chunk};
 use super::frame::{CHUNK, FrameHead, HEAD_BYTES, INDEX};
+use super::parity::Span;
 use super::{Features, FileId};
 use crate::encoding::BlockHead;
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
@@ -30,6 +31,9 @@ pub(super) struct Index {
     pub chunk_rows: Vec<u32>,
     pub chunk_keys: Vec<Box<str>>,
     pub columns: Vec<ColumnIndex>,
+    /// Read only once a file has turned out to be damaged.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub spans: Vec<Span>,
     /// The header's, and then each frame's.
     #[serde(skip)]
     pub digests: Vec<Digest>,
@@ -106,6 +110,12 @@ impl ColumnIndex {
     }
 }
 
+/// The entries that an index at `start` may have. Each block and frame takes more bytes of the file
+/// than it has entries, so a small file cannot make its reader parse much.
+pub(super) fn most_entries(start: u64) -> usize {
+    (MAX_INDEX_ENTRIES as u64).min(MAX_HEADER_ENTRIES as u64 + start) as usize
+}
+
 impl Index {
     pub(super) fn to_payload(&self) -> Result<Vec<u8>> {
         let json = zstd_compress(&serde_json::to_vec(self).map_err(Error::internal)?, INDEX_LEVEL)?;
@@ -119,10 +129,7 @@ impl Index {
     pub(super) fn from_payload(payload: &[u8], start: u64) -> Result<Self> {
         let mut reader = Reader::new(payload);
         let json = zstd_decompress_bounded(reader.sized_bytes()?, MAX_INDEX_BYTES)?;
-        // Each block and frame takes more bytes of the file than it has entries here, so a small
-        // file cannot make its reader parse much.
-        let most_entries =
-            (MAX_INDEX_ENTRIES as u64).min(MAX_HEADER_ENTRIES as u64 + start) as usize;
+        let most_entries = most_entries(start);
         let parsed = parse_json::<Self>(&json, most_entries).and_then(|index| {
             ensure_intact!(index.features.required.is_empty(), "it needs a feature");
             Ok(index)
@@ -249,5 +256,6 @@ pub(in crate::format) fn parse_index(
         original_bytes: index.original_bytes,
         digest,
         stored_index: payload.into(),
+        bytes_repaired: 0,
     })
 }

@@ -2,7 +2,7 @@
 //!
 //! A file is a `header`, which holds the `schema`, and then a run of frames (`frame`), of which the
 //! `index` is the last. Rows are in `chunk` frames, within `chunk_limits`. The `writer` lays frames
-//! out, and `search` finds them again without the index.
+//! out, and `search` finds them again without the index. Frames of `parity` let damage be undone.
 
 mod chunk;
 mod chunk_limits;
@@ -10,6 +10,7 @@ mod copy;
 mod frame;
 mod header;
 mod index;
+pub mod parity;
 mod schema;
 mod search;
 mod writer;

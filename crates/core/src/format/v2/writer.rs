@@ -1,12 +1,16 @@
 //! Laying encoded chunks out as a file, in one pass.
 
+mod spans;
+
 use arrow::datatypes::Schema;
+use spans::FixedIndex;
 
 use super::FileId;
 use super::chunk::{Directory, EncodedChunk};
 use super::frame::{CHUNK, INDEX, SPARE_HEADER, seal};
 use super::header::{parse_header, write_header};
 use super::index::{ColumnIndex, Index};
+use super::parity::Span;
 use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::format::{Description, Header, Parsed, RowHistory, check_written_index, put_trailer};
 use crate::limits::{MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
@@ -25,6 +29,8 @@ pub struct Framer {
     last_header_offset: u64,
     rows: u64,
     index_size: IndexSize,
+    /// The start of the index, once a spare index has fixed its bytes.
+    fixed_index: Option<FixedIndex>,
 }
 
 /// About what the chunks so far add to the index's JSON.
@@ -86,6 +92,7 @@ impl Framer {
             last_header_offset: 0,
             rows: 0,
             index_size: IndexSize::default(),
+            fixed_index: None,
         };
         let first_bytes = framer.header_bytes.clone();
         Ok((framer, first_bytes))
@@ -144,14 +151,28 @@ impl Framer {
         Ok(bytes)
     }
 
-    /// Returns the last bytes of the file, and what a reader makes of them.
-    pub fn finish(mut self, original_bytes: u64) -> Result<(Vec<u8>, Description)> {
+    /// Returns the frames that follow the last chunk. With parity, they end the last span.
+    pub fn end_rows(&mut self, original_bytes: u64) -> Result<(Vec<u8>, Option<Span>)> {
         self.index.original_bytes += original_bytes;
         let mut bytes = self.spare_header(true);
-        let (frame, digest) = seal(INDEX, &self.file_id, self.offset, &self.index.to_payload()?, 0);
-        bytes.extend_from_slice(&frame);
-        put_trailer(&mut bytes, (frame.len() as u32).to_le_bytes(), &digest);
-        let size = self.offset + (frame.len() + crate::format::TRAILER_BYTES) as u64;
+        if self.header.parity_pct == 0 {
+            return Ok((bytes, None));
+        }
+        let (spare_index, span) = self.end_last_span()?;
+        bytes.extend(spare_index);
+        Ok((bytes, Some(span)))
+    }
+
+    /// Returns the index and the trailer, and what a reader makes of them.
+    pub fn finish(self) -> Result<(Vec<u8>, Description)> {
+        let payload = match &self.fixed_index {
+            Some(fixed) => fixed.payload(&self.index.digests),
+            None => self.index.to_payload()?,
+        };
+        let (mut bytes, digest) = seal(INDEX, &self.file_id, self.offset, &payload, 0);
+        let length = bytes.len() as u32;
+        put_trailer(&mut bytes, length.to_le_bytes(), &digest);
+        let size = self.offset + bytes.len() as u64;
         let description = check_written_index(&self.header, &bytes, size)?;
         Ok((bytes, description))
     }
