@@ -92,6 +92,7 @@ struct Details {
     message: String,
     path: Option<String>,
     layer: Option<Layer>,
+    is_unreadable: bool,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -184,6 +185,12 @@ pub trait ErrorExt: Sized {
     /// Whether the file's bytes are to blame, rather than the disk, the key or this release.
     fn is_fault_of_file(&self) -> bool;
 
+    /// Marks a read that began and then failed, as one of a bad sector does.
+    fn unreadable(self) -> Self;
+
+    /// Whether other bytes of the file may still be readable, and parity may stand in for these.
+    fn is_unreadable(&self) -> bool;
+
     /// Names the file, unless an inner call already has.
     fn in_file(self, path: impl fmt::Display) -> Self;
 
@@ -202,6 +209,7 @@ impl ErrorExt for Error {
             message: message.into(),
             path: None,
             layer: None,
+            is_unreadable: false,
             source: None,
         }))
     }
@@ -215,6 +223,15 @@ impl ErrorExt for Error {
             self.0.kind,
             ErrorKind::Damaged | ErrorKind::NotPermafrost | ErrorKind::LimitExceeded
         )
+    }
+
+    fn unreadable(mut self) -> Self {
+        self.0.is_unreadable = self.0.kind == ErrorKind::Io;
+        self
+    }
+
+    fn is_unreadable(&self) -> bool {
+        self.0.is_unreadable
     }
 
     fn in_file(mut self, path: impl fmt::Display) -> Self {
