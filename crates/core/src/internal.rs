@@ -8,8 +8,9 @@ pub use crate::archive::write::{
     new_write_id, with_schema, write_file, write_file_after,
 };
 pub use crate::archive::{
-    Archive, Budget, FolderKey, Inspection, Listed, Location, Object, Output, Place, Reservation,
-    Scratch, TemporaryFile, UploadCondition, Workers, blocking, salvage, verify, verify_all,
+    Archive, Budget, FolderKey, Inspection, Listed, Location, Object, Output, Place, RepairJob,
+    Reservation, SalvageJob, Scratch, TemporaryFile, UploadCondition, Workers, blocking, repair,
+    salvage, verify, verify_all,
 };
 pub use crate::compacted::{compacted, compacted_array};
 pub use crate::diff::diff;
@@ -19,6 +20,7 @@ pub use crate::encoding::{
 #[cfg(feature = "datafusion")]
 pub use crate::engine_error::into_engine_error;
 pub use crate::error::{ErrorExt, OptionName};
+pub use crate::format::v2::parity::Span;
 pub use crate::format::v2::schema_json;
 pub use crate::format::{
     Description, Provenance, RowHistory, XZ_MAGIC, ZSTD_MAGIC, bound_type, is_archive_start,

@@ -27,7 +27,9 @@ mod limits;
 mod options;
 
 pub use archive::change::CompactReport;
-pub use archive::{Audit, ChunkAudit, ColumnAudit, Damage, SalvageReport, VerifyReport};
+pub use archive::{
+    Audit, ChunkAudit, ColumnAudit, Damage, LostCells, RepairReport, SalvageReport, VerifyReport,
+};
 pub use diff::{ChangedRow, DiffReport};
 pub use encoding::quant::ErrorBound;
 pub use error::{Error, ErrorKind, Layer, Result};

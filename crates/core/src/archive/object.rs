@@ -1,6 +1,5 @@
 //! Reading byte ranges of one version of one object.
 
-use std::cell::RefCell;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -12,16 +11,15 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::{GetOptions, GetResult, GetResultPayload, ObjectMeta, ObjectStore};
 
 use super::blocking;
+use super::repair::{Interest, Source};
 use crate::error::{Error, ErrorExt, ErrorKind, Result};
-use crate::format::{Fetch, slice_at};
+use crate::format::slice_at;
 
 /// The store retries failed requests itself; this many tries are for bodies that break off.
 const BODY_ATTEMPTS: usize = 3;
 const PARALLEL_REQUESTS: usize = 8;
 /// A gap this small is always cheaper to fetch than to ask around.
 const FREE_GAP: u64 = 4 << 10;
-/// What a pass over a whole file reads at a time.
-const WINDOW: u64 = 4 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Object {
@@ -85,7 +83,7 @@ impl Object {
                 Err(error) => failure = error.into(),
             }
         }
-        Err(failure)
+        Err(failure.unreadable())
     }
 
     pub async fn reader(&self) -> Result<Reader> {
@@ -98,33 +96,14 @@ impl Object {
         Ok(Reader { object: self.clone(), file })
     }
 
-    /// Runs `work`, which reads mostly forwards, on a thread that may block. Its reads fail
-    /// once the returned future is dropped.
-    pub(super) async fn read_through<T: Send + 'static>(
+    /// Runs `work` on a thread that may block. Its reads fail once the returned future is dropped.
+    pub(super) async fn read_blocking<T: Send + 'static>(
         &self,
-        work: impl FnOnce(Fetch) -> Result<T> + Send + 'static,
+        work: impl FnOnce(Source) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (reader, runtime) = (self.reader().await?, tokio::runtime::Handle::current());
-        let awaited = Arc::new(());
-        let is_awaited = Arc::downgrade(&awaited);
-        blocking(move || {
-            let window = RefCell::new((0, Bytes::new()));
-            work(&|range: Range<u64>| {
-                if is_awaited.strong_count() == 0 {
-                    return Err(Error::new(ErrorKind::Io, "cancelled"));
-                }
-                let (start, bytes) = &mut *window.borrow_mut();
-                if range.start < *start || range.end > *start + bytes.len() as u64 {
-                    let wider = range.start
-                        ..range.end.max(reader.object.meta.size.min(range.start + WINDOW));
-                    *bytes =
-                        runtime.block_on(reader.load(std::slice::from_ref(&wider)))?.get(wider)?;
-                    *start = range.start;
-                }
-                Ok(slice_at(bytes, *start, range))
-            })
-        })
-        .await
+        let interest = Interest::default();
+        let source = Source::open(self, &interest).await?;
+        blocking(move || work(source)).await
     }
 }
 
@@ -144,8 +123,7 @@ impl Reader {
             .buffered(PARALLEL_REQUESTS)
             .try_collect()
             .await?;
-        let bytes_read = AtomicU64::new(parts.iter().map(|(_, bytes)| bytes.len() as u64).sum());
-        Ok(Loaded { file: self.file.clone(), parts, bytes_read })
+        Ok(Loaded { file: self.file.clone(), ..Loaded::from_parts(parts) })
     }
 }
 
@@ -166,6 +144,12 @@ fn merge(ranges: &[Range<u64>]) -> Vec<Range<u64>> {
 }
 
 impl Loaded {
+    /// Bytes that are at hand, each with its offset, ascending.
+    pub(super) fn from_parts(parts: Vec<(u64, Bytes)>) -> Self {
+        let bytes_read = AtomicU64::new(parts.iter().map(|(_, bytes)| bytes.len() as u64).sum());
+        Self { file: None, parts, bytes_read }
+    }
+
     /// May block on a local file.
     pub fn get(&self, range: Range<u64>) -> Result<Bytes> {
         let Some(file) = &self.file else {
@@ -180,7 +164,8 @@ impl Loaded {
         let mut bytes = Vec::with_capacity(length as usize);
         let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(range.start))?;
-        if file.by_ref().take(length).read_to_end(&mut bytes)? as u64 != length {
+        let read = file.by_ref().take(length).read_to_end(&mut bytes);
+        if read.map_err(|error| Error::from(error).unreadable())? as u64 != length {
             return Err(Error::changed());
         }
         self.bytes_read.fetch_add(length, Ordering::Relaxed);

@@ -4,15 +4,23 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::repair::{Reach, Restored, warn_of_damage};
 use super::{Object, blocking};
-use crate::error::{ErrorExt, Result};
+use crate::error::{ErrorExt, ErrorKind, Result};
 use crate::format::{Description, Parsed, parse_header, parse_index};
+use crate::options::{ReadOptions, ReadOptionsExt};
 
 const HEAD_BYTES: u64 = 4 << 10;
 /// An index is seldom more than a thousandth of its file.
 const FILE_BYTES_PER_INDEX_BYTE: u64 = 1000;
 const LEAST_TAIL_BYTES: u64 = 8 << 10;
 const MOST_TAIL_BYTES: u64 = 1 << 20;
+
+/// A refusal must be quick, so opening looks for parity only this far from the end. That is further
+/// than any parity frame is long.
+const DAMAGED_REACH: Reach = Reach(32 << 20);
+/// A file with neither magic is most likely no archive at all.
+const FOREIGN_REACH: Reach = Reach(1 << 20);
 
 #[derive(Clone, Debug)]
 pub struct Archive {
@@ -29,6 +37,40 @@ impl Archive {
     pub async fn open(object: Object) -> Result<Self> {
         let description = describe(&object).await.map_err(|error| error.in_file(&object.name))?;
         Ok(Self { object, description: Arc::new(description) })
+    }
+
+    /// Like [`Self::open`], but rebuilds a damaged header, index or trailer from parity.
+    /// [`Self::disclose_repair`] must follow before its contents are used.
+    pub async fn open_repairing(object: Object) -> Result<Self> {
+        let failure = match Self::open(object.clone()).await {
+            Err(error) if error.is_fault_of_file() || error.is_unreadable() => error,
+            opened => return opened,
+        };
+        let reach = match failure.kind() {
+            ErrorKind::NotPermafrost => FOREIGN_REACH,
+            _ => DAMAGED_REACH,
+        };
+        let restored = object.read_blocking(move |source| {
+            let Some(restored) = Restored::open(vec![source], reach, None)? else {
+                return Ok(None);
+            };
+            restored.with_tail()?.describe().map(Some)
+        });
+        match restored.await {
+            Ok(Some(description)) => Ok(Self { object, description: Arc::new(description) }),
+            Err(error) if !error.is_fault_of_file() => Err(error.in_file(&object.name)),
+            _ => Err(failure),
+        }
+    }
+
+    /// If it took parity to open it, warns of that, or fails if `options` allow no repair.
+    pub async fn disclose_repair(&self, options: &ReadOptions) -> Result<()> {
+        match self.description.bytes_repaired {
+            0 => {}
+            _ if options.repairs() => warn_of_damage(&self.object),
+            _ => drop(Self::open(self.object.clone()).await?),
+        }
+        Ok(())
     }
 }
 

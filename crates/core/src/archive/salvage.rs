@@ -1,15 +1,36 @@
 //! Writing the intact chunks of a damaged file to a new archive.
 
+use std::collections::BTreeSet;
+
+use arrow::array::RecordBatch;
 use futures::StreamExt;
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
-use super::read::{Rescued, SuspectFile};
-use super::write::{Environment, write_grouped};
+use super::read::{Rescued, SuspectFile, read_header, read_index, with_nullable};
+use super::repair::{Reach, Restored, Source, warn_of_damage, windowed};
+use super::row_tally::RowTally;
+use super::write::{Environment, with_schema, write_grouped};
 use super::{Damage, Object, Place};
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::format::{Access, Fetch, Header, RowHistory, RowRange};
-use crate::options::{ReadOptions, WriteOptions, inheriting};
+use crate::options::{ReadOptions, ReadOptionsExt, WriteOptions, inheriting};
+
+/// Cells that are NULL in the new archive only because their values are lost.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LostCells {
+    /// Their first row in the input. Absent if that is not known.
+    pub row_start: Option<u64>,
+    /// Their last row in the input.
+    pub row_end: Option<u64>,
+    /// Their first row in the new archive, which lacks the rows that were lost whole.
+    pub output_row_start: u64,
+    /// Their last row in the new archive.
+    pub output_row_end: u64,
+    /// Their columns.
+    pub columns: Vec<String>,
+}
 
 /// What a salvage saved and what it could not.
 #[derive(Clone, Debug, Serialize)]
@@ -17,7 +38,7 @@ use crate::options::{ReadOptions, WriteOptions, inheriting};
 pub struct SalvageReport {
     /// The new archive.
     pub path: String,
-    /// Whether it is certain that every row was saved.
+    /// Whether it is certain that every row was saved, with all its values.
     pub complete: bool,
     /// The rows in the new archive.
     pub rows_saved: u64,
@@ -29,100 +50,149 @@ pub struct SalvageReport {
     pub lost: Vec<RowRange>,
     /// Whether `lost` is exact. If not, its last range holds whatever else was lost.
     pub lost_is_exact: bool,
+    /// The cells of partly intact chunks, if those were kept.
+    pub lost_cells: Vec<LostCells>,
     /// Whether the input was encrypted. The new archive never is.
     pub was_encrypted: bool,
     /// What was wrong with the input's header and index.
     pub damage: Vec<Damage>,
 }
 
-/// Works out which rows are missing from the chunks that were found.
-#[derive(Default)]
-pub(super) struct RowTally {
-    gaps: Vec<RowRange>,
-    /// The row after the last chunk whose place is known.
-    next_row: u64,
-    /// Where a chunk must start to follow the previous one directly.
-    next_offset: u64,
-    /// The gaps after which chunks no longer know their rows, as in format 1 without its index.
-    unmeasured_gaps: usize,
-    has_last: bool,
-    rows: u64,
-    chunks: usize,
+pub struct SalvageJob {
+    pub read: ReadOptions,
+    pub overwrite: bool,
+    /// Whether to keep the rows of a chunk that has lost only some of its columns.
+    pub keeps_partial: bool,
 }
 
-impl RowTally {
-    pub(super) fn new(header: &Header) -> Self {
-        Self { next_offset: header.length, ..Self::default() }
-    }
+/// Takes each batch, and then `None` once the search has succeeded.
+type BatchSender = mpsc::Sender<Option<RecordBatch>>;
 
-    pub(super) fn add(&mut self, rescued: &Rescued) {
-        let rows = rescued.batch.num_rows() as u64;
-        let follows_gap =
-            std::mem::replace(&mut self.next_offset, rescued.frame.end) != rescued.frame.start;
-        (self.rows, self.chunks, self.has_last) =
-            (self.rows + rows, self.chunks + 1, rescued.is_last);
-        self.unmeasured_gaps += usize::from(follows_gap && rescued.first_row.is_none());
-        if self.unmeasured_gaps == 0 {
-            let first_row = rescued.first_row.unwrap_or(self.next_row);
-            if first_row > self.next_row {
-                self.gaps.push(RowRange { row_start: self.next_row, row_end: Some(first_row - 1) });
-            }
-            self.next_row = first_row + rows;
-        }
-    }
-
-    /// The lost rows of a file that had `total`, and whether that list is exact.
-    pub(super) fn lost(&self, total: Option<u64>) -> (Vec<RowRange>, bool) {
-        // One gap between the first chunk and the last holds all that the count lacks.
-        let is_one_gap = self.unmeasured_gaps == 1 && self.has_last;
-        let end = total.map(|total| {
-            if is_one_gap { self.next_row + total.saturating_sub(self.rows) } else { total }
-        });
-        let mut lost = self.gaps.clone();
-        if end.is_none_or(|end| end > self.next_row) {
-            lost.push(RowRange { row_start: self.next_row, row_end: end.map(|end| end - 1) });
-        }
-        (lost, total.is_some() && (self.unmeasured_gaps == 0 || is_one_gap))
-    }
-}
-
-pub async fn salvage(
-    input: &Object,
-    output: &Place,
-    read: ReadOptions,
-    overwrite: bool,
-    environment: &Environment,
-) -> Result<SalvageReport> {
-    let (header_sender, header) = oneshot::channel();
-    let (sender, mut batches) = mpsc::channel(1);
-    let (size, path) = (input.meta.size, output.name.clone());
-    let search = input.read_through(move |fetch| {
+impl SalvageJob {
+    /// Sends the header of the new archive and then its rows. The report lacks only its path.
+    fn search(
+        &self,
+        source: &Source,
+        input: &Object,
+        header_sender: oneshot::Sender<(Header, RowHistory)>,
+        sender: BatchSender,
+    ) -> Result<SalvageReport> {
+        let restored = match self.read.repairs() {
+            true => Restored::open(vec![source.clone()], Reach::WHOLE_FILE, None)?,
+            false => None,
+        };
+        let restored = restored.map(Restored::with_tail).transpose()?;
+        let size = restored.as_ref().map_or(source.size(), Restored::size);
+        let best = |range| match &restored {
+            Some(restored) => restored.read(range),
+            None => source.read(range),
+        };
+        let fetch = windowed(size, &best);
         let mut faults = Vec::new();
         let file =
-            SuspectFile::open(size, fetch, &mut faults)?.ok_or_else(|| no_header(&faults))?;
-        let access = file.header.access(true, || read.load_key())?;
-        let _ =
-            header_sender.send((file.header.clone(), history_after_losses(&file, &access, fetch)?));
+            SuspectFile::open(size, &fetch, &mut faults)?.ok_or_else(|| no_header(&faults))?;
+        if restored.is_some() {
+            faults = faults_at_the_ends(source, &file.header);
+        }
+        let access = file.header.access(true, || self.read.load_key())?;
+        let (header, history) = self.new_header(&file, &access, &fetch)?;
+        let schema = header.schema.clone();
+        let _ = header_sender.send((header, history));
         let mut tally = RowTally::new(&file.header);
+        let mut lost_cells = Vec::new();
         let stopped = |_| Error::internal("the writer stopped");
-        let total = file.rescue(&access, fetch, &mut |rescued| {
+        let total = file.rescue(&access, &fetch, self.keeps_partial, &mut |rescued| {
+            lost_cells.extend(LostCells::of(&rescued, tally.rows));
             tally.add(&rescued);
-            sender.blocking_send(Some(rescued.batch)).map_err(stopped)
+            sender.blocking_send(Some(with_schema(rescued.batch, &schema)?)).map_err(stopped)
         })?;
         sender.blocking_send(None).map_err(stopped)?;
         let (lost, lost_is_exact) = tally.lost(total);
+        let complete = lost.is_empty() && lost_cells.is_empty();
+        if complete
+            && restored.as_ref().is_some_and(|file| file.bytes_repaired() > 0 || !faults.is_empty())
+        {
+            warn_of_damage(input);
+        }
         Ok(SalvageReport {
-            path,
-            complete: lost.is_empty(),
+            path: String::new(),
+            complete,
             rows_saved: tally.rows,
             chunks_saved: tally.chunks,
             rows_lost: total.map(|total| total.saturating_sub(tally.rows)),
             lost,
             lost_is_exact,
+            lost_cells,
             was_encrypted: file.header.encrypted,
             damage: faults.iter().map(Damage::from).collect(),
         })
-    });
+    }
+
+    /// The old header, without what NULL in lost cells would make untrue, and a history with the
+    /// rows that are lost. They are written before the rows, so this takes a pass of its own.
+    fn new_header(
+        &self,
+        file: &SuspectFile,
+        access: &Access,
+        fetch: Fetch,
+    ) -> Result<(Header, RowHistory)> {
+        let mut header = file.header.clone();
+        let mut tally = RowTally::new(&header);
+        let mut lost = BTreeSet::new();
+        let total = file.rescue(access, fetch, self.keeps_partial, &mut |rescued| {
+            tally.add(&rescued);
+            lost.extend(rescued.lost_columns);
+            Ok(())
+        })?;
+        let mut history = RowHistory::of(&header);
+        let (lost_rows, is_exact) = tally.lost(total);
+        if !lost_rows.is_empty() {
+            let rows = total.map(|total| total.saturating_sub(tally.rows));
+            history.provenance.record_loss(&lost_rows, is_exact, rows, tally.rows);
+        }
+        header.schema = with_nullable(&header.schema, |column| lost.contains(&column));
+        let is_lost =
+            |name: &String| lost.iter().any(|&column| header.schema.field(column).name() == name);
+        // Rows no longer ascend by a column with NULL in its midst, nor by those after it.
+        let ordered = header.partition_by.iter().take_while(|name| !is_lost(name)).count();
+        header.partition_by.truncate(ordered);
+        Ok((header, history))
+    }
+}
+
+impl LostCells {
+    fn of(rescued: &Rescued, rows_before: u64) -> Option<Self> {
+        let last = (rescued.batch.num_rows() as u64).checked_sub(1)?;
+        let name_of = |&column: &usize| rescued.batch.schema_ref().field(column).name().clone();
+        (!rescued.lost_columns.is_empty()).then(|| Self {
+            row_start: rescued.first_row,
+            row_end: rescued.first_row.map(|first| first + last),
+            output_row_start: rows_before,
+            output_row_end: rows_before + last,
+            columns: rescued.lost_columns.iter().map(name_of).collect(),
+        })
+    }
+}
+
+/// What is wrong with the header and the index as they are stored, whatever parity has made of them.
+fn faults_at_the_ends(source: &Source, header: &Header) -> Vec<Error> {
+    let fetch = |range| source.read(range);
+    let faults =
+        [read_header(source.size(), &fetch).err(), read_index(header, source.size(), &fetch).err()];
+    faults.into_iter().flatten().collect()
+}
+
+pub async fn salvage(
+    input: &Object,
+    output: &Place,
+    job: SalvageJob,
+    environment: &Environment,
+) -> Result<SalvageReport> {
+    let (header_sender, header) = oneshot::channel();
+    let (sender, mut batches) = mpsc::channel(1);
+    let (overwrite, object) = (job.overwrite, input.clone());
+    let search =
+        input.read_blocking(move |source| job.search(&source, &object, header_sender, sender));
     let write = async move {
         // Only an explicit end commits the file; a closed channel means that the search failed.
         let search_failed = || Error::internal("the search stopped");
@@ -144,25 +214,10 @@ pub async fn salvage(
         .await
     };
     match futures::join!(search, write) {
-        (Ok(report), Ok(_)) => Ok(report),
+        (Ok(report), Ok(_)) => Ok(SalvageReport { path: output.name.clone(), ..report }),
         (Err(error), _) if error.kind() != ErrorKind::Internal => Err(error.in_file(&input.name)),
         (_, Err(error)) | (Err(error), _) => Err(error),
     }
-}
-
-/// The new header is written first and records what is lost, so that takes a search of its own.
-fn history_after_losses(file: &SuspectFile, access: &Access, fetch: Fetch) -> Result<RowHistory> {
-    let (mut history, mut tally) = (RowHistory::of(&file.header), RowTally::new(&file.header));
-    let total = file.rescue(access, fetch, &mut |rescued| {
-        tally.add(&rescued);
-        Ok(())
-    })?;
-    let (lost, is_exact) = tally.lost(total);
-    if !lost.is_empty() {
-        let rows = total.map(|total| total.saturating_sub(tally.rows));
-        history.provenance.record_loss(&lost, is_exact, rows, tally.rows);
-    }
-    Ok(history)
 }
 
 fn no_header(faults: &[Error]) -> Error {

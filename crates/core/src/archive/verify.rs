@@ -9,9 +9,10 @@ use serde::Serialize;
 
 use super::Object;
 use super::read::{StoredChunk, SuspectFile};
-use super::salvage::RowTally;
+use super::repair::{digest_if_repairable, windowed};
+use super::row_tally::RowTally;
 use crate::error::{Error, ErrorExt, Layer, Result, ensure_intact};
-use crate::format::{Access, ColumnInfo, Description, Fetch, bound_type, v2};
+use crate::format::{Access, ColumnInfo, Description, Digest, Fetch, bound_type, v2};
 use crate::options::ReadOptions;
 
 /// What checking one file found.
@@ -30,6 +31,8 @@ pub struct VerifyReport {
     pub bytes: u64,
     /// Whether the values were decoded too.
     pub deep: bool,
+    /// Whether it is damaged, and `repair` can restore all of it from its own parity.
+    pub repairable: bool,
     /// All that is wrong.
     pub damage: Vec<Damage>,
 }
@@ -61,6 +64,7 @@ impl VerifyReport {
             ok: false,
             digest: None,
             n_chunks: None,
+            repairable: false,
             bytes,
             deep,
             damage: Vec::new(),
@@ -92,16 +96,35 @@ pub struct Inspection {
 pub async fn verify(object: &Object, inspection: Inspection) -> VerifyReport {
     let empty = VerifyReport::unchecked(&object.name, object.meta.size, inspection.deep);
     let mut report = empty.clone();
-    let checked = object.read_through(move |fetch| {
-        if let Err(error) = check_file(&mut report, &inspection, fetch) {
+    let checked = object.read_blocking(move |source| {
+        let read = |range| source.read(range);
+        let mut has_wrong_values = false;
+        let fetch = windowed(source.size(), &read);
+        if let Err(error) = check_file(&mut report, &mut has_wrong_values, &inspection, &fetch) {
             report.damage.push((&error).into());
         }
-        Ok(VerifyReport { ok: report.damage.is_empty(), ..report })
+        report.ok = report.damage.is_empty();
+        let is_expected = |digest: Digest| {
+            inspection
+                .expected_digest
+                .as_ref()
+                .is_none_or(|expected| *expected == hex::encode(digest))
+        };
+        report.repairable = !report.ok
+            && !has_wrong_values
+            && digest_if_repairable(&source).is_some_and(is_expected);
+        Ok(report)
     });
     checked.await.unwrap_or_else(|error| VerifyReport { damage: vec![(&error).into()], ..empty })
 }
 
-fn check_file(report: &mut VerifyReport, inspection: &Inspection, fetch: Fetch) -> Result<()> {
+/// Sets `has_wrong_values` for a fault under right digests, which was written so and stays.
+fn check_file(
+    report: &mut VerifyReport,
+    has_wrong_values: &mut bool,
+    inspection: &Inspection,
+    fetch: Fetch,
+) -> Result<()> {
     let mut faults = Vec::new();
     let file = SuspectFile::open(report.bytes, fetch, &mut faults);
     report.damage.extend(faults.iter().map(Damage::from));
@@ -127,6 +150,7 @@ fn check_file(report: &mut VerifyReport, inspection: &Inspection, fetch: Fetch) 
             description,
             chunk,
             access.as_ref().ok().and_then(Option::as_ref),
+            has_wrong_values,
             fetch,
         )?);
         (inspection.progress)(description.chunks[chunk].frame.end);
@@ -153,7 +177,7 @@ fn report_lost_rows(
     fetch: Fetch,
 ) -> Result<()> {
     let mut tally = RowTally::new(&file.header);
-    let total = file.rescue(access, fetch, &mut |rescued| {
+    let total = file.rescue(access, fetch, false, &mut |rescued| {
         tally.add(&rescued);
         Ok(())
     })?;
@@ -177,6 +201,7 @@ fn check_chunk(
     description: &Description,
     chunk: usize,
     access: Option<&Access>,
+    has_wrong_values: &mut bool,
     fetch: Fetch,
 ) -> Result<Option<Damage>> {
     let stored = StoredChunk::indexed(description, chunk, fetch);
@@ -185,6 +210,7 @@ fn check_chunk(
         faults = stored.decoding_faults(access, |column, array| {
             check_against_index(&array, &description.columns[column], chunk)
         })?;
+        *has_wrong_values |= !faults.is_empty();
     }
     let Some(first) = faults.first() else {
         return Ok(None);

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::compute::FilterPredicate;
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use bytes::Bytes;
 use sha2::{Digest as _, Sha256};
 
@@ -81,6 +82,30 @@ impl<'a> StoredChunk<'a> {
         read().map_err(|error| error.in_layer(Layer::Chunk(self.ordinal)))
     }
 
+    /// All the rows, with NULL in the columns that are lost, and which those are. `None` if every
+    /// column is lost, or one whose type has no NULL.
+    pub fn partial_batch(self, access: &Access) -> Result<Option<(RecordBatch, Vec<usize>)>> {
+        let mut intact: Vec<Option<ArrayRef>> = vec![None; self.header.schema.fields().len()];
+        self.decoding_faults(access, |column, array| {
+            intact[column] = Some(array);
+            Ok(())
+        })?;
+        let lost: Vec<usize> =
+            (0..intact.len()).filter(|&column| intact[column].is_none()).collect();
+        if lost.len() == intact.len() {
+            return Ok(None);
+        }
+        let mut arrays = Vec::new();
+        for (array, field) in intact.into_iter().zip(self.header.schema.fields()) {
+            match array.or_else(|| nulls(field.data_type(), self.info.rows)) {
+                Some(array) => arrays.push(array),
+                None => return Ok(None),
+            }
+        }
+        let schema = with_nullable(&self.header.schema, |column| lost.contains(&column));
+        Ok(RecordBatch::try_new(schema, arrays).ok().map(|batch| (batch, lost)))
+    }
+
     /// Checks every byte against its digest, and decodes nothing.
     pub fn digest_faults(self) -> Result<Vec<Fault>> {
         let head = (self.fetch)(self.header.chunk_head(self.info))?;
@@ -153,4 +178,28 @@ impl OpenChunk<'_> {
         let array = self.columns.column(column, rows);
         array.map_err(|error| error.in_layer(Layer::Chunk(self.ordinal)))
     }
+}
+
+/// `schema` with nulls allowed in the columns that `is_lost` picks.
+pub fn with_nullable(schema: &Schema, is_lost: impl Fn(usize) -> bool) -> SchemaRef {
+    let relax = |(column, field): (usize, &FieldRef)| {
+        field.as_ref().clone().with_nullable(field.is_nullable() || is_lost(column))
+    };
+    let fields: Vec<_> = schema.fields().iter().enumerate().map(relax).collect();
+    Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
+}
+
+/// Unions and runs have no nulls of their own, so their children must allow them.
+fn nulls(data_type: &DataType, rows: usize) -> Option<ArrayRef> {
+    let has_null = match data_type {
+        DataType::Union(fields, _) => {
+            fields.iter().next().is_some_and(|(_, first)| first.is_nullable())
+        }
+        DataType::RunEndEncoded(ends, values) => {
+            values.is_nullable()
+                && (*ends.data_type() != DataType::Int16 || rows <= i16::MAX as usize)
+        }
+        _ => true,
+    };
+    has_null.then(|| new_null_array(data_type, rows))
 }

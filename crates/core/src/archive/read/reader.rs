@@ -7,14 +7,18 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use bytes::Bytes;
 
 use super::{OpenChunk, StoredChunk};
-use crate::archive::{Archive, Loaded, Reader, Workers};
-use crate::error::{ErrorExt, ErrorKind, Result};
+use crate::archive::repair::{Healer, warn_of_damage};
+use crate::archive::{Archive, Budget, Loaded, Reader, Workers};
+use crate::error::{Error, ErrorExt, ErrorKind, Result};
 use crate::format::{Access, Digest};
 use crate::options::{ReadOptions, ReadOptionsExt};
 
 /// Reads the same columns from any chunk of one archive. Clones share the open file.
 #[derive(Clone)]
-pub struct ChunkReader(Arc<Shared>);
+pub struct ChunkReader {
+    shared: Arc<Shared>,
+    budget: Option<Arc<dyn Budget>>,
+}
 
 struct Shared {
     archive: Archive,
@@ -22,6 +26,8 @@ struct Shared {
     access: Access,
     reader: Reader,
     workers: Workers,
+    /// Absent if the file has no parity, or it is not to be used.
+    healer: Option<Healer>,
 }
 
 /// A chunk whose bytes can be had without waiting on the network.
@@ -30,6 +36,7 @@ pub struct LoadedChunk {
     ordinal: usize,
     access: Access,
     loaded: Loaded,
+    bytes_repaired: u64,
 }
 
 impl Archive {
@@ -51,31 +58,42 @@ impl ChunkReader {
         options: &ReadOptions,
         workers: Workers,
     ) -> Result<Self> {
+        archive.disclose_repair(options).await?;
         let access = archive.access(&columns, options)?;
         let reader = archive.object.reader().await?;
-        Ok(Self(Arc::new(Shared { archive, columns, access, reader, workers })))
+        let may_repair = options.repairs() && archive.description.header.parity_pct > 0;
+        let healer = may_repair.then(|| Healer::new(reader.clone(), archive.object.meta.size));
+        let shared = Shared { archive, columns, access, reader, workers, healer };
+        Ok(Self { shared: Arc::new(shared), budget: None })
+    }
+
+    /// Charges `budget` for the memory that rebuilding damaged bytes takes.
+    pub fn with_budget(self, budget: Arc<dyn Budget>) -> Self {
+        Self { budget: Some(budget), ..self }
     }
 
     /// Whether [`Self::start`] returns without waiting.
     pub fn is_local(&self) -> bool {
-        self.0.reader.is_local()
+        self.shared.reader.is_local()
     }
 
     /// Roughly the memory that reading a chunk takes.
     pub fn working_memory(&self, chunk: usize) -> usize {
-        match self.0.columns.as_slice() {
+        match self.shared.columns.as_slice() {
             [] => 0,
-            columns => self.0.archive.description.decoding_bytes(chunk, columns),
+            columns => self.shared.archive.description.decoding_bytes(chunk, columns),
         }
     }
 
     /// All the rows of a chunk.
     pub async fn read(&self, chunk: usize) -> Result<RecordBatch> {
         let batch = async { self.start(chunk, LoadedChunk::batch).await?.await };
-        batch.await.map_err(|error| error.in_file(&self.0.archive.object.name))
+        batch.await.map_err(|error| error.in_file(&self.shared.archive.object.name))
     }
 
     /// Loads a chunk and starts `decode` on a worker. The second future gives its result.
+    ///
+    /// If the chunk turns out to be damaged, `decode` is called again with its bytes rebuilt.
     pub async fn start<T, F>(
         &self,
         chunk: usize,
@@ -87,36 +105,60 @@ impl ChunkReader {
     {
         let reader = self.clone();
         let decode = Arc::new(decode);
-        let first_try = self.try_once(chunk, self.0.access.clone(), decode.clone()).await?;
+        let first_try = match self.load(chunk, self.shared.access.clone()).await {
+            Err(error) if !error.is_unreadable() => return Err(error),
+            loaded => loaded.map(|loaded| self.spawn(loaded, decode.clone())),
+        };
         Ok(async move {
-            match first_try.await {
-                // Only its digest tells a block of a later release from a damaged one.
-                Err(error)
-                    if error.kind() == ErrorKind::NewerVersion && !reader.0.access.verify =>
-                {
-                    let access = Access { verify: true, ..reader.0.access.clone() };
-                    reader.try_once(chunk, access, decode).await?.await
-                }
-                outcome => outcome,
+            let failure = match async { first_try?.await }.await {
+                Ok(decoded) => return Ok(decoded),
+                Err(failure) => failure,
+            };
+            let loaded = reader.load_again(chunk, failure).await?;
+            let is_repaired = loaded.bytes_repaired > 0;
+            let decoded = reader.spawn(loaded, decode).await?;
+            if is_repaired {
+                warn_of_damage(&reader.shared.archive.object);
             }
+            Ok(decoded)
         })
     }
 
-    async fn try_once<T, F>(
+    fn spawn<T, F>(
         &self,
-        chunk: usize,
-        access: Access,
+        loaded: LoadedChunk,
         decode: Arc<F>,
-    ) -> Result<impl Future<Output = Result<T>> + Send + use<T, F>>
+    ) -> impl Future<Output = Result<T>> + Send + use<T, F>
     where
         T: Send + 'static,
         F: Fn(&LoadedChunk) -> Result<T> + Send + Sync + 'static,
     {
-        let shared = self.0.clone();
+        self.shared.workers.spawn(move || decode(&loaded)).finish()
+    }
+
+    async fn load(&self, chunk: usize, access: Access) -> Result<LoadedChunk> {
+        let shared = self.shared.clone();
         let ranges = shared.archive.description.ranges(chunk, &shared.columns, access.verify);
         let loaded = shared.reader.load(&ranges).await?;
-        let loaded = LoadedChunk { shared, ordinal: chunk, access, loaded };
-        Ok(self.0.workers.spawn(move || decode(&loaded)).finish())
+        Ok(LoadedChunk { shared, ordinal: chunk, access, loaded, bytes_repaired: 0 })
+    }
+
+    /// Loads a chunk for a second try, or gives `failure` back if that would end the same.
+    async fn load_again(&self, chunk: usize, failure: Error) -> Result<LoadedChunk> {
+        let shared = self.shared.clone();
+        // Whatever the option says: digests judge what is rebuilt, and only they tell a block of a
+        // later release from a damaged one.
+        let access = Access { verify: true, ..shared.access.clone() };
+        let is_in_doubt = failure.kind() == ErrorKind::NewerVersion && !shared.access.verify;
+        let may_be_damage = is_in_doubt || failure.is_fault_of_file() || failure.is_unreadable();
+        if let Some(healer) = shared.healer.as_ref().filter(|_| may_be_damage) {
+            let ranges = shared.archive.description.ranges(chunk, &shared.columns, true);
+            if let Some((loaded, bytes_repaired)) = healer.load(ranges, self.budget.clone()).await?
+            {
+                return Ok(LoadedChunk { shared, ordinal: chunk, access, loaded, bytes_repaired });
+            }
+        }
+        if is_in_doubt { self.load(chunk, access).await } else { Err(failure) }
     }
 }
 
@@ -142,6 +184,11 @@ impl LoadedChunk {
     /// The bytes that have been read for it so far.
     pub fn bytes_read(&self) -> u64 {
         self.loaded.bytes_read()
+    }
+
+    /// The bytes of it that have been rebuilt from parity.
+    pub fn bytes_repaired(&self) -> u64 {
+        self.bytes_repaired
     }
 
     fn batch(&self) -> Result<RecordBatch> {

@@ -22,11 +22,13 @@ pub struct SuspectFile {
     size: u64,
 }
 
-/// An intact chunk.
+/// A chunk that is intact, or is so in some columns.
 pub struct Rescued {
     /// Its place in the original, unless only a lost index knew it.
     pub first_row: Option<u64>,
     pub batch: RecordBatch,
+    /// The columns that are NULL in `batch` because they are lost.
+    pub lost_columns: Vec<usize>,
     pub frame: Range<u64>,
     /// Set if it has no `first_row`, but is known to be the last chunk.
     pub is_last: bool,
@@ -49,26 +51,35 @@ impl SuspectFile {
         Ok(Some(Self { header, description, size }))
     }
 
-    /// Calls `keep` with each intact chunk in file order. Returns the rows that the file had,
-    /// if that can be known.
+    /// Calls `keep` with each intact chunk in file order, and if `keeps_partial` with each that has
+    /// an intact column. Returns the rows that the file had, if that can be known.
     pub fn rescue(
         &self,
         access: &Access,
         fetch: Fetch,
+        keeps_partial: bool,
         keep: &mut dyn FnMut(Rescued) -> Result<()>,
     ) -> Result<Option<u64>> {
         let mut next_row = 0;
         let mut visit = |found: FoundChunk| {
-            let Some(batch) = self.decode(&found, access, fetch)? else {
+            let Some((batch, lost_columns)) = self.decode(&found, access, fetch, keeps_partial)?
+            else {
                 return Ok(false);
             };
+            let is_intact = lost_columns.is_empty();
             let first_row = found.knows_first_row.then_some(found.info.first_row);
             // A resumed copy may hold a stretch twice.
             if first_row.is_none_or(|row| row >= next_row) {
                 next_row = found.info.row_range().end;
-                keep(Rescued { first_row, batch, frame: found.place(), is_last: found.is_last })?;
+                keep(Rescued {
+                    first_row,
+                    batch,
+                    lost_columns,
+                    frame: found.place(),
+                    is_last: found.is_last,
+                })?;
             }
-            Ok(true)
+            Ok(is_intact)
         };
         let Some(description) = &self.description else {
             return self.header.find_chunks(self.size, access, fetch, &mut visit);
@@ -85,22 +96,30 @@ impl SuspectFile {
         found: &FoundChunk,
         access: &Access,
         fetch: Fetch,
-    ) -> Result<Option<RecordBatch>> {
+        keeps_partial: bool,
+    ) -> Result<Option<(RecordBatch, Vec<usize>)>> {
         let FoundChunk { ordinal, info, .. } = found;
         // The chunk describes itself where it was written, which need not be where it is now.
         let frame = fetch(found.place())?;
         let fetch = |range: Range<u64>| Ok(slice_at(&frame, info.frame.start, range));
         let chunk = StoredChunk { header: &self.header, ordinal: *ordinal, info, fetch: &fetch };
-        unless_damaged(chunk.batch(&chunk.all_columns(), access))
+        match unless_damaged(chunk.batch(&chunk.all_columns(), access))? {
+            None if keeps_partial => chunk.partial_batch(access),
+            batch => Ok(batch.map(|batch| (batch, Vec::new()))),
+        }
     }
 }
 
-pub(super) fn read_header(size: u64, fetch: Fetch) -> Result<Header> {
+pub(in crate::archive) fn read_header(size: u64, fetch: Fetch) -> Result<Header> {
     let tail = fetch(size.saturating_sub(TRAILER_BYTES as u64)..size)?;
     parse_with_enough(|bytes| parse_header(&fetch(0..size.min(bytes))?, &tail, size))
 }
 
-pub(super) fn read_index(header: &Header, size: u64, fetch: Fetch) -> Result<Description> {
+pub(in crate::archive) fn read_index(
+    header: &Header,
+    size: u64,
+    fetch: Fetch,
+) -> Result<Description> {
     parse_with_enough(|bytes| parse_index(header, &fetch(size.saturating_sub(bytes)..size)?, size))
 }
 
