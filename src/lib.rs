@@ -10,7 +10,7 @@
 //! | Read its metadata | [`audit`], [`audit_all`], [`audit_each`] |
 //! | Prove that it holds a file's rows | [`diff`] |
 //! | Keep a folder of archives | [`add`], [`compact`], [`prune`] |
-//! | Check it, or rescue it | [`verify`], [`salvage`] |
+//! | Check, mend or rescue it | [`verify`], [`repair`], [`salvage`] |
 //!
 //! Every function takes paths and URLs, streams its rows, and returns one [`Error`] type.
 //!
@@ -33,15 +33,17 @@ mod terminal;
 
 pub use api::{
     AddOptions, AddReport, AddedFile, DiffOptions, ExpiredFile, ExportOptions, Filter,
-    FreezeFileOptions, FreezeReport, Progress, PruneOptions, PruneReport, SalvageOptions, Stage,
-    UnfreezeOptions, VerifyOptions, add, audit, audit_all, audit_each, compact, diff, freeze,
-    freeze_file, freeze_files, freeze_stream, prune, salvage, unfreeze, unfreeze_to, verify,
+    FreezeFileOptions, FreezeReport, Progress, PruneOptions, PruneReport, RepairOptions,
+    SalvageOptions, Stage, UnfreezeOptions, VerifyOptions, add, audit, audit_all, audit_each,
+    compact, diff, freeze, freeze_file, freeze_files, freeze_stream, prune, repair, salvage,
+    unfreeze, unfreeze_to, verify,
 };
 pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSummary};
 pub use permafrost_core::{
     Audit, ChangedRow, ChunkAudit, Codec, ColumnAudit, CompactReport, Damage, Deletion, DiffReport,
-    Error, ErrorBound, ErrorKind, FormatVersion, Key, Layer, Loss, Predictor, Quant, ReadOptions,
-    Result, RowRange, SalvageReport, SourceRecord, VerifyReport, WriteOptions, parse_column_names,
+    Error, ErrorBound, ErrorKind, FormatVersion, Key, Layer, Loss, LostCells, Predictor, Quant,
+    ReadOptions, RepairReport, Result, RowRange, SalvageReport, SourceRecord, VerifyReport,
+    WriteOptions, parse_column_names,
 };
 pub use sql::{PermafrostTable, parse_column_types, register_permafrost};
 #[cfg(feature = "cloud")]

@@ -32,7 +32,9 @@ pub async fn run(
 ) -> anyhow::Result<Results> {
     let mut results = Results::new();
     let (archive, parquet) = (work.join("t.permafrost"), work.join("t.parquet"));
-    let (default, quick) = (WriteOptions::new(), WriteOptions::new().with_level(3));
+    // Parquet has no parity. The benchmark `parity` measures what that costs.
+    let default = WriteOptions::new().with_parity(0);
+    let quick = default.clone().with_level(3);
     for source in sources.iter().filter(|_| sizes || scans || writes) {
         let table = session(source).await?.table("t").await?;
         let ours =

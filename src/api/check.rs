@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
 use permafrost_core::internal::{
-    Archive, ErrorExt, Inspection, Listed, Location, OptionName, Survey,
+    Archive, ErrorExt, Inspection, Listed, Location, OptionName, SalvageJob, Survey,
 };
 use permafrost_core::{Audit, Error, ReadOptions, Result, SalvageReport, VerifyReport, internal};
 
@@ -26,20 +26,34 @@ use crate::sql::{environment, list_some, open, open_all, open_each, place, read_
 /// # Ok(()) }
 /// ```
 pub async fn audit(ctx: &SessionContext, path: &str) -> Result<Audit> {
-    Ok(open(&ctx.runtime_env(), only_file(ctx, path).await?.object).await?.audit())
+    audit_of(ctx, open(&ctx.runtime_env(), only_file(ctx, path).await?.object).await).await
 }
 
 /// Like [`audit`], for each archive of a folder or glob.
 pub async fn audit_all(ctx: &SessionContext, location: &str) -> Result<Vec<Audit>> {
     let listed = list_some(&ctx.runtime_env(), &Location::parse(location)?).await?;
-    Ok(open_all(&ctx.runtime_env(), &listed).await?.iter().map(Archive::audit).collect())
+    let mut audits = Vec::new();
+    for archive in open_all(&ctx.runtime_env(), &listed).await? {
+        audits.push(audit_of(ctx, Ok(archive)).await?);
+    }
+    Ok(audits)
 }
 
 /// Like [`audit_all`], but a file that cannot be opened gives its error in its place.
 pub async fn audit_each(ctx: &SessionContext, location: &str) -> Result<Vec<Result<Audit>>> {
     let Survey { listed, faults } = survey(&ctx.runtime_env(), &Location::parse(location)?).await?;
     let opened = open_each(&ctx.runtime_env(), &listed).await.into_iter();
-    Ok(opened.map(|archive| Ok(archive?.audit())).chain(faults.into_iter().map(Err)).collect())
+    let audits = futures::future::join_all(opened.map(|archive| audit_of(ctx, archive))).await;
+    Ok(audits.into_iter().chain(faults.into_iter().map(Err)).collect())
+}
+
+async fn audit_of(ctx: &SessionContext, opened: Result<Archive>) -> Result<Audit> {
+    let archive = opened?;
+    if archive.description.bytes_repaired > 0 {
+        let read = read_options(ctx.copied_config().options(), &ReadOptions::new());
+        archive.disclose_repair(&read).await?;
+    }
+    Ok(archive.audit())
 }
 
 async fn only_file(ctx: &SessionContext, path: &str) -> Result<Listed> {
@@ -142,6 +156,7 @@ pub async fn verify(
 #[derive(Clone, Debug, Default)]
 pub struct SalvageOptions {
     overwrite: bool,
+    keep_partial: bool,
     read: ReadOptions,
     observer: Observer,
 }
@@ -155,6 +170,13 @@ impl SalvageOptions {
     /// Whether an existing output may be replaced. The input never is.
     pub fn with_overwrite(mut self, overwrite: bool) -> Self {
         self.overwrite = overwrite;
+        self
+    }
+
+    /// Whether to keep the rows of a chunk that has lost only some columns, with NULL in those.
+    /// The report's `lost_cells` says which cells they are.
+    pub fn with_keep_partial(mut self, keep_partial: bool) -> Self {
+        self.keep_partial = keep_partial;
         self
     }
 
@@ -172,6 +194,7 @@ impl SalvageOptions {
 }
 
 /// Writes every intact chunk of a damaged archive to a new one in format 2, and reports the rest.
+/// What parity can rebuild counts as intact.
 ///
 /// ```
 /// use datafusion::prelude::SessionContext;
@@ -201,8 +224,7 @@ pub async fn salvage(
     internal::salvage(
         &file.object,
         &place(&ctx.runtime_env(), &output)?,
-        read,
-        options.overwrite,
+        SalvageJob { read, overwrite: options.overwrite, keeps_partial: options.keep_partial },
         &environment,
     )
     .await

@@ -1,4 +1,4 @@
-//! `freeze`, `unfreeze`, `audit`, `verify` and `salvage`: thin doors to the layers below.
+//! `freeze`, `unfreeze`, `audit`, `verify`, `repair` and `salvage`: thin doors to the layers below.
 
 mod add;
 mod check;
@@ -6,6 +6,7 @@ mod diff;
 mod export;
 mod freeze;
 mod progress;
+mod repair;
 mod source;
 mod unfreeze;
 mod upkeep;
@@ -21,6 +22,7 @@ pub use freeze::{
 use permafrost_core::internal::{ErrorExt, Location};
 use permafrost_core::{Error, Result};
 pub use progress::{Progress, Stage};
+pub use repair::{RepairOptions, repair};
 pub use unfreeze::{Filter, UnfreezeOptions, unfreeze};
 pub use upkeep::{ExpiredFile, PruneOptions, PruneReport, compact, prune};
 

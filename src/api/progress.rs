@@ -18,6 +18,8 @@ pub enum Stage {
     Verifying,
     /// Comparing two tables, in rows.
     Comparing,
+    /// Checking and restoring a file, in bytes.
+    Repairing,
 }
 
 /// How far one stage has come.

@@ -1,9 +1,11 @@
-//! A write's budget, drawn from DataFusion's memory pool and disk manager.
+//! The budgets of writes and repairs, drawn from DataFusion's memory pool and disk manager.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use datafusion::execution::memory_pool::{
+    MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use permafrost_convert::SampledCsvSize;
 use permafrost_core::internal::{Budget, Environment, ErrorExt, OptionName, Reservation, Scratch};
@@ -14,10 +16,7 @@ const MOST_FLOOR_BYTES: usize = 256 << 20;
 
 pub(crate) fn environment(context: &TaskContext) -> Result<Environment> {
     let pool = context.memory_pool();
-    let limit = match pool.memory_limit() {
-        MemoryLimit::Finite(limit) => Some(limit),
-        _ => None,
-    };
+    let limit = limit_of(&**pool);
     let reservation = MemoryConsumer::new("PermafrostWriter").register(pool);
     let floor = limit
         .map(|limit| (limit / 3).min(MOST_FLOOR_BYTES))
@@ -45,6 +44,33 @@ pub(super) fn out_of_memory(bytes: usize, purpose: &str) -> Error {
         OptionName("memory_limit")
     );
     Error::new(ErrorKind::OutOfMemory, message)
+}
+
+/// What a scan draws on to rebuild damaged bytes. It takes nothing until then.
+pub(super) fn repair_budget(runtime: &RuntimeEnv) -> Arc<dyn Budget> {
+    Arc::new(RepairBudget(runtime.memory_pool.clone()))
+}
+
+struct RepairBudget(Arc<dyn MemoryPool>);
+
+impl Budget for RepairBudget {
+    fn memory_limit(&self) -> Option<usize> {
+        limit_of(&*self.0)
+    }
+
+    fn reserve(&self, bytes: usize) -> Result<Reservation> {
+        let reservation = MemoryConsumer::new("PermafrostRepair").register(&self.0);
+        let grown = reservation.try_grow(bytes);
+        grown.map_err(|error| out_of_memory(bytes, "rebuilding damaged bytes").caused_by(error))?;
+        Ok(Box::new(reservation))
+    }
+}
+
+fn limit_of(pool: &dyn MemoryPool) -> Option<usize> {
+    match pool.memory_limit() {
+        MemoryLimit::Finite(limit) => Some(limit),
+        _ => None,
+    }
 }
 
 struct PoolBudget {

@@ -62,6 +62,11 @@ impl ExtensionOptions for PermafrostConfig {
                 Some(self.read.prunes().to_string()),
                 "Skip the chunks that a filter rules out",
             ),
+            entry(
+                "repair",
+                Some(self.read.repairs().to_string()),
+                "Rebuild damaged bytes from parity, in memory",
+            ),
             entry("key_file", key_file, "A file that holds the key of encrypted archives"),
         ];
         if !self.stores.is_empty() {

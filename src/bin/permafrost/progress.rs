@@ -47,6 +47,7 @@ fn style(progress: Progress) -> ProgressStyle {
         Stage::Scanning => ("Scanning", bytes),
         Stage::Verifying => ("Verifying", bytes),
         Stage::Comparing => ("Comparing", rows),
+        Stage::Repairing => ("Repairing", bytes),
         Stage::Grouping => ("Grouping", rows),
         _ => ("Writing", rows),
     };

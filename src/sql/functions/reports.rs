@@ -13,7 +13,7 @@ use datafusion::common::ScalarValue;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use permafrost_core::internal::{Archive, Inspection, Location, verify_all};
+use permafrost_core::internal::{Inspection, Location, verify_all};
 use permafrost_core::{ReadOptions, Result};
 use serde::{Deserialize, Serialize};
 
@@ -83,6 +83,7 @@ impl Report {
             ("partition_keys", list(Utf8)), ("comment", Utf8), ("retention_days", Int64), ("expires_at", moment),
             ("encrypted", Boolean), ("writer", Utf8), ("digest", Utf8), ("index_entries", list(record(&chunk))),
             ("sources", list(record(&source))), ("deletions", list(deletion)), ("losses", list(loss)),
+            ("parity_pct", Int64),
         ];
         #[rustfmt::skip]
         let damage = record(&[
@@ -96,6 +97,7 @@ impl Report {
             ("bytes", Int64),
             ("deep", Boolean),
             ("damage", list(damage)),
+            ("repairable", Boolean),
         ];
         let own: &[(&str, DataType)] = match self {
             Self::Audit => &audit,
@@ -151,8 +153,8 @@ fn in_file<'a, T>(path: &'a str, rows: &'a [T]) -> Vec<InFile<'a, T>> {
 impl ReportTable {
     async fn rows(&self, state: &dyn Session) -> Result<Vec<arrow::array::RecordBatch>> {
         let mut decoder = ReaderBuilder::new(self.report.schema()).build_decoder()?;
+        let read = read_options(state.config_options(), &ReadOptions::new());
         if self.report == Report::Verify {
-            let read = read_options(state.config_options(), &ReadOptions::new());
             let inspection = Inspection {
                 deep: self.deep,
                 expected_digest: None,
@@ -164,7 +166,9 @@ impl ReportTable {
             )?;
         } else {
             let listed = list_some(state.runtime_env(), &self.location).await?;
-            for audit in open_all(state.runtime_env(), &listed).await?.iter().map(Archive::audit) {
+            for archive in open_all(state.runtime_env(), &listed).await? {
+                archive.disclose_repair(&read).await?;
+                let audit = archive.audit();
                 match self.report {
                     Report::Chunks => {
                         decoder.serialize(&in_file(&audit.path, &audit.index_entries))?

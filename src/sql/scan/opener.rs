@@ -19,7 +19,7 @@ use super::batch::BatchReader;
 use super::source::{ArchiveSource, ScanFile};
 use super::split::wanted_chunks;
 use super::view::FileView;
-use crate::sql::budget::out_of_memory;
+use crate::sql::budget::{out_of_memory, repair_budget};
 
 /// The chunks in flight for one partition across a network.
 const REMOTE_DEPTH: usize = 4;
@@ -44,6 +44,7 @@ struct Partition {
     chunks_read: Count,
     chunks_pruned: Count,
     bytes_read: Count,
+    bytes_repaired: Count,
 }
 
 impl Opener {
@@ -63,6 +64,7 @@ impl Opener {
             chunks_read: counter("chunks_read"),
             chunks_pruned: counter("chunks_pruned"),
             bytes_read: counter("bytes_read"),
+            bytes_repaired: counter("bytes_repaired"),
             memory: MemoryConsumer::new(format!("PermafrostScan[{partition}]"))
                 .register(&source.runtime.memory_pool),
             source,
@@ -131,6 +133,7 @@ impl FileScan {
         let decoders = DECODERS.clone()?;
         let reader =
             ChunkReader::new(archive, batches.stored.clone(), read, decoders.clone()).await?;
+        let reader = reader.with_budget(repair_budget(&source.runtime));
         // A chunk that waits spares a decoder from sleeping; more would only take memory.
         let local_depth = (decoders.count().div_ceil(partition.siblings) + 1).min(REMOTE_DEPTH);
         let most_depth = if reader.is_local() { local_depth } else { REMOTE_DEPTH };
@@ -202,11 +205,13 @@ impl FileScan {
         let is_among_last = self.waiting.len() < FEW_CHUNKS;
         let threads = if is_among_last { self.partition.source.settings.threads } else { 1 };
         let runtime = tokio::runtime::Handle::current();
+        let bytes_repaired = self.partition.bytes_repaired.clone();
         let decode = move |loaded: &LoadedChunk| {
             // A user's function in the filter or the projection may expect a runtime.
             let _inside = runtime.enter();
             let batch = batches.decode(chunk, loaded, threads);
             bytes_read.add(loaded.bytes_read() as usize);
+            bytes_repaired.add(loaded.bytes_repaired() as usize);
             batch
         };
         let reader = self.reader.clone();

@@ -58,9 +58,12 @@ pub(in crate::sql) async fn plan(
         .into_iter();
     listed.retain(|_| by_keys.next().unwrap_or(true));
     let (mut views, mut files, mut pruned_chunks) = (Vec::new(), Vec::new(), 0);
+    let mut bytes_repaired = 0;
     for (archive, Listed { object, keys, .. }) in
         open_all(runtime, &listed).await?.into_iter().zip(listed)
     {
+        archive.disclose_repair(&source.settings.read).await?;
+        bytes_repaired += archive.description.bytes_repaired as usize;
         let view = FileView::new(archive.clone(), &keys, schema.clone())?;
         if !pruner.may_match(&view).contains(&true) {
             pruned_chunks += view.count();
@@ -75,6 +78,7 @@ pub(in crate::sql) async fn plan(
         MetricBuilder::new(&source.metrics).with_type(MetricType::Summary).global_counter(name)
     };
     metric("files_pruned").add(found - files.len());
+    metric("bytes_repaired").add(bytes_repaired);
     metric("chunks_pruned").add(pruned_chunks);
 
     let all_columns: Vec<usize> = (0..table.schema.fields().len()).collect();

@@ -35,7 +35,7 @@ pub(crate) async fn open(runtime: &RuntimeEnv, object: Object) -> Result<Archive
     {
         return Ok(Archive { object, description: known.description.clone() });
     }
-    let archive = Archive::open(object).await?;
+    let archive = Archive::open_repairing(object).await?;
     let meta = &archive.object.meta;
     // With neither a tag nor a time, a replaced file would look the same.
     if meta.e_tag.is_some() || meta.last_modified.timestamp() != 0 {

@@ -125,6 +125,14 @@ fn report(audit: &datafusion_permafrost::Audit, lists_chunks: bool) -> String {
                 .as_ref()
                 .map(|_| format!("{}: {keys}{more}", audit.partition_cols.join(", "))),
         ),
+        (
+            "parity",
+            Some(if audit.parity_pct == 0 {
+                "none".to_owned()
+            } else {
+                format!("{}%", audit.parity_pct)
+            }),
+        ),
         ("frozen", audit.freeze_date.clone()),
         ("expires", Some(audit.expires_at.clone().unwrap_or_else(|| "never".to_owned()))),
         ("comment", Some(audit.comment.clone()).filter(|comment| !comment.is_empty())),

@@ -8,6 +8,7 @@ mod freeze;
 mod options;
 mod output;
 mod reading;
+mod repair;
 mod salvage;
 mod unfreeze;
 mod upkeep;
@@ -26,6 +27,7 @@ pub enum Command {
     Unfreeze(unfreeze::Unfreeze),
     Audit(audit::Audit),
     Verify(verify::Verify),
+    Repair(repair::Repair),
     Salvage(salvage::Salvage),
     Add(Box<add::Add>),
     Diff(Box<diff::Diff>),
@@ -73,6 +75,7 @@ pub async fn run(
         Command::Unfreeze(command) => command.run(context).await?,
         Command::Audit(command) => return command.run(context).await,
         Command::Verify(command) => return command.run(context).await,
+        Command::Repair(command) => return command.run(context).await,
         Command::Salvage(command) => return command.run(context).await,
         Command::Add(command) => command.run(context).await?,
         Command::Diff(command) => return command.run(context).await,

@@ -20,6 +20,9 @@ struct WriteFlags {
     /// The most rows in a chunk [default: 65536]
     #[arg(long, value_name = "N")]
     chunk_rows: Option<String>,
+    /// Parity from which damage is repaired, 0 to 50 [default: 2]
+    #[arg(long, value_name = "PERCENT")]
+    parity: Option<String>,
     /// A note to store in the header
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     comment: Option<String>,
@@ -111,6 +114,7 @@ impl WriteFlags {
             ("quant", self.quant),
             ("partition_by", (!self.partition_by.is_empty()).then(|| self.partition_by.join(","))),
             ("chunk_rows", self.chunk_rows),
+            ("parity", self.parity),
             ("comment", self.comment),
             ("retention_days", self.retention_days),
             ("expires", self.expires),

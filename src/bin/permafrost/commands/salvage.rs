@@ -14,7 +14,7 @@ const EXAMPLES: &str = "\
 Example:
   permafrost salvage damaged.permafrost -o rescued.permafrost
 
-The input is never changed. The exit status is 1 if rows were lost, or if that cannot be known.";
+The input is never changed. The exit status is 1 if rows or values were lost, or if that cannot be known.";
 
 /// Write the intact chunks of a damaged archive to a new one
 #[derive(Debug, clap::Args)]
@@ -25,6 +25,9 @@ pub struct Salvage {
     /// The archive to write
     #[arg(short, long)]
     output: String,
+    /// Keep the rows of a chunk that has lost only some columns, with NULL in those
+    #[arg(long)]
+    keep_partial: bool,
     /// Replace the output if it exists
     #[arg(long)]
     force: bool,
@@ -36,8 +39,10 @@ pub struct Salvage {
 impl Salvage {
     pub async fn run(self, context: &SessionContext) -> anyhow::Result<ExitCode> {
         let bar = Bar::new();
-        let options =
-            SalvageOptions::new().with_overwrite(self.force).with_progress(bar.observer());
+        let options = SalvageOptions::new()
+            .with_overwrite(self.force)
+            .with_keep_partial(self.keep_partial)
+            .with_progress(bar.observer());
         let report = salvage(context, &self.input, &self.output, &options).await?;
         drop(bar);
         if report.was_encrypted {
@@ -63,7 +68,7 @@ fn describe(report: &SalvageReport) -> String {
     )];
     lines.extend(report.damage.iter().map(|damage| format!("  {}", describe_damage(damage))));
     lines.push(match report.rows_lost {
-        _ if report.complete => "No rows were lost.".to_owned(),
+        _ if report.lost.is_empty() => "No rows were lost.".to_owned(),
         Some(rows) if report.lost_is_exact => format!("Lost {}:", counted(rows, "row")),
         Some(rows) => format!("Lost {}, somewhere among these:", counted(rows, "row")),
         None => "The end of the file is gone, so the number of lost rows cannot be known. Lost:"
@@ -72,5 +77,16 @@ fn describe(report: &SalvageReport) -> String {
     lines.extend(
         report.lost.iter().map(|rows| format!("  {}", describe_rows(rows.row_start, rows.row_end))),
     );
+    if !report.lost_cells.is_empty() {
+        lines.push("These cells are lost, and are NULL in the new archive:".to_owned());
+    }
+    for cells in &report.lost_cells {
+        let new_rows = describe_rows(cells.output_row_start, Some(cells.output_row_end));
+        let old_rows = cells
+            .row_start
+            .map(|first| format!(" (the input's {})", describe_rows(first, cells.row_end)));
+        let columns = escape(&cells.columns.join(", "));
+        lines.push(format!("  {new_rows}{}; columns {columns}", old_rows.unwrap_or_default()));
+    }
     lines.join("\n")
 }

@@ -79,13 +79,15 @@ fn describe(report: &VerifyReport) -> String {
     }
     let faults: Vec<String> =
         report.damage.iter().map(|damage| format!("  {}", describe_damage(damage))).collect();
-    match report.damage.iter().any(|damage| damage.layer.is_some()) {
-        true => format!(
-            "{path}: DAMAGED\n{}\n  Restore a copy, or rescue the intact chunks with `permafrost salvage`.",
-            faults.join("\n")
-        ),
-        false => format!("{path}: FAILED\n{}", faults.join("\n")),
-    }
+    let advice = match report.damage.iter().any(|damage| damage.layer.is_some()) {
+        _ if report.repairable => "Its parity can undo all of this: run `permafrost repair`.",
+        true => {
+            "It cannot mend itself. Restore a copy, combine copies with `permafrost repair --from`, \
+             or rescue the intact chunks with `permafrost salvage`."
+        }
+        false => return format!("{path}: FAILED\n{}", faults.join("\n")),
+    };
+    format!("{path}: DAMAGED\n{}\n  {advice}", faults.join("\n"))
 }
 
 pub(super) fn describe_damage(damage: &Damage) -> String {
