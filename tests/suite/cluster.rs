@@ -198,3 +198,19 @@ async fn a_write_whose_tasks_all_run_twice_adds_its_rows_once() {
         }
     }
 }
+
+#[test]
+fn executors_heal_a_damaged_file_unless_the_session_says_no() {
+    let cluster = Cluster::start();
+    let options = "chunk_rows 5000, level 1";
+    cluster.sql(false, &format!("COPY ({}) TO 't.pf' OPTIONS ({options})", sales(20_000))).ok();
+    let query = "SELECT regiao, sum(id * ano), max(total) FROM 't.pf' GROUP BY 1 ORDER BY 1";
+    let expected = cluster.sql(false, query).ok();
+    let mut bytes = cluster.lab.read("t.pf");
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    cluster.lab.write("t.pf", &bytes);
+    cluster.sql(true, &format!("SET permafrost.repair = false; {query}")).fails(1, "SHA-256");
+    cluster.lab.write("t.pf", &bytes[..bytes.len() - 50]);
+    assert_eq!(cluster.sql(true, query).ok(), expected);
+}

@@ -13,6 +13,7 @@ mod golden;
 mod object_stores;
 mod pruning;
 mod released;
+mod repair;
 mod round_trip;
 mod silent_faults;
 mod sql_logic;

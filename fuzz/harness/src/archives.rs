@@ -10,10 +10,11 @@ use object_store::memory::InMemory;
 use permafrost_convert::SampledCsvSize;
 use permafrost_core::internal::{
     self, Archive, Budget, ChunkReader, Environment, Inspection, Location, Object, Place,
-    Reservation, Scratch, Workers,
+    RepairJob, Reservation, SalvageJob, Scratch, Workers,
 };
 use permafrost_core::{
-    ErrorKind, Key, ReadOptions, Result, SalvageReport, VerifyReport, WriteOptions,
+    Damage, ErrorKind, Key, ReadOptions, RepairReport, Result, SalvageReport, VerifyReport,
+    WriteOptions,
 };
 use tokio::runtime::{Builder, Runtime};
 
@@ -72,13 +73,26 @@ pub fn object(file: &Bytes) -> Object {
 
 pub fn write(batch: &RecordBatch, options: &WriteOptions) -> Result<Bytes> {
     let place = new_place();
-    let input = futures::stream::iter([Ok(batch.clone())]).boxed();
-    wait(internal::write_file(&ENVIRONMENT, batch.schema(), input, &place, options))?;
+    write_to(&place, batch, options, &ENVIRONMENT)?;
     content_of(&place)
 }
 
+pub fn environment() -> Environment {
+    ENVIRONMENT.clone()
+}
+
+pub fn write_to(
+    place: &Place,
+    batch: &RecordBatch,
+    options: &WriteOptions,
+    environment: &Environment,
+) -> Result<()> {
+    let input = futures::stream::iter([Ok(batch.clone())]).boxed();
+    wait(internal::write_file(environment, batch.schema(), input, place, options)).map(drop)
+}
+
 pub fn open(file: &Bytes) -> Result<Archive> {
-    wait(Archive::open(object(file)))
+    wait(Archive::open_repairing(object(file)))
 }
 
 /// A reader of all the columns.
@@ -102,14 +116,46 @@ pub fn verify(file: &Bytes, deep: bool) -> VerifyReport {
         progress: Arc::new(|_| ()),
     };
     let report = RUNTIME.block_on(internal::verify(&object(file), inspection));
-    let has_panicked = |message: &str| message.starts_with("task ") && message.contains("panicked");
-    assert!(!report.damage.iter().any(|damage| has_panicked(&damage.message)), "{report:?}");
+    assert!(!report.damage.iter().any(is_panic), "{report:?}");
     report
 }
 
 /// The report, and the new file.
 pub fn salvage(file: &Bytes) -> Result<(SalvageReport, Bytes)> {
+    salvage_with(file, false)
+}
+
+pub fn salvage_with(file: &Bytes, keeps_partial: bool) -> Result<(SalvageReport, Bytes)> {
     let (input, output) = (object(file), new_place());
-    let report = wait(internal::salvage(&input, &output, read_options(true), false, &ENVIRONMENT))?;
+    let job = SalvageJob { read: read_options(true), overwrite: false, keeps_partial };
+    let report = wait(internal::salvage(&input, &output, job, &ENVIRONMENT))?;
     Ok((report, content_of(&output)?))
+}
+
+/// The job of repairing `input` where it lies.
+pub fn repair_job(input: Object, copies: &[Bytes]) -> RepairJob {
+    let mut output = new_place();
+    output.store = input.store.clone();
+    RepairJob {
+        input,
+        copies: copies.iter().map(object).collect(),
+        output,
+        is_in_place: true,
+        overwrite: false,
+        workers: DECODERS.clone(),
+        progress: Arc::new(|_| ()),
+    }
+}
+
+/// The report, and what is then in the file's place.
+pub fn repair(file: &Bytes, copies: &[Bytes]) -> (RepairReport, Bytes) {
+    let job = repair_job(object(file), copies);
+    let place = job.output.clone();
+    let report = RUNTIME.block_on(internal::repair(job));
+    assert!(!report.failure.as_ref().is_some_and(is_panic), "{report:?}");
+    (report, content_of(&place).unwrap())
+}
+
+fn is_panic(damage: &Damage) -> bool {
+    damage.message.starts_with("task ") && damage.message.contains("panicked")
 }

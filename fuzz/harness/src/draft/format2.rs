@@ -4,19 +4,27 @@ use arrow::datatypes::Schema;
 use permafrost_core::internal::{MAX_REFERENCES, schema_json};
 use serde_json::{Value, json};
 
-use super::{Digest, compress, sha256, take_varint, trailer, varint};
+use super::{Digest, TRAILER_BYTES, compress, sha256, take_varint, trailer, varint};
 
 const FILE_ID: [u8; 16] = [2; 16];
 const CHUNK: u8 = 1;
 const SPARE_HEADER: u8 = 2;
-const INDEX: u8 = 3;
+pub const INDEX: u8 = 3;
+pub const CHECKSUMS: u8 = 4;
+pub const SPARE_INDEX: u8 = 6;
 pub const FRAME_HEAD_BYTES: usize = 69;
 
 /// A frame up to the end of its sealed part, and its digest.
-fn seal(kind: u8, offset: u64, sealed: &[u8], unsealed: usize) -> (Vec<u8>, Digest) {
+pub fn seal(
+    kind: u8,
+    file_id: &[u8; 16],
+    offset: u64,
+    sealed: &[u8],
+    unsealed: usize,
+) -> (Vec<u8>, Digest) {
     let length = (FRAME_HEAD_BYTES + sealed.len() + unsealed) as u32;
     let lengths = [length.to_le_bytes(), (sealed.len() as u32).to_le_bytes()].concat();
-    let fields = [&b"\xf5PFR"[..], &[kind], &FILE_ID, &offset.to_le_bytes(), &lengths].concat();
+    let fields = [&b"\xf5PFR"[..], &[kind], file_id, &offset.to_le_bytes(), &lengths].concat();
     let digest = sha256(&[&fields, sealed].concat());
     ([&fields[..], &digest, sealed].concat(), digest)
 }
@@ -40,7 +48,7 @@ pub fn header(version: [u8; 2], settings: &[u8], schema: &[u8]) -> Vec<u8> {
 /// The index's frame and the trailer. `json` is as it is stored, so compressed.
 pub fn tail(start: u64, json: &[u8], digests: &[Digest]) -> Vec<u8> {
     let payload = [&varint(json.len()), json, digests.as_flattened()].concat();
-    let (frame, digest) = seal(INDEX, start, &payload, 0);
+    let (frame, digest) = seal(INDEX, &FILE_ID, start, &payload, 0);
     let trailer = trailer((frame.len() as u32).to_le_bytes(), &digest);
     [frame, trailer].concat()
 }
@@ -79,7 +87,7 @@ impl Draft {
     }
 
     pub fn frame(&mut self, kind: u8, sealed: &[u8], unsealed: &[u8]) {
-        let (head, digest) = seal(kind, self.bytes.len() as u64, sealed, unsealed.len());
+        let (head, digest) = seal(kind, &FILE_ID, self.bytes.len() as u64, sealed, unsealed.len());
         push(&mut self.index["frame_kinds"], kind);
         push(&mut self.index["frame_lengths"], head.len() + unsealed.len());
         self.digests.push(digest);
@@ -132,4 +140,13 @@ impl Draft {
         let tail = tail(self.bytes.len() as u64, json, &self.digests);
         [self.bytes, tail].concat()
     }
+}
+
+/// The JSON of a file's index.
+pub fn index_json(file: &[u8]) -> Vec<u8> {
+    let (frames, trailer) = file.split_at(file.len() - TRAILER_BYTES);
+    let length = u32::from_le_bytes(*trailer.first_chunk().unwrap()) as usize;
+    let mut payload = &frames[frames.len() - length + FRAME_HEAD_BYTES..];
+    let json_length = take_varint(&mut payload);
+    zstd::decode_all(&payload[..json_length]).unwrap()
 }

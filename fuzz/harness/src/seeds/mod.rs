@@ -16,9 +16,9 @@ use permafrost_core::{Codec, FormatVersion, WriteOptions};
 use rand::prelude::*;
 
 use crate::archives;
-use crate::draft::format2::{FRAME_HEAD_BYTES, settings};
-use crate::draft::{TRAILER_BYTES, compress, take_varint};
-use crate::targets::{FORMAT_2, Input, RAW, VERIFY};
+use crate::draft::compress;
+use crate::draft::format2::{index_json, settings};
+use crate::targets::{FORMAT_2, Input, RAW, VERIFY, parity};
 use crate::types::{self, KINDS};
 
 /// Of each eight rows, those that a filter keeps.
@@ -65,6 +65,7 @@ pub fn all(rounds: u8) -> Vec<Seed> {
         let array = arrays::random(&fields[0], 1, rng);
         seeds.extend(of_format_2(codes, fields, vec![array], 0));
     }
+    seeds.extend(parity::seeds().into_iter().map(|seed| ("parity", seed)));
     for codec in [Codec::Zstd, Codec::Lzma2] {
         seeds.extend(format1::of_file(&format_1_file(codec)));
     }
@@ -109,7 +110,7 @@ fn of_format_2(codes: &[u8], fields: Fields, arrays: Vec<ArrayRef>, round: u8) -
     if round < 2 {
         let schema = schema_json(&batch.schema()).unwrap();
         let two_chunks = options.with_chunk_rows(batch.num_rows().div_ceil(2));
-        let index = index_of(&archives::write(&batch, &two_chunks).unwrap());
+        let index = index_json(&archives::write(&batch, &two_chunks).unwrap());
         let settings = settings().to_string();
         let (flags, schema) =
             if round == 0 { (flags, schema) } else { (flags | RAW, compress(schema)) };
@@ -118,15 +119,6 @@ fn of_format_2(codes: &[u8], fields: Fields, arrays: Vec<ArrayRef>, round: u8) -
         seeds.push(("index", Input::join(FORMAT_2, &[&codes, &index])));
     }
     seeds
-}
-
-/// The JSON of a file's index.
-fn index_of(file: &[u8]) -> Vec<u8> {
-    let (frames, trailer) = file.split_at(file.len() - TRAILER_BYTES);
-    let length = u32::from_le_bytes(*trailer.first_chunk().unwrap()) as usize;
-    let mut payload = &frames[frames.len() - length + FRAME_HEAD_BYTES..];
-    let json_length = take_varint(&mut payload);
-    zstd::decode_all(&payload[..json_length]).unwrap()
 }
 
 fn format_1_file(codec: Codec) -> Bytes {

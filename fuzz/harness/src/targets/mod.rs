@@ -6,8 +6,9 @@
 
 mod format1;
 mod format2;
+pub(crate) mod parity;
 
-pub const NAMES: [&str; 5] = ["header", "index", "chunk", "block", "text"];
+pub const NAMES: [&str; 6] = ["header", "index", "chunk", "block", "parity", "text"];
 
 const SEPARATOR: &[u8] = b"\xfe|~\xfe";
 
@@ -31,6 +32,7 @@ pub fn run(target: &str, bytes: &[u8]) -> bool {
         ("chunk", true) => format2::chunk(input),
         ("block", false) => format1::block(input),
         ("block", true) => format2::block(input),
+        ("parity", _) => parity::run(input),
         ("text", _) => {
             permafrost_convert::detect_for_fuzzing(bytes);
             true

@@ -19,7 +19,7 @@ fn check_search(file: Vec<u8>) {
     let suspect = SuspectFile::open(file.len() as u64, &fetch, &mut Vec::new()).unwrap().unwrap();
     let mut rows = 0;
     let access = suspect.header.access(true, || Ok(None)).unwrap();
-    let total = suspect.rescue(&access, &fetch, &mut |rescued| {
+    let total = suspect.rescue(&access, &fetch, false, &mut |rescued| {
         rows += rescued.batch.num_rows();
         Ok(())
     });
