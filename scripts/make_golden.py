@@ -87,6 +87,8 @@ CASES = {
     "quant_high": Case(tables.readings, "-q high", rounded(7)),
     "quant_medium": Case(tables.readings, "-q medium", rounded(5)),
     "quant_low": Case(tables.readings, "-q low", rounded(3)),
+    "parity": Case(tables.sales, "-p year --chunk-rows 100", sorted_by("year"), version="2.1"),
+    "parity_50": Case(tables.metadata, "--parity 50", version="2.1"),
     "assembled": Case(golden_assembled.table, assemble=golden_assembled.archive),
 }
 

@@ -11,12 +11,14 @@ from __future__ import annotations
 import argparse
 import hashlib
 import json
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
 
 from format2.nodes import Block
+from format2.parity import Span, restore
 from format2.schema import Json, build_schema
 from format2.streams import Cursor, FormatError, require, unzstd
 
@@ -63,8 +65,17 @@ class Archive:
 
 
 def read_table(path: Path) -> pa.Table:
-    """The rows of an archive, in file order."""
-    return read_archive(path.read_bytes()).table()
+    """The rows of an archive, in file order. Damage is undone from its parity, if it can be."""
+    data = path.read_bytes()
+    try:
+        return read_archive(data).table()
+    except FormatError as damage:
+        try:
+            archive = read_archive(restore(data))
+        except FormatError:
+            raise damage from None
+        print(f"{path}: {damage}; it was read with the help of its parity", file=sys.stderr)
+        return archive.table()
 
 
 def read_archive(data: bytes) -> Archive:
@@ -97,6 +108,10 @@ def read_archive(data: bytes) -> Archive:
     digests.finish()
     require(offset == index_offset, "the frames do not end at the index")
     require(chunk_rows == index["chunk_rows"], "the chunks' rows differ from the index")
+    for numbers in index.get("spans", []):
+        span = Span(**numbers)
+        frames = b"".join(span.frames(data, header.file_id))
+        require(data.startswith(frames, span.end), "a span's parity is wrong")
     return archive
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from format2.lanes import PREDICTIONS
 from format2.nodes import FORMS, LAYOUTS
+from format2.parity import restore
 from format2.schema import PLAIN_TYPES, TYPE_FACTORIES, UNITS
 from format2.streams import CODECS, PACKERS, WORD_SIZES, FormatError
 from make_golden import CASES, FOLDER
@@ -232,3 +233,13 @@ def features(archive):
 def test_the_golden_files_cover_the_format():
     covered = set().union(*(features(golden(name)) for name in CASES))
     assert sorted(EVERYTHING - covered) == []
+
+
+@pytest.mark.parametrize("name", ["parity", "parity_50"])
+def test_parity_restores_a_golden_file(name):
+    data = (FOLDER / f"{name}.permafrost").read_bytes()
+    for position in range(0, len(data), 23):
+        damaged = bytearray(data)
+        damaged[position] ^= 0x10
+        assert restore(bytes(damaged)) == data
+    assert restore(bytes(8) + data[8:-200]) == data
