@@ -143,3 +143,20 @@ async fn a_killed_repair_leaves_the_damaged_file_or_the_original() {
         assert!(delay < Duration::from_secs(60), "it never succeeds");
     }
 }
+
+#[test]
+fn a_source_that_has_lost_cells_can_be_added_again() {
+    let lab = Lab::new();
+    lab.run(&["-c", &format!("COPY ({}) TO 'sales.csv'", sales(4000))]).ok();
+    lab.run(&["freeze", "sales.csv", "--parity=0", "--chunk-rows=2000", "--level=1"]).ok();
+    let chunk = &lab.run(&["audit", "sales.permafrost", "--json"]).json()["index_entries"][0];
+    let end = chunk["byte_offset"].as_u64().unwrap() + chunk["byte_len"].as_u64().unwrap();
+    lab.write("bad.pf", flipped(&lab.read("sales.permafrost"), [end as usize - 1]));
+    lab.run(&["salvage", "bad.pf", "-o", "all/part.pf", "--keep-partial"]).fails(1, "total");
+
+    let audit = lab.run(&["audit", "all/part.pf", "--json"]).json();
+    assert_eq!(audit["sources"][0]["complete"], false);
+    assert_eq!(audit["losses"][0]["columns"], json!(["total"]));
+    assert_eq!(lab.run(&["add", "sales.csv", "--to", "all/", "--json"]).json()["rows"], 4000);
+    lab.run(&["diff", "sales.csv", "all/"]).ok();
+}

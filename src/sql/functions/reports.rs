@@ -73,7 +73,12 @@ impl Report {
         ];
         let deletion = record(&[("at", moment.clone()), ("rows", Int64)]);
         let lost_rows = list(record(&[("row_start", Int64), ("row_end", Int64)]));
-        let loss = record(&[("at", moment.clone()), ("rows", Int64), ("ranges", lost_rows)]);
+        let loss = record(&[
+            ("at", moment.clone()),
+            ("rows", Int64),
+            ("ranges", lost_rows),
+            ("columns", list(Utf8)),
+        ]);
         #[rustfmt::skip]
         let audit = [
             ("version", Utf8), ("codec", Utf8), ("quant", Int64), ("freeze_date", moment.clone()), ("orig_rows", Int64),

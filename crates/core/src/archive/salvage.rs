@@ -139,12 +139,17 @@ impl SalvageJob {
         let mut header = file.header.clone();
         let mut tally = RowTally::new(&header);
         let mut lost = BTreeSet::new();
+        let mut history = RowHistory::of(&header);
         let total = file.rescue(access, fetch, self.keeps_partial, &mut |rescued| {
+            if let Some(cells) = LostCells::of(&rescued, tally.rows) {
+                let first = cells.row_start.unwrap_or(cells.output_row_start);
+                let rows = first..first + rescued.batch.num_rows() as u64;
+                history.provenance.record_lost_cells(rows, cells.columns);
+            }
             tally.add(&rescued);
             lost.extend(rescued.lost_columns);
             Ok(())
         })?;
-        let mut history = RowHistory::of(&header);
         let (lost_rows, is_exact) = tally.lost(total);
         if !lost_rows.is_empty() {
             let rows = total.map(|total| total.saturating_sub(tally.rows));

@@ -38,7 +38,7 @@ pub struct Deletion {
     pub rows: u64,
 }
 
-/// Rows that a salvage could not save.
+/// Rows or cells that a salvage could not save.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Loss {
@@ -48,6 +48,9 @@ pub struct Loss {
     pub rows: Option<u64>,
     /// Where they were in the damaged file.
     pub ranges: Vec<RowRange>,
+    /// If there are any, the rows were kept, and are NULL in these columns.
+    #[serde(default)]
+    pub columns: Vec<String>,
 }
 
 /// Rows of an archive, counted from 0.
@@ -133,7 +136,19 @@ impl Provenance {
             source.held_at.take_if(|_| !is_placed);
         }
         self.move_rows(saved_before);
-        self.losses.push(Loss { at: now(), rows, ranges: lost.to_vec() });
+        self.losses.push(Loss { at: now(), rows, ranges: lost.to_vec(), columns: Vec::new() });
+    }
+
+    /// Records that `rows` are kept without their values in `columns`. This must come before
+    /// [`Self::record_loss`] has moved them.
+    pub fn record_lost_cells(&mut self, rows: Range<u64>, columns: Vec<String>) {
+        for source in &mut self.sources {
+            let is_spared = |held: &Range<u64>| rows.end <= held.start || held.end <= rows.start;
+            source.complete &= source.held_at.as_ref().is_some_and(is_spared);
+        }
+        let range = RowRange { row_start: rows.start, row_end: rows.end.checked_sub(1) };
+        let rows = Some(rows.end - rows.start);
+        self.losses.push(Loss { at: now(), rows, ranges: vec![range], columns });
     }
 }
 

@@ -88,7 +88,11 @@ fn provenance(audit: &datafusion_permafrost::Audit) -> impl Iterator<Item = Vec<
     });
     let losses = audit.losses.iter().map(|loss| {
         let rows = loss.rows.map_or_else(|| "some rows".to_owned(), |rows| counted(rows, "row"));
-        ("lost", format!("{rows}, in a salvage on {}", loss.at))
+        let cells = match loss.columns.join(", ") {
+            columns if columns.is_empty() => rows,
+            columns => format!("{columns} of {rows}"),
+        };
+        ("lost", format!("{cells}, in a salvage on {}", loss.at))
     });
     sources.chain(deletions).chain(losses).map(|(label, text)| vec![label.to_owned(), text])
 }
