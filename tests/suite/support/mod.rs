@@ -1,4 +1,5 @@
 pub mod arbitrary;
+pub mod failing;
 pub mod s3;
 
 use std::path::{Path, PathBuf};
@@ -130,6 +131,11 @@ impl Lab {
         command.args(arguments).current_dir(self.folder.path()).env_clear();
         command.env("HOME", self.folder.path()).env("AWS_EC2_METADATA_DISABLED", "true");
         command
+    }
+
+    /// Runs a command line whose words have no spaces.
+    pub fn line(&self, line: &str) -> Run {
+        self.run(&Vec::from_iter(line.split_whitespace()))
     }
 
     pub fn run(&self, arguments: &[&str]) -> Run {
