@@ -10,6 +10,7 @@ mod datasets;
 mod faults;
 mod format1;
 mod golden;
+mod life;
 mod object_stores;
 mod pruning;
 mod released;
