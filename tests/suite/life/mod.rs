@@ -1,8 +1,10 @@
 //! An archive's life: adding, proving, erasing, merging and expiring.
 
 mod adding;
+mod erasing;
 mod manifest;
 mod proving;
+mod rewrites;
 
 use datafusion_permafrost::*;
 
