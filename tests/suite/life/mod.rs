@@ -1,8 +1,10 @@
 //! An archive's life: adding, proving, erasing, merging and expiring.
 
 mod adding;
+mod crashes;
 mod erasing;
 mod manifest;
+mod model;
 mod proving;
 mod rewrites;
 
