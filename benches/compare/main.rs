@@ -2,6 +2,7 @@
 //! method and the results.
 
 mod data;
+mod life;
 mod measure;
 mod scale;
 mod tables;
@@ -32,6 +33,8 @@ enum Suite {
     Memory,
     /// Planning over 100 and 1,000 files
     Files,
+    /// `add`, `diff`, `DELETE` and `compact` (Linux)
+    Life,
 }
 
 #[derive(Debug, Parser)]
@@ -90,6 +93,9 @@ async fn main() -> anyhow::Result<()> {
     }
     if wants(Suite::Files) {
         scale::files(work).await?;
+    }
+    if wants(Suite::Life) {
+        life::run(work)?;
     }
     Ok(())
 }

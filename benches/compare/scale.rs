@@ -10,10 +10,10 @@ use datafusion::prelude::SessionContext;
 
 use crate::measure::{drain, median, seconds, text};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_permafrost");
+pub const BINARY: &str = env!("CARGO_BIN_EXE_permafrost");
 
 /// Runs a command in `work`, and returns its seconds and its peak resident megabytes.
-fn watch(work: &Path, command: &[&str]) -> anyhow::Result<(f64, f64)> {
+pub fn watch(work: &Path, command: &[&str]) -> anyhow::Result<(f64, f64)> {
     let started = Instant::now();
     let mut child = Command::new(command[0])
         .args(&command[1..])
