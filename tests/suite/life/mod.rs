@@ -4,6 +4,7 @@ mod adding;
 mod crashes;
 mod erasing;
 mod manifest;
+mod manual;
 mod model;
 mod proving;
 mod rewrites;
