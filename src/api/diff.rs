@@ -79,7 +79,7 @@ pub async fn diff(
 ) -> Result<DiffReport> {
     let scratch = scratch(&ctx.runtime_env());
     let reader = Reader { ctx, options: &options.source, scratch: &scratch };
-    let [left, right] = match (reader.open(left).await?, reader.open(right).await?) {
+    let [left, right] = match reader.open_both(left, right).await? {
         (Inputs::Archives(left), Inputs::Archives(right)) => {
             [reader.archives(left).await?, reader.archives(right).await?]
         }
@@ -125,6 +125,16 @@ pub async fn diff(
     Ok(report)
 }
 
+fn is_named_as_archive(input: &str) -> Result<bool> {
+    Ok(Location::has_archive_extension(input) || Location::parse(input)?.is_folder())
+}
+
+fn holds_lines(archives: &Archives) -> bool {
+    let mut sources =
+        archives.opened.iter().flat_map(|archive| &archive.description.header.provenance.sources);
+    sources.any(|source| source.settings.get("input_format").is_some_and(|name| name == "lines"))
+}
+
 struct Reader<'a> {
     ctx: &'a SessionContext,
     options: &'a SourceOptions,
@@ -132,12 +142,27 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    async fn open_both(&self, left: &str, right: &str) -> Result<(Inputs, Inputs)> {
+        if is_named_as_archive(left)? {
+            let left = self.open(left, None).await?;
+            let right = self.open(right, Some(&left)).await?;
+            return Ok((left, right));
+        }
+        let right = self.open(right, None).await?;
+        Ok((self.open(left, Some(&right)).await?, right))
+    }
+
     /// The input options are for the side that is no archive, even if they say to read lines.
-    async fn open(&self, input: &str) -> Result<Inputs> {
-        let is_archive =
-            Location::has_archive_extension(input) || Location::parse(input)?.is_folder();
-        let options = if is_archive { &InputOptions::new() } else { &self.options.input };
-        Inputs::open(self.ctx, &[input], options, self.scratch).await
+    async fn open(&self, input: &str, other: Option<&Inputs>) -> Result<Inputs> {
+        let options = match other {
+            _ if is_named_as_archive(input)? => InputOptions::new(),
+            // The source of lines can start with any bytes, or have none.
+            Some(Inputs::Archives(archives)) if holds_lines(archives) => {
+                self.options.input.clone().set("input_format", "lines")?
+            }
+            _ => self.options.input.clone(),
+        };
+        Inputs::open(self.ctx, &[input], &options, self.scratch).await
     }
 
     /// A proof reads every byte with its digest, whatever the session says.
