@@ -73,7 +73,13 @@ fn length_of_range(response: &HttpResponse) -> Option<u64> {
 impl HttpService for Transport {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
         self.carry_condition(&mut request);
+        let is_listing = request.uri().query().is_some_and(|query| query.contains("prefix="));
         let mut response = self.inner.execute(request).await?;
+        if is_listing {
+            // Only a fault that shows here is tried again, unless the answer is an object.
+            let (head, body) = response.into_parts();
+            response = HttpResponse::from_parts(head, body.bytes().await?.into());
+        }
         if let Some(length) = length_of_range(&response) {
             response.headers_mut().entry(CONTENT_LENGTH).or_insert(length.into());
         }

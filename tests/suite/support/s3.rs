@@ -171,6 +171,7 @@ async fn serve(
         return Ok(Response::from_parts(head, StreamBody::new(stream).boxed_unsync()));
     }
     if fault == Some(Fault::ShortBody) {
+        head.headers.entry("content-length").or_insert(bytes.len().into());
         let half = futures::stream::iter([Ok(Frame::data(bytes.slice(..bytes.len() / 2)))]);
         return Ok(Response::from_parts(head, StreamBody::new(half).boxed_unsync()));
     }
