@@ -128,10 +128,10 @@ fn read_source_reads_as_freeze_does() {
     assert_eq!(csv(&lab, copy), format!("count\n2\n{expected}"));
     let twice = "CREATE VIEW v AS SELECT * FROM read_source('t.csv', 'date_order', 'dmy'); SELECT * FROM v; SELECT * FROM v";
     assert_eq!(csv(&lab, twice), expected.repeat(2));
-    lab.run(&["-c", "FROM read_source('t.csv')"]).fails(0, "warning: t.csv");
-    lab.run(&["-c", "FROM read_source('t.csv', 'delimeter=;')"])
+    lab.run(&["-c", "SELECT * FROM read_source('t.csv')"]).fails(0, "warning: t.csv");
+    lab.run(&["-c", "SELECT * FROM read_source('t.csv', 'delimeter=;')"])
         .fails(1, "did you mean \"delimiter\"");
-    lab.run(&["-c", "FROM read_source('t.pf')"]).fails(1, "read_permafrost");
+    lab.run(&["-c", "SELECT * FROM read_source('t.pf')"]).fails(1, "read_permafrost");
 }
 
 /// Freezes each month on its own, and returns the type of `x` in the folder, and its values.
@@ -190,4 +190,9 @@ fn numbers_read_as_text_are_noted_and_filtered_as_text() {
     let run = lab.run(&["--format", "csv", "-c", "SELECT x FROM 'all/' WHERE x > '5'"]);
     assert!(run.err.contains("warning: column \"x\" is read as text"), "{run:?}");
     assert_eq!(run.ok(), "x\n9\n");
+}
+
+#[test]
+fn a_copy_of_no_columns_says_so() {
+    Lab::new().run(&["-c", "COPY (FROM range(3)) TO 't.pf'"]).fails(0, "has no columns");
 }

@@ -162,6 +162,13 @@ impl FileFormat for FormatFactory {
             true => Destination::file(location),
             false => Destination::folder(location, key_columns, &self.extension, true),
         };
+        if input.schema().fields().is_empty() {
+            // DataFusion takes `FROM t` with no `SELECT` to ask for no columns.
+            log::warn!(
+                "{}: the query has no columns, so only the number of rows is stored; start it with SELECT *",
+                config.original_url
+            );
+        }
         let write = Write::new(input.schema(), destination, self.options.clone())?;
         super::plan(state, input, write, self.is_distributed)
     }
