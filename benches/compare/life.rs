@@ -75,7 +75,7 @@ fn costs(work: &Path, rows: i64) -> anyhow::Result<Costs> {
             sql(
                 work,
                 &format!(
-                    "COPY (FROM read_permafrost('rows.permafrost', {range})) TO '{folder}{part}.pf'"
+                    "COPY (SELECT * FROM read_permafrost('rows.permafrost', {range})) TO '{folder}{part}.pf'"
                 ),
             )?;
         }
@@ -90,7 +90,7 @@ fn costs(work: &Path, rows: i64) -> anyhow::Result<Costs> {
 
 pub fn run(work: &Path) -> anyhow::Result<()> {
     data::write(&work.join("month.parquet"), data::vendas(MONTH_ROWS))?;
-    sql(work, "COPY (FROM 'month.parquet') TO 'month.csv'")?;
+    sql(work, "COPY (SELECT * FROM 'month.parquet') TO 'month.csv'")?;
     let (few, many) = (add(work, 10)?, add(work, 1000)?);
     println!(
         "\nadd of one month: {few:.3} s to 10 files, {many:.3} s to 1,000; {:.2} times",

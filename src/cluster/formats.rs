@@ -12,7 +12,6 @@ use datafusion::datasource::file_format::json::{JsonFormat, JsonFormatFactory};
 use datafusion::datasource::file_format::parquet::{ParquetFormat, ParquetFormatFactory};
 use datafusion::datasource::file_format::{FileFormat, FileFormatFactory};
 use datafusion::error::Result;
-use datafusion_proto::protobuf;
 use permafrost_core::internal::ErrorExt;
 use permafrost_core::{Error, ErrorKind};
 use prost::Message;

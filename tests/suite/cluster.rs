@@ -108,10 +108,16 @@ fn answers_and_writes_match_a_local_run_on_disk_and_in_a_bucket() {
         [files_in(cluster.lab.path("all").as_ref()), files_in(&cluster.server.bucket())].concat();
     assert!(staged.iter().all(|path| !path.to_string_lossy().contains("staging")));
 
-    // Executors that ignored the filter or the projection would stumble over this.
+    let totals = "SELECT sum(id), max(total), count(DISTINCT total) FROM 't.pf'";
+    let intact = cluster.sql(true, totals).ok();
     let mut bytes = cluster.lab.read("t.pf");
-    let middle = bytes.len() / 2;
-    bytes[middle..middle + 400].fill(0);
+    let (middle, tenth) = (bytes.len() / 2, bytes.len() / 10);
+    bytes[middle..middle + 100].fill(0);
+    cluster.lab.write("t.pf", &bytes);
+    assert_eq!(cluster.sql(true, totals).ok(), intact);
+
+    // Executors that ignored the filter or the projection would stumble over this.
+    bytes[middle..middle + tenth].fill(0);
     cluster.lab.write("t.pf", bytes);
     assert_eq!(
         cluster

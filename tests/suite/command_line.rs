@@ -141,7 +141,8 @@ fn nothing_is_replaced_by_accident() {
     lab.run(&["unfreeze", "v.permafrost"]).fails(1, "--force");
     lab.run(&["freeze", "v.permafrost", "--force"]).fails(1, "its own input");
     lab.run(&["freeze", "v.csv", "-o", "./x/../v.csv", "--force"]).fails(1, "its own input");
-    lab.run(&["freeze", "*.permafrost", "v.permafrost", "--force"]).fails(1, "its own input");
+    lab.run(&["freeze", "*.permafrost", "v.permafrost", "--force"]).fails(1, "another input");
+    lab.run(&["freeze", "*.permafrost", "-o", "v.permafrost", "--force"]).fails(1, "its own input");
     lab.run(&["freeze", "v.csv", "-o", "w.pf", "-c", "brotli"]).fails(2, "choose from zstd, lzma2");
     lab.write("ragged.csv", "a,b\n1,2\n3\n4,5\n");
     lab.run(&["freeze", "ragged.csv"]).fails(1, "line 3");
@@ -228,10 +229,10 @@ fn control_characters_never_reach_the_reader() {
 #[test]
 fn a_closed_pipe_is_a_quiet_exit() {
     let lab = Lab::new();
-    lab.run(&["-c", "COPY (FROM range(300000)) TO 't.pf'"]).ok();
+    lab.run(&["-c", "COPY (SELECT * FROM range(300000)) TO 't.pf'"]).ok();
     for arguments in [
         &["unfreeze", "t.pf", "-"][..],
-        &["--format", "csv", "-c", "FROM 't.pf'"],
+        &["--format", "csv", "-c", "SELECT * FROM 't.pf'"],
         &["completions", "bash"],
     ] {
         let mut child =

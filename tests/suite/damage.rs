@@ -179,7 +179,7 @@ async fn salvage_ignores_an_archive_that_is_stored_as_a_value() {
     lab.freeze(
         std::slice::from_ref(&table),
         "t.pf",
-        WriteOptions::new().with_chunk_rows(1).with_level(1),
+        WriteOptions::new().with_chunk_rows(1).with_level(1).with_parity(0),
     )
     .await
     .unwrap();

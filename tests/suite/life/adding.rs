@@ -29,7 +29,7 @@ fn a_month_takes_the_folder_s_types_or_leaves_it_as_it_was() {
     lab.write("2.csv", "id,day,total,zip,discount,note\n2.5,01/02/2021,2,20000,3,new\n");
     lab.line("add 2.csv --to all/").ok();
     assert_eq!(
-        csv(&lab, "FROM 'all/' ORDER BY id"),
+        csv(&lab, "SELECT * FROM 'all/' ORDER BY id"),
         "id,day,total,zip,discount,note\n1.0,2021-01-25,1.50,01310,,\n2.5,2021-02-01,2.00,20000,3,new\n"
     );
     let files = lab.files();

@@ -9,7 +9,8 @@ use super::*;
 async fn diff_notices_a_bit_a_null_and_a_duplicate() {
     let lab = Lab::new();
     let copy = async |name: &str, rows: &str| {
-        lab.rows(&format!("COPY (FROM (VALUES {rows}) AS t(id, x, note)) TO '@/{name}'")).await
+        lab.rows(&format!("COPY (SELECT * FROM (VALUES {rows}) AS t(id, x, note)) TO '@/{name}'"))
+            .await
     };
     copy("left.pf", "(1, 0.1, NULL), (2, 0.0, 'a'), (2, 0.0, 'a')").await;
     for (rows, expected) in [

@@ -29,7 +29,7 @@ pub type Seed = (&'static str, Vec<u8>);
 
 const TEXTS: [&[u8]; 9] = [
     b"id,price,day,ok\n1,2.50,2024-01-31,true\n2,,2024-02-29,false\n-3,1e9,NA,\n",
-    b"Title\n\na;b;c\r\n1.234,5;\"x;\"\"y\"\"\n\";31/12/2020 23:59\r\n007;caf\xe9;01/02/2021 00:00\r\nTotal\r\n",
+    b"Title\n\na;b;c\r\n1.234,5;\"x;\"\"y\"\"\n\";31/12/2020 23:59\r\n007;caf\xe9;01/02/2021 00:00\r\n;;\r\n",
     b"\xef\xbb\xbfsep=|\nat|time\n2020-01-01T00:00:00.123456789+03:00|12:30:01\n2020-01-01 10:00:00Z|1:02\n",
     b"\xff\xfea\0\t\0b\0\n\x001\0\t\x002\0\n\0",
     b"a\tb\ta\n99999999999999999999999\t$1,000.00\tNaN\n1\t(5%)\t-inf\n",
