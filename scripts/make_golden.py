@@ -10,6 +10,7 @@ what an earlier release wrote. To cover something new, add a case under a new na
 from __future__ import annotations
 
 import argparse
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -89,6 +90,7 @@ CASES = {
     "quant_low": Case(tables.readings, "-q low", rounded(3)),
     "parity": Case(tables.sales, "-p year --chunk-rows 100", sorted_by("year"), version="2.1"),
     "parity_50": Case(tables.metadata, "--parity 50", version="2.1"),
+    "expiry": Case(tables.metadata, "--expires 2099-12-31", version="2.1"),
     "assembled": Case(golden_assembled.table, assemble=golden_assembled.archive),
 }
 
@@ -116,6 +118,22 @@ def make(binary: Path, case: Case, archive: Path, expected: Path) -> None:
     write_arrow(case.effect(table), expected, pa.Codec("zstd", 19))
 
 
+def make_folder(binary: Path, archives: Path) -> None:
+    """A folder with a manifest: three months, one of them corrected, and one row erased."""
+    with tempfile.TemporaryDirectory() as work:
+
+        def run(*arguments: str) -> None:
+            subprocess.run([binary, *arguments], check=True, cwd=work, stdout=subprocess.DEVNULL)
+
+        months = [("01", "1,1.50"), ("02", "2,9.99"), ("03", "3,3.25\n4,4.00"), ("02", "2,2.75")]
+        for month, rows in months:
+            Path(work, f"{month}.csv").write_text(f"id,total\n{rows}\n")
+            run("add", f"{month}.csv", "--to", "months/", "--replace", "--types=total=decimal(6,2)")
+        table = "CREATE EXTERNAL TABLE t STORED AS PERMAFROST LOCATION 'months/'"
+        run("-q", "-c", f"{table}; DELETE FROM t WHERE id = 4")
+        shutil.copytree(Path(work, "months"), archives)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Write the golden files that are missing.")
     parser.add_argument("binary", type=Path, help="the permafrost program")
@@ -128,6 +146,10 @@ def main() -> None:
         if not archive.exists() and not expected.exists():
             make(arguments.binary, case, archive, expected)
             print(f"wrote {name}")
+    months = arguments.folder.with_name("manifest-1")
+    if not months.exists():
+        make_folder(arguments.binary.resolve(), months)
+        print(f"wrote {months.name}")
 
 
 if __name__ == "__main__":

@@ -40,6 +40,21 @@ async fn golden_files_give_their_rows() {
     }
 }
 
+#[test]
+fn the_golden_folder_gives_its_rows_and_its_past() {
+    let (lab, folder) = (Lab::new(), fixture("manifest-1/"));
+    let rows = |sql: String| lab.run(&["--format", "csv", "-c", &sql]).ok();
+    assert_eq!(
+        rows(format!("SELECT * FROM '{folder}' ORDER BY id")),
+        "id,total\n1,1.50\n2,2.75\n3,3.25\n"
+    );
+    assert_eq!(
+        rows(format!("SELECT name, rows FROM permafrost_sources('{folder}') ORDER BY name")),
+        "name,rows\n01.csv,1\n02.csv,1\n03.csv,2\n"
+    );
+    lab.run(&["verify", "--deep", &folder]).ok();
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn crafted_files_with_valid_digests_are_refused_within_a_gigabyte() {
