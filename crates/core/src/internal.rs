@@ -1,16 +1,18 @@
 //! What the other crates of the workspace need. Any release may change any of it.
 
-pub use crate::archive::change::{Removal, Scope, compact, delete, remove_source};
+pub use crate::archive::change::{
+    Removal, Scope, check_has_file_key, compact, delete, rekey, remove_source,
+};
 pub use crate::archive::manifest::{Entry, Survey, Transaction, retrying};
 pub use crate::archive::read::{ChunkReader, LoadedChunk, OpenChunk, SuspectFile};
 pub use crate::archive::write::{
-    Batches, CsvSize, Environment, Folder, Written, check_options, cut_into_chunks, fingerprint_of,
-    new_write_id, with_schema, write_file, write_file_after,
+    Batches, CsvSize, Environment, Folder, Written, check_folder_keys, check_options,
+    cut_into_chunks, fingerprint_of, new_write_id, with_schema, write_file, write_file_after,
 };
 pub use crate::archive::{
     Archive, Budget, FolderKey, Inspection, Listed, Location, Object, Output, Place, RepairJob,
-    Reservation, SalvageJob, Scratch, TemporaryFile, UploadCondition, Workers, blocking, repair,
-    salvage, verify, verify_all,
+    Reservation, SalvageJob, Scratch, TemporaryFile, UploadCondition, Workers, blocking, is_denial,
+    repair, salvage, verify, verify_all,
 };
 pub use crate::compacted::{compacted, compacted_array};
 pub use crate::diff::diff;
@@ -27,5 +29,6 @@ pub use crate::format::{
 };
 pub use crate::limits::*;
 pub use crate::options::{
-    ReadOptionsExt, WriteOptionsExt, column_index, inheriting, parse_bool, unknown_option,
+    KEY_VARIABLE, ReadOptionsExt, WriteOptionsExt, column_index, inheriting, joining, parse_bool,
+    unknown_option,
 };

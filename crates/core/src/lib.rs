@@ -17,6 +17,7 @@ mod archive;
 mod compacted;
 mod diff;
 mod encoding;
+mod encryption;
 #[cfg(feature = "datafusion")]
 mod engine_error;
 mod error;
@@ -32,8 +33,9 @@ pub use archive::{
 };
 pub use diff::{ChangedRow, DiffReport};
 pub use encoding::quant::ErrorBound;
+pub use encryption::Key;
 pub use error::{Error, ErrorKind, Layer, Result};
 pub use format::{Deletion, Loss, RowRange, SourceRecord};
 pub use options::{
-    Codec, FormatVersion, Key, Predictor, Quant, ReadOptions, WriteOptions, parse_column_names,
+    Codec, FormatVersion, Predictor, Quant, ReadOptions, WriteOptions, parse_column_names,
 };

@@ -40,3 +40,6 @@ pub const MAX_PARITY_PERCENT: u32 = 50;
 pub const MAX_SPAN_BYTES: usize = 1 << 30;
 /// Data shards in a span.
 pub const MAX_SPAN_SHARDS: usize = 1 << 19;
+
+/// Recipients and keys that one file is encrypted for.
+pub const MAX_RECIPIENTS: usize = 100;

@@ -61,6 +61,10 @@ pub struct Audit {
     pub expires_at: Option<String>,
     /// Whether its chunks need a key.
     pub encrypted: bool,
+    /// Whether it is encrypted in format 2 and no key was given. Then all that is hidden is empty or 0.
+    pub locked: bool,
+    /// Whom it is encrypted for: age recipients, and `key:` with a name for each 256-bit key.
+    pub recipients: Vec<String>,
     /// The parity that was asked for, as a percentage; 0 is none.
     pub parity_pct: u32,
     /// The program that wrote it, if it says.
@@ -150,6 +154,7 @@ impl Audit {
         let (description, file_bytes) = (&*archive.description, archive.object.meta.size);
         let header = &description.header;
         let is_partitioned = !header.partition_by.is_empty();
+        let known_columns = if header.is_locked() { 0 } else { description.columns.len() };
         let chunks = description.chunks.iter().enumerate();
         let index_entries: Vec<_> = chunks
             .map(|(ordinal, chunk)| ChunkAudit::new(ordinal, chunk, is_partitioned))
@@ -172,8 +177,10 @@ impl Audit {
             file_bytes,
             original_mb: description.original_bytes as f64 / 1e6,
             ratio: description.original_bytes as f64 / file_bytes as f64,
-            columns: header.schema.fields().iter().map(|field| field.name().clone()).collect(),
-            col_predictors: (0..description.columns.len())
+            columns: (0..known_columns)
+                .map(|column| header.schema.field(column).name().clone())
+                .collect(),
+            col_predictors: (0..known_columns)
                 .map(|column| ColumnAudit::new(description, column, file_bytes))
                 .collect(),
             partition_col: header.partition_by.first().cloned(),
@@ -183,6 +190,8 @@ impl Audit {
             retention_days: header.retention_days,
             expires_at: header.expiry().and_then(date),
             encrypted: header.encrypted,
+            locked: header.is_locked(),
+            recipients: header.recipients().to_vec(),
             parity_pct: header.parity_pct,
             writer: header.writer.clone(),
             digest: hex::encode(description.digest),

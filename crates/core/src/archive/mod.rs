@@ -37,6 +37,7 @@ pub use place::Place;
 pub use repair::{RepairJob, RepairReport, repair};
 pub use salvage::{LostCells, SalvageJob, SalvageReport, salvage};
 pub use scratch::{Scratch, TemporaryFile};
+pub use store_error::is_denial;
 pub use verify::{Damage, Inspection, VerifyReport, verify};
 pub use verify_all::verify_all;
 pub use workers::{Workers, blocking};

@@ -63,6 +63,18 @@ impl Archive {
         }
     }
 
+    /// An encrypted format 2 file opens locked, and this gives all of it. Others stay as they are.
+    pub async fn unlock(self, options: &ReadOptions) -> Result<Self> {
+        if !self.description.header.is_locked() {
+            return Ok(self);
+        }
+        let (locked, options) = (self.description, options.clone());
+        let unlock = move || locked.unlocked(&locked.header.unlocked(|| options.load_key())?);
+        let description =
+            blocking(unlock).await.map_err(|error| error.in_file(&self.object.name))?;
+        Ok(Self { object: self.object, description: Arc::new(description) })
+    }
+
     /// If it took parity to open it, warns of that, or fails if `options` allow no repair.
     pub async fn disclose_repair(&self, options: &ReadOptions) -> Result<()> {
         match self.description.bytes_repaired {

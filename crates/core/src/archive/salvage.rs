@@ -52,8 +52,10 @@ pub struct SalvageReport {
     pub lost_is_exact: bool,
     /// The cells of partly intact chunks, if those were kept.
     pub lost_cells: Vec<LostCells>,
-    /// Whether the input was encrypted. The new archive never is.
+    /// Whether the input was encrypted.
     pub was_encrypted: bool,
+    /// Whether the new archive is: for the same recipients, unless the input was of format 1.
+    pub is_encrypted: bool,
     /// What was wrong with the input's header and index.
     pub damage: Vec<Damage>,
 }
@@ -89,8 +91,9 @@ impl SalvageJob {
         };
         let fetch = windowed(size, &best);
         let mut faults = Vec::new();
-        let file =
+        let mut file =
             SuspectFile::open(size, &fetch, &mut faults)?.ok_or_else(|| no_header(&faults))?;
+        file.unlock(&self.read, &mut faults)?;
         if restored.is_some() {
             faults = faults_at_the_ends(source, &file.header);
         }
@@ -124,6 +127,7 @@ impl SalvageJob {
             lost_is_exact,
             lost_cells,
             was_encrypted: file.header.encrypted,
+            is_encrypted: file.header.is_confidential(),
             damage: faults.iter().map(Damage::from).collect(),
         })
     }
@@ -195,7 +199,7 @@ pub async fn salvage(
 ) -> Result<SalvageReport> {
     let (header_sender, header) = oneshot::channel();
     let (sender, mut batches) = mpsc::channel(1);
-    let (overwrite, object) = (job.overwrite, input.clone());
+    let (overwrite, read, object) = (job.overwrite, job.read.clone(), input.clone());
     let search =
         input.read_blocking(move |source| job.search(&source, &object, header_sender, sender));
     let write = async move {
@@ -206,8 +210,12 @@ pub async fn salvage(
         let next = move |context: &mut std::task::Context| {
             batches.poll_recv(context).map(|message| message.ok_or_else(search_failed).transpose())
         };
-        let options =
-            inheriting(&WriteOptions::new().with_overwrite(overwrite), &[&header], &mut history);
+        let options = inheriting(
+            &WriteOptions::new().with_overwrite(overwrite),
+            &[&header],
+            &mut history,
+            &read,
+        )?;
         write_grouped(
             environment,
             header.schema.clone(),

@@ -37,6 +37,12 @@ pub(super) fn is_denied(error: &StoreError) -> bool {
             .any(|status| error.to_string().contains(status))
 }
 
+/// Whether a store has refused the credentials.
+pub fn is_denial(error: &Error) -> bool {
+    let source = std::error::Error::source(error);
+    source.and_then(|source| source.downcast_ref()).is_some_and(is_denied)
+}
+
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         let detail = error.to_string();

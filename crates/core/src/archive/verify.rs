@@ -127,12 +127,21 @@ fn check_file(
 ) -> Result<()> {
     let mut faults = Vec::new();
     let file = SuspectFile::open(report.bytes, fetch, &mut faults);
-    report.damage.extend(faults.iter().map(Damage::from));
-    let Some(file) = file? else {
+    report.damage.extend(faults.drain(..).map(|fault| Damage::from(&fault)));
+    let Some(mut file) = file? else {
         return Ok(());
     };
-    let access = || file.header.access(true, || inspection.read.load_key());
+    let needs_key = inspection.deep || file.description.is_none();
+    let unlocked = if needs_key { file.unlock(&inspection.read, &mut faults) } else { Ok(()) };
+    *has_wrong_values |=
+        !faults.is_empty() || unlocked.as_ref().is_err_and(Error::is_fault_of_file);
+    report.damage.extend(faults.iter().map(Damage::from));
+    let access = || unlocked.and_then(|()| file.header.access(true, || inspection.read.load_key()));
     let Some(description) = &file.description else {
+        // Which rows are gone is more than a check without a key was asked for.
+        if file.header.is_locked() && !inspection.deep {
+            return Ok(());
+        }
         return report_lost_rows(report, &file, &access()?, fetch);
     };
     let digest = hex::encode(description.digest);

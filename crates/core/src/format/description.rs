@@ -46,6 +46,7 @@ pub struct Header {
     pub expires: Option<NaiveDate>,
     pub provenance: Arc<Provenance>,
     pub encrypted: bool,
+    pub protection: super::Protection,
     /// The parity that was asked for, as a percentage.
     pub parity_pct: u32,
     /// Bytes in the file, with the digest.
@@ -162,6 +163,13 @@ impl Description {
         let ends = [&self.columns[column].min, &self.columns[column].max];
         let bounds = ends.into_iter().filter_map(|bounds| bounds.as_primitive_opt::<Int64Type>());
         bounds.flatten().flatten().all(|bound| bound.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS)
+    }
+
+    /// In format 2, where the frames before the index end.
+    pub fn index_start(&self) -> u64 {
+        let chunks = self.chunks.last().map(|chunk| chunk.frame.end);
+        let others = self.other_frames.last().map(|frame| frame.range.end);
+        chunks.max(others).unwrap_or(self.header.length)
     }
 
     pub fn rows(&self) -> u64 {

@@ -1,11 +1,13 @@
 //! What a new header says of its rows' past.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Description, Header, Provenance};
 use crate::encoding::quant::ErrorBound;
+use crate::encryption::FileKeys;
 
 /// When rows were frozen, what precision they have lost, and where they came from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,18 +16,27 @@ pub struct RowHistory {
     pub quant: u8,
     pub lossy: BTreeMap<String, ErrorBound>,
     pub provenance: Provenance,
+    /// Set if the file is to be the same one under a new header, with its id and its blocks.
+    #[serde(skip)]
+    pub(crate) kept_keys: Option<Arc<FileKeys>>,
 }
 
 impl RowHistory {
     /// For rows that have no past.
     pub fn now() -> Self {
         let created = chrono::Utc::now().timestamp();
-        Self { created, quant: 0, lossy: BTreeMap::new(), provenance: Provenance::default() }
+        Self {
+            created,
+            quant: 0,
+            lossy: BTreeMap::new(),
+            provenance: Provenance::default(),
+            kept_keys: None,
+        }
     }
 
     pub fn of(header: &Header) -> Self {
         let (lossy, provenance) = (header.lossy.clone(), Provenance::clone(&header.provenance));
-        Self { created: header.created, quant: header.quant, lossy, provenance }
+        Self { created: header.created, quant: header.quant, lossy, provenance, kept_keys: None }
     }
 
     /// For the rows of these archives, one after another. The latest date counts, so that none

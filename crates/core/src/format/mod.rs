@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `v1`, `v2` | One version each: its header, chunks, index and writer |
 //! | `description` | What a header and an index say, whatever the version |
+//! | `protection` | Whether a format 2 file is encrypted, and opening it with a key |
 //! | `bounds` | The least and greatest values that an index holds |
 //! | `search` | Finding chunks without an index |
 //! | `digest`, `json`, `magic` | What the versions share |
@@ -17,6 +18,7 @@ mod digest;
 mod history;
 mod json;
 mod magic;
+mod protection;
 mod provenance;
 mod search;
 pub mod v1;
@@ -37,12 +39,13 @@ pub use history::RowHistory;
 use json::{brief, parse_json};
 use magic::{END_MAGIC, FORMAT_1_MAGIC};
 pub use magic::{XZ_MAGIC, ZSTD_MAGIC, is_archive_start};
+pub use protection::Protection;
 pub use provenance::{Deletion, Loss, Provenance, RowRange, SourceRecord};
 pub use search::{ChunkVisitor, FoundChunk, unless_damaged};
 
+use crate::encryption::{Key, missing_key};
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::limits::MAX_INDEX_BYTES;
-use crate::options::Key;
 
 /// The index's length, its digest and the end magic.
 pub const TRAILER_BYTES: usize = 40;
@@ -178,6 +181,7 @@ impl Header {
     ) -> Result<Access> {
         let key = match &self.details {
             VersionDetails::V1(settings) => settings.check_access(load_key)?,
+            VersionDetails::V2 { .. } if self.is_locked() => return Err(missing_key()),
             VersionDetails::V2 { .. } => None,
         };
         Ok(Access { verify, key })
@@ -194,15 +198,9 @@ impl Header {
     ) -> Result<Box<dyn ChunkColumns + 'a>> {
         match &self.details {
             VersionDetails::V1(settings) => v1::open_chunk(settings, chunk, access, fetch),
-            VersionDetails::V2 { file_id } => v2::open_chunk(
-                self.schema.fields(),
-                file_id,
-                ordinal,
-                chunk,
-                columns,
-                access.verify,
-                fetch,
-            ),
+            VersionDetails::V2 { file_id } => {
+                v2::open_chunk(self, file_id, ordinal, chunk, columns, access.verify, fetch)
+            }
         }
     }
 

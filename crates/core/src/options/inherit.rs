@@ -1,7 +1,8 @@
 //! The options under which rows that are written again keep what their archives said of them.
 
 use super::write::DEFAULT_PARITY_PERCENT;
-use super::{FormatVersion, WriteOptions};
+use super::{FormatVersion, ReadOptions, WriteOptions};
+use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::format::{Header, RowHistory};
 use crate::limits::{MAX_CHUNK_ROWS, MAX_PARITY_PERCENT};
 
@@ -35,8 +36,10 @@ pub fn inheriting(
     options: &WriteOptions,
     headers: &[&Header],
     history: &mut RowHistory,
-) -> WriteOptions {
+    read: &ReadOptions,
+) -> Result<WriteOptions> {
     let (mut options, given) = (options.clone(), options.given);
+    options.encryption.inherit(headers, read)?;
     if !given.comment && options.comment.is_empty() {
         options.comment = agreed(headers, |header| header.comment.clone()).unwrap_or_default();
     }
@@ -54,10 +57,25 @@ pub fn inheriting(
         // An option that only 2.1 has is a wish for that version.
         let older = options.clone().with_format_version(FormatVersion::V2);
         if older.validate().is_ok() {
-            return older;
+            return Ok(older);
         }
     }
-    options
+    Ok(options)
+}
+
+/// `options` for rows that join the table of these headers, which must not become partly plain.
+pub fn joining(
+    options: &WriteOptions,
+    headers: &[&Header],
+    read: &ReadOptions,
+) -> Result<WriteOptions> {
+    let mut options = options.clone();
+    options.encryption.inherit(headers, read)?;
+    if !options.encryption.is_on() && headers.iter().any(|header| header.is_confidential()) {
+        let option = OptionName("encrypt");
+        return Err(Error::option(format!("this table is encrypted, so {option} cannot be false")));
+    }
+    Ok(options)
 }
 
 fn inherit_layout(options: &mut WriteOptions, headers: &[&Header]) {

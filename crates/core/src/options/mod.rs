@@ -1,17 +1,17 @@
 //! Typed options, parsed and validated once for SQL, Rust and the command line.
 
+mod encryption;
 mod inherit;
 mod keywords;
 mod names;
 mod read;
 mod write;
 
-pub use inherit::inheriting;
+pub use inherit::{inheriting, joining};
 pub use keywords::{Codec, FormatVersion, Predictor, Quant};
 use names::suggestion;
 pub use names::{column_index, parse_column_names};
-pub(crate) use read::KEY_VARIABLE;
-pub use read::{Key, ReadOptions, ReadOptionsExt};
+pub use read::{KEY_VARIABLE, ReadOptions, ReadOptionsExt};
 pub use write::{WriteOptions, WriteOptionsExt};
 
 use crate::error::{Error, ErrorExt, OptionName, Result};

@@ -1,45 +1,19 @@
 //! Options for reading.
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use std::sync::{Mutex, PoisonError};
+
 use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
 
 use super::{parse_bool, unknown_option};
+use crate::encryption::Key;
 use crate::error::{Error, ErrorExt, OptionName, Result};
 
 /// The environment variable from which the Python package takes its key.
-pub(crate) const KEY_VARIABLE: &str = "PERMAFROST_KEY";
-
-/// An AES-256 key for encrypted format 1 archives. It is never printed or serialised.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Key([u8; 32]);
-
-impl Key {
-    /// Takes 32 bytes as they are, or 64 hexadecimal digits. A trailing line end is ignored.
-    pub fn new(bytes: impl AsRef<[u8]>) -> Result<Self> {
-        let bytes = bytes.as_ref();
-        let line = bytes.strip_suffix(b"\n").unwrap_or(bytes);
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        let mut key = [0; 32];
-        if let Ok(raw) = bytes.try_into().or_else(|_| line.try_into()) {
-            key = raw;
-        } else if hex::decode_to_slice(bytes.trim_ascii(), &mut key).is_err() {
-            return Err(Error::option("a key must be 64 hexadecimal digits or 32 bytes"));
-        }
-        Ok(Self(key))
-    }
-
-    pub(crate) fn bytes(&self) -> &[u8; 32] {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Key(hidden)")
-    }
-}
+pub const KEY_VARIABLE: &str = "PERMAFROST_KEY";
 
 /// How archives are read. What is not set here comes from the session's `permafrost.*` settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,11 +80,7 @@ impl ReadOptions {
             return Ok(Some(key.clone()));
         }
         if let Some(path) = &self.key_file {
-            // The path is left out: a user may have given the key itself by mistake.
-            let bytes = std::fs::read(path).map_err(|error| {
-                Error::option(format!("cannot read {}: {error}", OptionName("key_file")))
-            })?;
-            return Key::new(bytes).map(Some);
+            return read_key_file(path).map(Some);
         }
         let value = std::env::var_os(KEY_VARIABLE).filter(|value| !value.is_empty());
         value
@@ -118,6 +88,24 @@ impl ReadOptions {
             .transpose()
             .map_err(|error| Error::option(format!("{KEY_VARIABLE}: {error}")))
     }
+}
+
+fn read_key_file(path: &Path) -> Result<Key> {
+    /// A pipe, as from `<(pass show archive)`, gives its content only once.
+    static FROM_PIPES: Mutex<BTreeMap<PathBuf, Key>> = Mutex::new(BTreeMap::new());
+    let mut from_pipes = FROM_PIPES.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(key) = from_pipes.get(path) {
+        return Ok(key.clone());
+    }
+    // The path is left out: a user may have given the key itself by mistake.
+    let bytes = std::fs::read(path).map_err(|error| {
+        Error::option(format!("cannot read {}: {error}", OptionName("key_file")))
+    })?;
+    let key = Key::new(Zeroizing::new(bytes))?;
+    if !path.is_file() {
+        from_pipes.insert(path.to_owned(), key.clone());
+    }
+    Ok(key)
 }
 
 /// What the workspace's crates read from [`ReadOptions`].

@@ -1,15 +1,18 @@
 //! Options for writing.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::encryption::Encryption;
 use super::inherit::Given;
 use super::names::parse_assignments;
 use super::{
-    Codec, FormatVersion, Predictor, Quant, parse_bool, parse_column_names, parse_date,
-    unknown_option,
+    Codec, FormatVersion, Predictor, Quant, ReadOptions, ReadOptionsExt, parse_bool,
+    parse_column_names, parse_date, unknown_option,
 };
+use crate::encryption::Key;
 use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::limits::{MAX_CHUNK_ROWS, MAX_PARITY_PERCENT};
 
@@ -42,6 +45,8 @@ pub struct WriteOptions {
     pub(crate) overwrite: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) expires: Option<String>,
+    #[serde(default)]
+    pub(crate) encryption: Encryption,
     #[serde(skip)]
     pub(super) given: Given,
 }
@@ -62,6 +67,7 @@ impl Default for WriteOptions {
             format_version: FormatVersion::V2_1,
             overwrite: false,
             expires: None,
+            encryption: Encryption::default(),
             given: Given::default(),
         }
     }
@@ -158,6 +164,41 @@ impl WriteOptions {
         self
     }
 
+    /// Encrypts for these age recipients (`age1…`). Each entry may hold several, between commas or
+    /// on lines as in a recipients file. Only their identities can open the archive.
+    pub fn with_recipients(mut self, recipients: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let mut all = Vec::new();
+        for entry in recipients {
+            let before = all.len();
+            let words = Key::lines_of(entry.as_ref()).flat_map(|line| line.split([',', ' ', '\t']));
+            all.extend(words.filter(|word| !word.is_empty()).map(recipient_or_blank));
+            // An unset variable or an empty file must not mean a plain archive.
+            all.extend((all.len() == before).then(String::new));
+        }
+        self.encryption.recipients = if all.is_empty() { vec![String::new()] } else { all };
+        self
+    }
+
+    /// Whether to encrypt for each key of [`Self::with_key`], [`Self::with_key_file`], the session
+    /// or `PERMAFROST_KEY`, whichever comes first. Without this, rows from encrypted format 2
+    /// archives stay encrypted for the same recipients, and others are plain.
+    pub fn with_encrypt(mut self, encrypt: bool) -> Self {
+        self.encryption.encrypt = Some(encrypt);
+        self
+    }
+
+    /// The key for [`Self::with_encrypt`]. It encrypts nothing by itself.
+    pub fn with_key(mut self, key: Key) -> Self {
+        self.encryption.keys = self.encryption.keys.with_key(key);
+        self
+    }
+
+    /// A file that holds the key for [`Self::with_encrypt`]. It encrypts nothing by itself.
+    pub fn with_key_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.encryption.keys = self.encryption.keys.with_key_file(path);
+        self
+    }
+
     /// Sets an option by its SQL name.
     pub fn set(self, name: &str, value: &str) -> Result<Self> {
         Ok(match name {
@@ -167,6 +208,9 @@ impl WriteOptions {
             "partition_by" => self.with_partition_by(parse_column_names(value)?),
             "chunk_rows" => self.with_chunk_rows(parse_number(name, value)?),
             "parity" => self.with_parity(parse_number(name, value)?),
+            "recipients" => self.with_recipients([value]),
+            "encrypt" => self.with_encrypt(parse_bool(name, value)?),
+            "key_file" => self.with_key_file(value),
             "comment" => self.with_comment(value),
             "retention_days" => self.with_retention_days(parse_number(name, value)?),
             "expires" => self.with_expires(value.trim()),
@@ -226,6 +270,11 @@ impl WriteOptions {
         if self.parity() > 0 {
             self.require_version("parity", FormatVersion::V2_1)?;
         }
+        self.encryption.validate()?;
+        if self.encryption.is_on() && self.format_version < FormatVersion::V2_1 {
+            let (option, version) = (OptionName("format_version"), self.format_version);
+            return Err(Error::option(format!("encryption needs {option} 2.1, not {version}")));
+        }
         for (position, name) in self.partition_by.iter().enumerate() {
             if self.partition_by[..position].contains(name) {
                 return Err(Error::option(format!(
@@ -280,12 +329,20 @@ pub trait WriteOptionsExt {
         "read_back",
         "format_version",
         "parity",
+        "recipients",
+        "encrypt",
+        "key_file",
     ];
 
     /// Refuses `option`, which was asked for, if the version to write is older than `least`.
     fn require_version(&self, option: &str, least: FormatVersion) -> Result<()>;
 
     fn overwrites(&self) -> bool;
+    fn encrypts(&self) -> bool;
+    /// Takes keys from where `read` has them, unless it has its own.
+    fn or_keys_of(self, read: &ReadOptions) -> Self;
+    /// Fails if a key that encrypting needs cannot be had.
+    fn check_keys(&self) -> Result<()>;
     fn partition_by(&self) -> &[String];
     /// The codec, its level and the rows in a chunk, with the defaults filled in.
     fn encoding(&self) -> (Codec, u32, usize);
@@ -304,6 +361,19 @@ impl WriteOptionsExt for WriteOptions {
         )))
     }
 
+    fn encrypts(&self) -> bool {
+        self.encryption.is_on()
+    }
+
+    fn or_keys_of(mut self, read: &ReadOptions) -> Self {
+        self.encryption.keys = self.encryption.keys.or(read);
+        self
+    }
+
+    fn check_keys(&self) -> Result<()> {
+        self.encryption.resolve().map(drop)
+    }
+
     fn overwrites(&self) -> bool {
         self.overwrite
     }
@@ -315,6 +385,11 @@ impl WriteOptionsExt for WriteOptions {
     fn encoding(&self) -> (Codec, u32, usize) {
         (self.codec(), self.level(), self.chunk_rows())
     }
+}
+
+/// What is no recipient may be a secret, so it is not kept. `validate` refuses the blank.
+fn recipient_or_blank(word: &str) -> String {
+    Some(word.to_ascii_lowercase()).filter(|word| word.starts_with("age1")).unwrap_or_default()
 }
 
 fn parse_number<T: FromStr>(name: &str, value: &str) -> Result<T> {

@@ -119,6 +119,7 @@ fn agree(one: &Archive, other: &Archive) -> bool {
         |header: &Header| header.expiry().map(|second| second.div_euclid(SECONDS_PER_DAY));
     let (a, b) = (&one.description.header, &other.description.header);
     folder(one) == folder(other)
+        && a.recipients() == b.recipients()
         && (a.version, &a.codec, &a.comment, last_day(a))
             == (b.version, &b.codec, &b.comment, last_day(b))
         && (&a.partition_by, a.quant, &a.lossy, &a.schema)
@@ -134,7 +135,7 @@ async fn merge(
 ) -> Result<Written> {
     let headers = Vec::from_iter(archives.iter().map(|archive| &archive.description.header));
     let mut history = RowHistory::of_all(archives.iter().map(|archive| &*archive.description));
-    let mut options = inheriting(&WriteOptions::new(), &headers, &mut history);
+    let mut options = inheriting(&WriteOptions::new(), &headers, &mut history, read)?;
     let chunks = Vec::from_iter(archives.iter().flat_map(|archive| &archive.description.chunks));
     let is_full = |chunk: &ChunkInfo| {
         let decoded: usize = chunk.blocks.iter().map(|block| block.head.decoded_bytes).sum();

@@ -69,7 +69,7 @@ impl Removal {
     ) -> Result<Written> {
         let Self { archive, kept, .. } = self;
         let (description, header) = (&archive.description, &archive.description.header);
-        if header.encrypted {
+        if header.encrypted && !header.is_confidential() {
             let message =
                 "it is encrypted, and would not be afterwards; freeze it to a new archive first";
             return Err(Error::new(ErrorKind::Unsupported, message).in_file(&archive.object.name));
@@ -96,7 +96,7 @@ impl Removal {
                 .with_chunk_rows(rows);
             options = header.codec.parse().into_iter().fold(options, WriteOptions::with_codec);
         }
-        let options = inheriting(&options, &[header], &mut history);
+        let options = inheriting(&options, &[header], &mut history, read)?;
         let step = |chunk: usize| match kept.get(&chunk) {
             None if is_format_1 => Step::Recode,
             None => Step::Copy,

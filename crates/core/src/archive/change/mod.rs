@@ -2,6 +2,8 @@
 
 mod compact;
 mod delete;
+mod rekey;
 
 pub use compact::{CompactReport, compact};
 pub use delete::{Removal, Scope, delete, remove_source};
+pub use rekey::{check_has_file_key, rekey};

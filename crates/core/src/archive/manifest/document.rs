@@ -11,7 +11,7 @@ use super::{FOLDER, HOW_TO_REBUILD, STAGING};
 use crate::archive::Location;
 use crate::error::{Error, ErrorExt, ErrorKind, Result};
 use crate::format::v2::schema_json;
-use crate::format::{Description, sha256};
+use crate::format::{Description, SourceRecord, sha256};
 
 const FORMAT: u32 = 1;
 /// A writer recognises its own commit for this many later ones.
@@ -41,6 +41,9 @@ pub struct Entry {
     pub layout: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<ListedSource>,
+    /// Whether only the file itself tells its layout and its sources, and only with a key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub encrypted: bool,
     /// Where it lies until it has been moved to `path`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub staged: Option<String>,
@@ -63,20 +66,31 @@ struct Envelope<'a> {
 
 impl Entry {
     pub fn new(path: String, bytes: u64, description: &Description) -> Result<Self> {
-        let sources = description.header.provenance.sources.iter().map(|source| ListedSource {
-            name: source.name.clone(),
-            sha256: source.sha256.clone(),
-            complete: source.complete,
-        });
+        let (digest, encrypted) =
+            (hex::encode(description.digest), description.header.is_confidential());
+        let (layout, sources) = match encrypted {
+            true => (digest[..16].to_owned(), Vec::new()),
+            false => (layout_of(description)?, Self::sources_of(description)),
+        };
         Ok(Self {
             path,
             bytes,
             rows: description.rows(),
-            digest: hex::encode(description.digest),
-            layout: layout_of(description)?,
-            sources: sources.collect(),
+            digest,
+            layout,
+            sources,
+            encrypted,
             staged: None,
         })
+    }
+
+    pub fn sources_of(description: &Description) -> Vec<ListedSource> {
+        let listed = |source: &SourceRecord| ListedSource {
+            name: source.name.clone(),
+            sha256: source.sha256.clone(),
+            complete: source.complete,
+        };
+        description.header.provenance.sources.iter().map(listed).collect()
     }
 }
 

@@ -10,6 +10,7 @@ use crate::format::{
     Access, Description, Fetch, FoundChunk, Header, Parsed, TRAILER_BYTES, parse_header,
     parse_index, slice_at, unless_damaged, v2,
 };
+use crate::options::ReadOptions;
 
 /// What is first fetched of a header or an index. Most are smaller.
 const FIRST_TRY_BYTES: usize = 64 << 10;
@@ -49,6 +50,18 @@ impl SuspectFile {
         // Format 1 names its partition columns only in the index.
         let header = description.as_ref().map_or(header, |found| found.header.clone());
         Ok(Some(Self { header, description, size }))
+    }
+
+    /// See [`crate::archive::Archive::unlock`]. An index that is not authentic counts as lost.
+    pub fn unlock(&mut self, options: &ReadOptions, faults: &mut Vec<Error>) -> Result<()> {
+        if !self.header.is_locked() {
+            return Ok(());
+        }
+        self.header = self.header.unlocked(|| options.load_key())?;
+        if let Some(locked) = self.description.take() {
+            self.description = noting_fault(locked.unlocked(&self.header), faults)?;
+        }
+        Ok(())
     }
 
     /// Calls `keep` with each intact chunk in file order, and if `keeps_partial` with each that has

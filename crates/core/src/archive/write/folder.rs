@@ -53,6 +53,17 @@ struct OpenFile {
     file: Names,
 }
 
+/// The names of `key=value` folders cannot be encrypted.
+pub fn check_folder_keys(key_columns: &[String], options: &WriteOptions) -> Result<()> {
+    if key_columns.is_empty() || !options.encryption.is_on() {
+        return Ok(());
+    }
+    Err(Error::option(format!(
+        "PARTITIONED BY would show values in the names of folders; with encryption, use {}",
+        crate::error::OptionName("partition_by")
+    )))
+}
+
 impl Folder {
     /// Writes `input` to staged files, one open at a time however many partitions there are.
     pub async fn stage(
@@ -63,6 +74,7 @@ impl Folder {
         options: &WriteOptions,
     ) -> Result<Vec<Entry>> {
         check_options(&schema, options)?;
+        check_folder_keys(&self.key_columns, options)?;
         let inner = options.partition_by.iter().filter(|name| !self.key_columns.contains(name));
         let order: Vec<String> = self.key_columns.iter().chain(inner).cloned().collect();
         let mut stager = Stager {

@@ -106,7 +106,7 @@ impl Writer {
             if let Some(span) = self.framer.end_span_before(&encoded, self.parity.span_limit()) {
                 self.parity.end_span(span, &mut self.framer, output).await?;
             }
-            let mut bytes = self.framer.chunk(&encoded, key, csv_bytes)?;
+            let mut bytes = self.framer.chunk(encoded, key, csv_bytes)?;
             bytes.splice(..0, self.unsent.drain(..));
             self.parity.write(bytes, output).await?;
         }

@@ -26,7 +26,7 @@ pub(super) use chunker::SMALL_PARTITION;
 pub use commit::fingerprint_of;
 use file::FileWriter;
 pub use file::{Written, cut_into_chunks};
-pub use folder::Folder;
+pub use folder::{Folder, check_folder_keys};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 pub use staging::{Staging, new_write_id};
@@ -154,20 +154,32 @@ pub(super) async fn write_grouped(
     options: &WriteOptions,
     history: RowHistory,
 ) -> Result<Written> {
+    let write = |place: Place| async move {
+        write_in_place(environment, schema, input, &place, options, history).await
+    };
+    keeping_manifest(place, options.overwrite, write).await
+}
+
+/// Has `write` make the file at `place`, by way of a manifest if one has a say there.
+pub(super) async fn keeping_manifest<F: Future<Output = Result<Written>>>(
+    place: &Place,
+    overwrite: bool,
+    write: impl FnOnce(Place) -> F,
+) -> Result<Written> {
     let folder = place.parent().filter(|_| Location::has_archive_extension(place.path.as_ref()));
     let root = match folder {
         Some(folder) => enclosing(&folder).await?,
         None => None,
     };
     let Some(root) = root else {
-        return write_in_place(environment, schema, input, place, options, history).await;
+        return write(place.clone()).await;
     };
     let mut transaction = Transaction::begin_at(root).await?;
     let staged = async {
         place.check_unchanged().await?;
-        Output::check(place, options.overwrite).await?;
+        Output::check(place, overwrite).await?;
         let (path, staged) = (transaction.path_of(&place.path)?, transaction.stage()?);
-        let written = write_in_place(environment, schema, input, &staged, options, history).await?;
+        let written = write(staged.clone()).await?;
         transaction.put(path, &staged, &written)?;
         Ok(Written { name: place.name.clone(), ..written })
     };

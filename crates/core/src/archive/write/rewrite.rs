@@ -17,7 +17,7 @@ use super::{Batches, Environment, Written};
 use crate::archive::read::{ChunkReader, LoadedChunk};
 use crate::archive::{Archive, Place};
 use crate::compacted::compacted;
-use crate::error::{Error, ErrorExt, ErrorKind, Result};
+use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::format::RowHistory;
 use crate::format::v2::StoredIndex;
 use crate::options::{ReadOptions, WriteOptions};
@@ -27,6 +27,8 @@ use crate::options::{ReadOptions, WriteOptions};
 pub enum Step {
     /// Its blocks are checked and copied.
     Copy,
+    /// Like `Copy`, for a file with the same keys and chunks: ciphertext stays as it is.
+    CopyCiphertext,
     /// Its rows are encoded again, perhaps together with those of its neighbours.
     Recode,
     /// Like `Recode`, for only the rows that are set.
@@ -100,8 +102,12 @@ fn pieces(
         async move {
             let columns = (0..archive.description.columns.len()).collect();
             let reader = ChunkReader::new(archive.clone(), columns, &read, workers).await?;
-            let copies = steps.iter().any(|step| matches!(step, Step::Copy));
-            let index = copies.then(|| StoredIndex::of(&archive.description)).transpose()?;
+            let copy = steps.iter().find(|step| matches!(step, Step::Copy | Step::CopyCiphertext));
+            let index = copy
+                .map(|step| {
+                    StoredIndex::of(&archive.description, matches!(step, Step::CopyCiphertext))
+                })
+                .transpose()?;
             let source = Arc::new(Source { archive, reader, index, keeps_keys });
             let kept =
                 steps.into_iter().enumerate().filter(|(_, step)| !matches!(step, Step::Drop));
@@ -125,7 +131,7 @@ impl Source {
         let name = self.archive.object.name.clone();
         let piece = async move {
             match step {
-                Step::Copy => self.copy(chunk).await,
+                Step::Copy | Step::CopyCiphertext => self.copy(chunk).await,
                 Step::Keep(rows) => self.keep(chunk, rows).await,
                 Step::Recode | Step::Drop => self.reader.read(chunk).await.map(Piece::Rows),
             }
@@ -141,7 +147,9 @@ impl Source {
         // The index has only the whole table's size as CSV.
         let share = info.rows as f64 / description.rows() as f64;
         let copied = Chunk {
-            encoded: index.chunk(chunk, info, blocks),
+            encoded: index
+                .chunk(chunk, info, blocks)
+                .map_err(|error| error.in_layer(Layer::Chunk(chunk)))?,
             key: self.keeps_keys.then(|| info.key.clone()),
             csv_bytes: (share * description.original_bytes as f64) as u64,
         };

@@ -8,16 +8,17 @@ use arrow::array::{ArrayRef, new_null_array};
 use arrow::compute::FilterPredicate;
 use bytes::Bytes;
 
-use super::settings::{wrong_key, zpaq_unsupported};
+use super::settings::zpaq_unsupported;
 use super::{ChunkSettings, NO_CODEC, XZ, ZPAQ, streams};
 use crate::encoding::codec::{xz_decompress_bounded, zstd_decompress_bounded};
 use crate::encoding::wire::Reader;
+use crate::encryption::{Key, wrong_key};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::{
     Access, ChunkColumns, ChunkInfo, DigestCheck, Fetch, ZSTD_MAGIC, check_digest, sha256, slice_at,
 };
 use crate::limits::{MAX_FORMAT_1_DECODED_BYTES, MAX_STORED_CHUNK_BYTES};
-use crate::options::{Key, Predictor};
+use crate::options::Predictor;
 
 const NONCE_BYTES: usize = 12;
 
@@ -160,9 +161,10 @@ fn decompress(stored: &[u8], codec: u8, limit: usize) -> Result<Bytes> {
 fn decrypt(blob: &[u8], key: &Key, is_verified: bool) -> Result<Bytes> {
     let (nonce, sealed) =
         blob.split_first_chunk::<NONCE_BYTES>().ok_or_else(|| Error::damaged("it is too short"))?;
-    let plain = Aes256Gcm::new(key.bytes().into()).decrypt(nonce.into(), sealed);
+    let open = |key: &[u8; 32]| Aes256Gcm::new(key.into()).decrypt(nonce.into(), sealed).ok();
+    let plain = key.aes_keys().find_map(open);
     // Bytes that match their digest are not at fault, so the key is.
-    plain
-        .map(Bytes::from)
-        .map_err(|_| if is_verified { wrong_key() } else { Error::damaged("it does not decrypt") })
+    plain.map(Bytes::from).ok_or_else(|| {
+        if is_verified { wrong_key() } else { Error::damaged("it does not decrypt") }
+    })
 }

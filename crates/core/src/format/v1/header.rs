@@ -131,6 +131,7 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         expires: None,
         provenance: Arc::default(),
         encrypted: settings.encryption.is_some(),
+        protection: Default::default(),
         parity_pct: 0,
         length: parts.length as u64,
         digest,

@@ -8,11 +8,12 @@ use serde_json::{Map, Value};
 
 use super::{ZPAQ, ZSTD};
 use crate::encoding::quant::ErrorBound;
-use crate::error::{Error, ErrorExt, ErrorKind, OptionName, Result, ensure_intact};
+use crate::encryption::{Key, missing_key, wrong_key};
+use crate::error::{Error, ErrorExt, ErrorKind, Result, ensure_intact};
 use crate::format::json::token_length;
 use crate::format::{brief, parse_json, sha256};
 use crate::limits::{MAX_COLUMNS, MAX_HEADER_ENTRIES};
-use crate::options::{KEY_VARIABLE, Key, Predictor};
+use crate::options::Predictor;
 
 #[derive(Debug)]
 pub struct ChunkSettings {
@@ -196,20 +197,15 @@ impl ChunkSettings {
             );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let missing = format!(
-            "it is encrypted and no key was given; set {KEY_VARIABLE} or the option {}",
-            OptionName("key_file")
-        );
-        let key = load_key()?.ok_or_else(|| Error::new(ErrorKind::MissingKey, missing))?;
-        if provider == "local" && !hex::encode(sha256(&[key.bytes()])).starts_with(key_id) {
+        let key = load_key()?.ok_or_else(missing_key)?;
+        let may_fit = |bytes: &[u8; 32]| {
+            provider != "local" || hex::encode(sha256(&[bytes])).starts_with(key_id)
+        };
+        if !key.aes_keys().any(may_fit) {
             return Err(wrong_key());
         }
         Ok(Some(key))
     }
-}
-
-pub(super) fn wrong_key() -> Error {
-    Error::new(ErrorKind::WrongKey, "wrong key: it was encrypted with another one")
 }
 
 pub(super) fn zpaq_unsupported() -> Error {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::FilterPredicate;
-use arrow::datatypes::Fields;
+
 use bytes::Bytes;
 use rayon::prelude::*;
 
@@ -15,9 +15,12 @@ use crate::encoding::wire::Reader;
 use crate::encoding::{
     Block, BlockHead, ChunkDecoder, Column, Compression, Plan, encode_block, trips_arrow,
 };
+use crate::encryption::{FileKeys, Part};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::bounds::Bounds;
-use crate::format::{ChunkColumns, ChunkInfo, Digest, DigestCheck, Fetch, check_digest, sha256};
+use crate::format::{
+    ChunkColumns, ChunkInfo, Digest, DigestCheck, Fetch, Header, check_digest, sha256,
+};
 use crate::limits::MAX_CHUNK_ROWS;
 
 /// A directory's ordinal, first row and rows.
@@ -32,6 +35,10 @@ pub(super) fn blocks_offset(columns: usize) -> u64 {
 
 pub(in crate::format) fn directory_range(chunk: &ChunkInfo) -> Range<u64> {
     chunk.frame.start..chunk.frame.start + blocks_offset(chunk.blocks.len())
+}
+
+pub(super) fn block_part(ordinal: usize, first_row: u64, rows: usize, column: usize) -> Part {
+    Part::Block { chunk: ordinal as u32, column: column as u32, first_row, rows: rows as u32 }
 }
 
 #[derive(Debug)]
@@ -108,7 +115,7 @@ impl<F: FnMut(usize) -> Result<Bytes>> ChunkColumns for ChunkDecoder<'_, F> {
 }
 
 pub(in crate::format) fn open_chunk<'a>(
-    fields: &'a Fields,
+    header: &'a Header,
     file_id: &FileId,
     ordinal: usize,
     chunk: &'a ChunkInfo,
@@ -125,6 +132,11 @@ pub(in crate::format) fn open_chunk<'a>(
         if let Some(directory) = &directory {
             check_digest(sha256(&[&bytes]), &directory.blocks[column].1)?;
         }
+        let part = block_part(ordinal, chunk.first_row, chunk.rows, column);
+        let bytes = match header.keys() {
+            Some(keys) => keys.decrypt(part, &bytes)?.into(),
+            None => bytes,
+        };
         ensure_intact!(
             BlockHead::read(&mut Reader::new(&bytes))? == block.head,
             "its block disagrees with the index"
@@ -133,7 +145,7 @@ pub(in crate::format) fn open_chunk<'a>(
     };
     let needed = chunk.with_references(columns).into_iter();
     let referenced = needed.flat_map(|column| chunk.references(column).iter().copied());
-    Ok(Box::new(ChunkDecoder::new(fields, chunk.rows, referenced, block_of)))
+    Ok(Box::new(ChunkDecoder::new(header.schema.fields(), chunk.rows, referenced, block_of)))
 }
 
 /// A chunk's blocks, which do not depend on where in a file they will stand.
@@ -141,6 +153,8 @@ pub(in crate::format) fn open_chunk<'a>(
 pub struct EncodedChunk {
     pub(super) rows: usize,
     pub(super) blocks: Vec<EncodedBlock>,
+    /// Set once its blocks are ciphertext, which ties them to one place in one file.
+    pub(super) is_encrypted: bool,
 }
 
 #[derive(Debug)]
@@ -190,6 +204,23 @@ impl EncodedChunk {
         let blocks: Vec<EncodedBlock> =
             (0..columns.len()).into_par_iter().with_max_len(1).map(named).collect::<Result<_>>()?;
         check_blocks(batch.num_rows(), blocks.iter().map(|encoded| &encoded.block.head))?;
-        Ok(Self { rows: batch.num_rows(), blocks })
+        Ok(Self { rows: batch.num_rows(), blocks, is_encrypted: false })
+    }
+
+    pub(super) fn encrypt(
+        &mut self,
+        keys: &FileKeys,
+        ordinal: usize,
+        first_row: u64,
+    ) -> Result<()> {
+        if std::mem::replace(&mut self.is_encrypted, true) {
+            return Ok(());
+        }
+        for (column, EncodedBlock { block, digest, .. }) in self.blocks.iter_mut().enumerate() {
+            let part = block_part(ordinal, first_row, self.rows, column);
+            block.bytes = keys.encrypt(part, &block.bytes)?;
+            *digest = sha256(&[&block.bytes]);
+        }
+        Ok(())
     }
 }

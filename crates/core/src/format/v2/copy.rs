@@ -1,22 +1,33 @@
 //! Taking a chunk to another file without decoding it.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
-use super::chunk::{EncodedBlock, EncodedChunk};
+use super::chunk::{EncodedBlock, EncodedChunk, block_part};
 use super::index::Index;
 use crate::encoding::Block;
+use crate::encryption::FileKeys;
 use crate::error::Result;
-use crate::format::{ChunkInfo, Description, Digest};
+use crate::format::{ChunkInfo, Description, Digest, sha256};
 
 /// A file's index with its bounds as they are spelt, which a [`Description`] has only parsed.
-pub struct StoredIndex(Index);
+pub struct StoredIndex {
+    index: Index,
+    /// Set if the blocks are to be decrypted.
+    keys: Option<Arc<FileKeys>>,
+    stays_encrypted: bool,
+}
 
 impl StoredIndex {
-    pub fn of(description: &Description) -> Result<Self> {
-        let frames_end = description.chunks.last().map_or(0, |chunk| chunk.frame.end);
-        let frames_end =
-            description.other_frames.iter().map(|frame| frame.range.end).fold(frames_end, u64::max);
-        Index::from_payload(&description.stored_index, frames_end).map(Self)
+    /// With `keeps_ciphertext`, each chunk must take the same place in a file with the same keys.
+    pub fn of(description: &Description, keeps_ciphertext: bool) -> Result<Self> {
+        let Description { header, stored_index, .. } = description;
+        Ok(Self {
+            index: Index::from_payload(header, stored_index, description.index_start())?,
+            keys: header.keys().filter(|_| !keeps_ciphertext).cloned(),
+            stays_encrypted: keeps_ciphertext,
+        })
     }
 
     /// `blocks` are the chunk's, each with the digest that it was checked against.
@@ -25,13 +36,22 @@ impl StoredIndex {
         ordinal: usize,
         info: &ChunkInfo,
         blocks: Vec<(Bytes, Digest)>,
-    ) -> EncodedChunk {
-        let columns = blocks.into_iter().zip(&info.blocks).zip(&self.0.columns);
-        let blocks = columns.map(|(((bytes, digest), stored), column)| {
-            let (predictor, bounds, null_count) = column.entry(ordinal);
-            let block = Block { bytes: bytes.into(), head: stored.head.clone(), predictor };
-            EncodedBlock { block, digest, bounds, null_count }
-        });
-        EncodedChunk { rows: info.rows, blocks: blocks.collect() }
+    ) -> Result<EncodedChunk> {
+        let encoded = |(column, (bytes, digest)): (usize, (Bytes, Digest))| {
+            let (bytes, digest) = match &self.keys {
+                Some(keys) => {
+                    let plain = keys
+                        .decrypt(block_part(ordinal, info.first_row, info.rows, column), &bytes)?;
+                    let digest = sha256(&[&plain]);
+                    (plain, digest)
+                }
+                None => (bytes.into(), digest),
+            };
+            let (predictor, bounds, null_count) = self.index.columns[column].entry(ordinal);
+            let block = Block { bytes, head: info.blocks[column].head.clone(), predictor };
+            Ok(EncodedBlock { block, digest, bounds, null_count })
+        };
+        let blocks = blocks.into_iter().enumerate().map(encoded).collect::<Result<_>>()?;
+        Ok(EncodedChunk { rows: info.rows, blocks, is_encrypted: self.stays_encrypted })
     }
 }

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::chunk::{EncodedBlock, blocks_offset};
 use super::chunk_limits::{RowLimit, check_chunk};
 use super::frame::{CHUNK, FrameHead, HEAD_BYTES, INDEX};
+use super::header::put_sized;
 use super::parity::Span;
-use super::{Features, FileId};
+use super::{Features, FileId, encrypted_index};
 use crate::encoding::BlockHead;
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
-use crate::encoding::wire::{Reader, put_count};
+use crate::encoding::wire::Reader;
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::bounds::{self, Bounds, End, HAS_NAN};
 use crate::format::{
@@ -20,7 +21,7 @@ use crate::limits::{MAX_HEADER_ENTRIES, MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
 use crate::options::Predictor;
 
 /// The zstd level. An index can be large, and nothing else runs while it is compressed.
-const INDEX_LEVEL: i32 = 6;
+pub(super) const INDEX_LEVEL: i32 = 6;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Index {
@@ -42,7 +43,7 @@ pub(super) struct Index {
 /// One entry in each array for each chunk.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ColumnIndex {
-    stored: Vec<u32>,
+    pub stored: Vec<u32>,
     decoded: Vec<u32>,
     predictor: Vec<Predictor>,
     references: Vec<Box<[u16]>>,
@@ -53,6 +54,21 @@ pub(super) struct ColumnIndex {
 }
 
 impl ColumnIndex {
+    /// Of a locked file. Only the lengths mean anything.
+    pub(super) fn of_lengths(stored: Vec<u32>) -> Self {
+        let chunks = stored.len();
+        Self {
+            stored,
+            decoded: vec![0; chunks],
+            predictor: vec![Predictor::Constant; chunks],
+            references: vec![Box::default(); chunks],
+            nulls: vec![0; chunks],
+            min: vec![None; chunks],
+            max: vec![None; chunks],
+            flags: vec![0; chunks],
+        }
+    }
+
     pub(super) fn push(&mut self, encoded: &EncodedBlock) {
         let EncodedBlock { block, bounds, null_count, .. } = encoded;
         self.stored.push(block.bytes.len() as u32);
@@ -117,28 +133,37 @@ pub(super) fn most_entries(start: u64) -> usize {
 }
 
 impl Index {
-    pub(super) fn to_payload(&self) -> Result<Vec<u8>> {
+    pub(super) fn to_payload(&self, header: &Header) -> Result<Vec<u8>> {
         let json = zstd_compress(&serde_json::to_vec(self).map_err(Error::internal)?, INDEX_LEVEL)?;
         let mut payload = Vec::new();
-        put_count(&mut payload, json.len());
-        payload.extend_from_slice(&json);
+        match header.keys() {
+            Some(keys) => encrypted_index::put(&mut payload, self, &json, keys, &header.digest)?,
+            None => put_sized(&mut payload, &json),
+        }
         payload.extend_from_slice(self.digests.as_flattened());
         Ok(payload)
     }
 
-    pub(super) fn from_payload(payload: &[u8], start: u64) -> Result<Self> {
-        let mut reader = Reader::new(payload);
-        let json = zstd_decompress_bounded(reader.sized_bytes()?, MAX_INDEX_BYTES)?;
+    pub(super) fn from_json(compressed: &[u8], start: u64) -> Result<Self> {
+        let json = zstd_decompress_bounded(compressed, MAX_INDEX_BYTES)?;
         let most_entries = most_entries(start);
         let parsed = parse_json::<Self>(&json, most_entries).and_then(|index| {
             ensure_intact!(index.features.required.is_empty(), "it needs a feature");
             Ok(index)
         });
-        let mut index = parsed.or_else(|error| {
-            Features::check(&json, most_entries)?;
+        parsed.or_else(|error| {
+            Features::read(&json, most_entries, &[])?;
             check_predictor_names(&json, most_entries)?;
             Err(error)
-        })?;
+        })
+    }
+
+    pub(super) fn from_payload(header: &Header, payload: &[u8], start: u64) -> Result<Self> {
+        let mut reader = Reader::new(payload);
+        let mut index = match header.is_confidential() {
+            true => encrypted_index::read(&mut reader, header, start)?,
+            false => Self::from_json(reader.sized_bytes()?, start)?,
+        };
         let (digests, rest) = reader.rest().as_chunks();
         let (frames, chunks) = (index.frame_kinds.len(), index.chunk_rows.len());
         ensure_intact!(
@@ -214,7 +239,17 @@ pub(in crate::format) fn parse_index(
         head.kind == INDEX && head.length as usize == frame.len(),
         "the last frame is not an index"
     );
-    let index = Index::from_payload(payload, start)?;
+    describe(header, payload, start, digest)
+}
+
+/// `payload` is the sealed part of an index at `start`, whose digest was right.
+pub(in crate::format) fn describe(
+    header: &Header,
+    payload: &[u8],
+    start: u64,
+    digest: Digest,
+) -> Result<Description> {
+    let index = Index::from_payload(header, payload, start)?;
     ensure_intact!(index.digests[0] == header.digest, "it belongs to another header");
     ensure_intact!(
         index.columns.len() == header.schema.fields().len(),

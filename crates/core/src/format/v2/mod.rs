@@ -3,10 +3,13 @@
 //! A file is a `header`, which holds the `schema`, and then a run of frames (`frame`), of which the
 //! `index` is the last. Rows are in `chunk` frames, within `chunk_limits`. The `writer` lays frames
 //! out, and `search` finds them again without the index. Frames of `parity` let damage be undone.
+//! An `encrypted_header` and an `encrypted_index` each hold the plain one, beside a visible part.
 
 mod chunk;
 mod chunk_limits;
 mod copy;
+mod encrypted_header;
+mod encrypted_index;
 mod frame;
 mod header;
 mod index;
@@ -18,10 +21,11 @@ mod writer;
 pub use chunk::EncodedChunk;
 pub(super) use chunk::{chunk_checks, directory_range, open_chunk};
 pub use copy::StoredIndex;
+pub(super) use encrypted_header::unlock_header;
 pub use frame::check_other_frame;
 pub(super) use header::parse_header;
 pub use header::schema_json;
-pub(super) use index::parse_index;
+pub(super) use index::{describe, parse_index};
 pub(super) use search::find_chunks;
 pub use search::find_header;
 use serde::{Deserialize, Serialize};
@@ -38,18 +42,31 @@ struct Features {
     optional: Vec<Box<str>>,
 }
 
+/// The required feature of a header, and of an index, that is mostly ciphertext.
+const ENCRYPTION: &str = "encryption";
+
 impl Features {
-    /// Looks at the features alone, because one of them may change what the rest means.
-    fn check(json: &[u8], most_entries: usize) -> Result<()> {
+    /// Looks at the features alone, because one of them may change what the rest means. Fails
+    /// if one is required that is not among `known`.
+    fn read(json: &[u8], most_entries: usize, known: &[&str]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Envelope {
             features: Features,
         }
-        match super::parse_json::<Envelope>(json, most_entries)?.features.required.first() {
+        let features = super::parse_json::<Envelope>(json, most_entries)?.features;
+        features.check(known).map(|()| features)
+    }
+
+    fn check(&self, known: &[&str]) -> Result<()> {
+        match self.required.iter().find(|feature| !known.contains(&&***feature)) {
             Some(feature) => {
                 Err(Error::newer(format_args!("it needs the feature {:?}", super::brief(feature))))
             }
             None => Ok(()),
         }
+    }
+
+    fn encrypted() -> Self {
+        Self { required: vec![ENCRYPTION.into()], optional: Vec::new() }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::FileId;
-use super::chunk::Directory;
+use super::chunk::{Directory, block_part};
 use super::chunk_limits::{RowLimit, check_chunk};
 use super::frame::{CHUNK, FrameHead, HEAD_BYTES, MARKER, MAX_POSITION, SPARE_HEADER};
 use crate::encoding::BlockHead;
@@ -107,7 +107,14 @@ pub(in crate::format) fn find_chunks(
     let mut total_rows = None;
     let row_limit = RowLimit::of(&header.schema);
     for_each_frame(size, fetch, Some(file_id), |head, payload, offset| {
-        if let Some(spare) = parse_spare(head, payload).filter(|spare| spare.is_last) {
+        let is_authentic = || {
+            header
+                .keys()
+                .is_none_or(|keys| keys.check_tag(&[MARKER.as_slice(), payload].concat()).is_ok())
+        };
+        if let Some(spare) =
+            parse_spare(head, payload).filter(|spare| spare.is_last && is_authentic())
+        {
             total_rows = Some(spare.rows_before);
         }
         if head.kind != CHUNK || head.length as usize > MAX_STORED_CHUNK_BYTES {
@@ -142,12 +149,17 @@ fn describe(
     let mut reader = Reader::new(stored_blocks);
     let mut offset = head.sealed_end();
     let mut blocks = Vec::new();
-    for &(length, digest) in &directory.blocks {
+    for (column, &(length, digest)) in directory.blocks.iter().enumerate() {
         let bytes = reader.bytes(length as usize)?;
         // A damaged block is refused when it is read. Until then, nothing that it says counts.
-        let head = match sha256(&[bytes]) == digest {
-            true => BlockHead::read(&mut Reader::new(bytes))?,
-            false => BlockHead::default(),
+        let head = match (sha256(&[bytes]) == digest, header.keys()) {
+            (true, Some(keys)) => {
+                let Directory { ordinal, first_row, rows, .. } = directory;
+                let part = block_part(ordinal as usize, first_row, rows as usize, column);
+                BlockHead::read(&mut Reader::new(&keys.decrypt(part, bytes)?))?
+            }
+            (true, None) => BlockHead::read(&mut Reader::new(bytes))?,
+            (false, _) => BlockHead::default(),
         };
         blocks.push(BlockInfo { offset, length, head });
         offset += u64::from(length);

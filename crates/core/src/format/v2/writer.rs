@@ -2,15 +2,18 @@
 
 mod spans;
 
+use std::sync::Arc;
+
 use arrow::datatypes::Schema;
 use spans::FixedIndex;
 
-use super::FileId;
 use super::chunk::{Directory, EncodedChunk};
-use super::frame::{CHUNK, INDEX, SPARE_HEADER, seal};
+use super::frame::{CHUNK, INDEX, MARKER, SPARE_HEADER, seal};
 use super::header::{parse_header, write_header};
 use super::index::{ColumnIndex, Index};
 use super::parity::Span;
+use super::{FileId, encrypted_header};
+use crate::encryption::FileKeys;
 use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::format::{Description, Header, Parsed, RowHistory, check_written_index, put_trailer};
 use crate::limits::{MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
@@ -60,6 +63,35 @@ impl IndexSize {
     }
 }
 
+/// Reading the header back applies the reader's limits before any row is written.
+fn new_header(
+    schema: &Schema,
+    options: &WriteOptions,
+    history: &RowHistory,
+) -> Result<(Header, Vec<u8>)> {
+    let (file_id, recipients) = (uuid::Uuid::new_v4().into_bytes(), options.encryption.resolve()?);
+    let keys = match &history.kept_keys {
+        None if recipients.is_empty() => None,
+        None => Some(Arc::new(FileKeys::random(file_id)?)),
+        kept => kept.clone(),
+    };
+    let bytes = match &keys {
+        Some(keys) => encrypted_header::write(keys, &recipients, schema, options, history)?,
+        None => write_header(&file_id, schema, options, history)?,
+    };
+    let read_back = parse_header(&bytes).and_then(|parsed| match keys {
+        Some(keys) => encrypted_header::open_with(&bytes, keys).map(Parsed::Done),
+        None => Ok(parsed),
+    });
+    match read_back {
+        Ok(Parsed::Done(header)) if *header.schema == *schema => Ok((header, bytes)),
+        Ok(_) => Err(Error::internal("the schema does not read back")),
+        Err(error) => {
+            Err(Error::input(format!("the header cannot be stored: {}", error.message())))
+        }
+    }
+}
+
 impl Framer {
     /// Also returns the first bytes of the file.
     pub fn new(
@@ -67,19 +99,8 @@ impl Framer {
         options: &WriteOptions,
         history: &RowHistory,
     ) -> Result<(Self, Vec<u8>)> {
-        let file_id = uuid::Uuid::new_v4().into_bytes();
-        let header_bytes = write_header(&file_id, schema, options, history)?;
-        // Reading the header back applies the reader's limits before any row is written.
-        let header = match parse_header(&header_bytes) {
-            Ok(Parsed::Done(header)) if *header.schema == *schema => header,
-            Ok(_) => return Err(Error::internal("the schema does not read back")),
-            Err(error) => {
-                return Err(Error::input(format!(
-                    "the header cannot be stored: {}",
-                    error.message()
-                )));
-            }
-        };
+        let (header, header_bytes) = new_header(schema, options, history)?;
+        let file_id = header.identity();
         let mut index = Index::default();
         index.columns = vec![ColumnIndex::default(); schema.fields().len()];
         index.digests.push(header.digest);
@@ -106,12 +127,15 @@ impl Framer {
 
     pub fn chunk(
         &mut self,
-        chunk: &EncodedChunk,
+        mut chunk: EncodedChunk,
         key: Option<String>,
         original_bytes: u64,
     ) -> Result<Vec<u8>> {
+        if let Some(keys) = self.header.keys() {
+            chunk.encrypt(keys, self.index.chunk_rows.len(), self.rows)?;
+        }
         let key = key.unwrap_or_default();
-        self.index_size.add(chunk, &key);
+        self.index_size.add(&chunk, &key);
         if self.index_size.entries > MAX_INDEX_ENTRIES {
             return Err(Error::limit(
                 "the index",
@@ -167,7 +191,7 @@ impl Framer {
     pub fn finish(self) -> Result<(Vec<u8>, Description)> {
         let payload = match &self.fixed_index {
             Some(fixed) => fixed.payload(&self.index.digests),
-            None => self.index.to_payload()?,
+            None => self.index.to_payload(&self.header)?,
         };
         let (mut bytes, digest) = seal(INDEX, &self.file_id, self.offset, &payload, 0);
         let length = bytes.len() as u32;
@@ -179,8 +203,12 @@ impl Framer {
 
     fn spare_header(&mut self, is_last: bool) -> Vec<u8> {
         self.last_header_offset = self.offset;
-        let payload =
+        let mut payload =
             [&self.rows.to_le_bytes()[..], &[is_last.into()], &self.header_bytes].concat();
+        // A search for chunks learns from this how many rows there were.
+        if let Some(keys) = self.header.keys() {
+            payload.extend(keys.tag(&[MARKER.as_slice(), &payload].concat()));
+        }
         self.frame(SPARE_HEADER, &payload, 0)
     }
 

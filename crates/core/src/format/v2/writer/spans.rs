@@ -54,7 +54,7 @@ impl Framer {
         loop {
             self.list_frame(SPARE_INDEX, length as u64);
             let span = self.end_span(length as u32);
-            let copy = self.index.to_payload()?;
+            let copy = self.index.to_payload(&self.header)?;
             if spare_frame_bytes(&copy) <= length {
                 let payload = spare_payload(&copy, length);
                 let (frame, digest) = seal(SPARE_INDEX, &self.file_id, offset, &payload, 0);
