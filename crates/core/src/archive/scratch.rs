@@ -1,14 +1,25 @@
 //! Temporary files, all in one folder and under one limit.
+//!
+//! Rows may be on their way into an encrypted archive or out of one, so a file without a name is
+//! encrypted too, under a key that is only ever in memory.
 
+use std::borrow::Cow;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use aes_gcm::aes::Aes256;
+use ctr::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
 use tempfile::TempPath;
 
+use crate::encryption::random;
 use crate::error::{Error, ErrorExt, ErrorKind, OptionName, Result};
+
+/// What is encrypted at a time.
+const MOST_WRITTEN_BYTES: usize = 256 << 10;
 
 /// Where temporary files go. Its clones share the limit.
 #[derive(Clone, Debug)]
@@ -20,9 +31,10 @@ pub struct Scratch {
 }
 
 /// What is written to it counts towards the limit until it is dropped, which deletes it.
-#[derive(Debug)]
 pub struct TemporaryFile {
     file: File,
+    /// At the file's position. Absent if the file has a name, by which others read it.
+    cipher: Option<Box<ctr::Ctr64BE<Aes256>>>,
     scratch: Scratch,
     bytes: u64,
 }
@@ -42,14 +54,15 @@ impl Scratch {
     pub fn file(&self) -> Result<TemporaryFile> {
         let folder = self.folder()?;
         let file = tempfile::tempfile_in(folder).map_err(|error| self.failure(error))?;
-        Ok(TemporaryFile { file, scratch: self.clone(), bytes: 0 })
+        let cipher = ctr::Ctr64BE::new(&random::<32>()?.into(), &[0; 16].into());
+        Ok(TemporaryFile { file, cipher: Some(Box::new(cipher)), scratch: self.clone(), bytes: 0 })
     }
 
     /// A file that can be opened by its path, for as long as that is held.
     pub fn named_file(&self, suffix: &str) -> Result<(TemporaryFile, TempPath)> {
         let created = tempfile::Builder::new().suffix(suffix).tempfile_in(self.folder()?);
         let (file, path) = created.map_err(|error| self.failure(error))?.into_parts();
-        Ok((TemporaryFile { file, scratch: self.clone(), bytes: 0 }, path))
+        Ok((TemporaryFile { file, cipher: None, scratch: self.clone(), bytes: 0 }, path))
     }
 
     /// All of `reader` in a new file, which is rewound.
@@ -72,15 +85,16 @@ impl Scratch {
     }
 }
 
-impl TemporaryFile {
-    /// For reading. What is written this way escapes the limit.
-    pub fn as_file(&self) -> &File {
-        &self.file
+impl fmt::Debug for TemporaryFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "TemporaryFile({} bytes)", self.bytes)
     }
 }
 
+/// No byte may be written twice: it would be encrypted with the same key stream.
 impl Write for TemporaryFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut bytes = Cow::from(&bytes[..bytes.len().min(MOST_WRITTEN_BYTES)]);
         let length = bytes.len() as u64;
         self.bytes += length;
         if self.scratch.used.fetch_add(length, Ordering::Relaxed) + length > self.scratch.limit {
@@ -88,8 +102,11 @@ impl Write for TemporaryFile {
             let message = format!("temporary files are above the disk limit ({option})");
             return Err(io::Error::other(Error::new(ErrorKind::Io, message)));
         }
+        if let Some(cipher) = &mut self.cipher {
+            cipher.apply_keystream(bytes.to_mut());
+        }
         self.file
-            .write_all(bytes)
+            .write_all(&bytes)
             .map_err(|error| io::Error::other(self.scratch.failure(error)))?;
         Ok(bytes.len())
     }
@@ -101,13 +118,24 @@ impl Write for TemporaryFile {
 
 impl Read for TemporaryFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read(buffer).map_err(|error| io::Error::other(self.scratch.failure(error)))
+        let count = self
+            .file
+            .read(buffer)
+            .map_err(|error| io::Error::other(self.scratch.failure(error)))?;
+        if let Some(cipher) = &mut self.cipher {
+            cipher.apply_keystream(&mut buffer[..count]);
+        }
+        Ok(count)
     }
 }
 
 impl Seek for TemporaryFile {
     fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
-        self.file.seek(position)
+        let position = self.file.seek(position)?;
+        if let Some(cipher) = &mut self.cipher {
+            cipher.seek(position);
+        }
+        Ok(position)
     }
 }
 
@@ -120,6 +148,18 @@ impl Drop for TemporaryFile {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_disk_sees_nothing_of_what_is_read_back_from_any_place() {
+        let text = "a planted value, ".repeat(20_000);
+        let mut copy = Scratch::default().copy_of(&mut text.as_bytes()).unwrap();
+        let (mut stored, mut end) = (Vec::new(), String::new());
+        copy.file.read_to_end(&mut stored).unwrap();
+        assert_eq!((stored.len(), memchr::memmem::find(&stored, b"planted")), (text.len(), None));
+        copy.seek(io::SeekFrom::Start(1001)).unwrap();
+        copy.read_to_string(&mut end).unwrap();
+        assert!(end == text[1001..]);
+    }
 
     #[test]
     fn files_share_the_limit_until_they_are_dropped() {

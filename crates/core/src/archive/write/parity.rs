@@ -106,19 +106,20 @@ impl SpanBytes {
     }
 
     /// `range` is a place in the output, in the span that starts at `span_start`.
-    fn read(&self, span_start: u64, range: Range<u64>) -> Result<Bytes> {
+    fn read(&mut self, span_start: u64, range: Range<u64>) -> Result<Bytes> {
         let length = (range.end - range.start) as usize;
         let in_copy = range.start - span_start;
-        let (mut file, offset) = match self {
-            Self::Staged(file) => (file, range.start),
-            Self::Temporary(file) => (file.as_file(), in_copy),
-            Self::Memory(held) => {
-                return Ok(Bytes::copy_from_slice(&held[in_copy as usize..][..length]));
-            }
-        };
-        let mut bytes = vec![0; length];
-        file.seek(SeekFrom::Start(offset))?;
-        file.read_exact(&mut bytes)?;
-        Ok(bytes.into())
+        match self {
+            Self::Staged(file) => read_at(file, range.start, length),
+            Self::Temporary(file) => read_at(file, in_copy, length),
+            Self::Memory(held) => Ok(Bytes::copy_from_slice(&held[in_copy as usize..][..length])),
+        }
     }
+}
+
+fn read_at(file: &mut (impl Read + Seek), offset: u64, length: usize) -> Result<Bytes> {
+    let mut bytes = vec![0; length];
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(&mut bytes)?;
+    Ok(bytes.into())
 }
