@@ -33,10 +33,10 @@ mod terminal;
 
 pub use api::{
     AddOptions, AddReport, AddedFile, DiffOptions, ExpiredFile, ExportOptions, Filter,
-    FreezeFileOptions, FreezeReport, Progress, PruneOptions, PruneReport, RepairOptions,
-    SalvageOptions, Stage, UnfreezeOptions, VerifyOptions, add, audit, audit_all, audit_each,
-    compact, diff, freeze, freeze_file, freeze_files, freeze_stream, prune, repair, salvage,
-    unfreeze, unfreeze_to, verify,
+    FreezeFileOptions, FreezeReport, Progress, PruneOptions, PruneReport, RekeyOptions,
+    RekeyReport, RepairOptions, SalvageOptions, Stage, UnfreezeOptions, VerifyOptions, add, audit,
+    audit_all, audit_each, compact, diff, freeze, freeze_file, freeze_files, freeze_stream, prune,
+    rekey, repair, salvage, unfreeze, unfreeze_to, verify,
 };
 pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSummary};
 pub use permafrost_core::{

@@ -10,7 +10,10 @@ use permafrost_core::{Audit, Error, ReadOptions, Result, SalvageReport, VerifyRe
 
 use super::progress::Observer;
 use super::{Progress, Stage, check_distinct};
-use crate::sql::{environment, list_some, open, open_all, open_each, place, read_options, survey};
+use crate::sql::{
+    environment, list_some, open, open_each, open_without_key, place, read_options, survey,
+    unlock_if_keyed,
+};
 
 /// Reads the header and index of one archive. No chunk is decompressed, and no key is needed.
 ///
@@ -33,7 +36,7 @@ pub async fn audit(ctx: &SessionContext, path: &str) -> Result<Audit> {
 pub async fn audit_all(ctx: &SessionContext, location: &str) -> Result<Vec<Audit>> {
     let listed = list_some(&ctx.runtime_env(), &Location::parse(location)?).await?;
     let mut audits = Vec::new();
-    for archive in open_all(&ctx.runtime_env(), &listed).await? {
+    for archive in open_without_key(&ctx.runtime_env(), &listed).await? {
         audits.push(audit_of(ctx, Ok(archive)).await?);
     }
     Ok(audits)
@@ -48,10 +51,11 @@ pub async fn audit_each(ctx: &SessionContext, location: &str) -> Result<Vec<Resu
 }
 
 async fn audit_of(ctx: &SessionContext, opened: Result<Archive>) -> Result<Audit> {
-    let archive = opened?;
-    if archive.description.bytes_repaired > 0 {
+    let mut archive = opened?;
+    if archive.description.bytes_repaired > 0 || archive.description.header.is_locked() {
         let read = read_options(ctx.copied_config().options(), &ReadOptions::new());
         archive.disclose_repair(&read).await?;
+        archive = unlock_if_keyed(archive, &read).await?;
     }
     Ok(archive.audit())
 }

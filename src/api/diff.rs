@@ -162,7 +162,7 @@ impl Reader<'_> {
             }
             _ => self.options.input.clone(),
         };
-        Inputs::open(self.ctx, &[input], &options, self.scratch).await
+        Inputs::open(self.ctx, &[input], &options, &self.options.read, self.scratch).await
     }
 
     /// A proof reads every byte with its digest, whatever the session says.

@@ -6,6 +6,7 @@ mod diff;
 mod export;
 mod freeze;
 mod progress;
+mod rekey;
 mod repair;
 mod source;
 mod unfreeze;
@@ -22,6 +23,7 @@ pub use freeze::{
 use permafrost_core::internal::{ErrorExt, Location};
 use permafrost_core::{Error, Result};
 pub use progress::{Progress, Stage};
+pub use rekey::{RekeyOptions, RekeyReport, rekey};
 pub use repair::{RepairOptions, repair};
 pub use unfreeze::{Filter, UnfreezeOptions, unfreeze};
 pub use upkeep::{ExpiredFile, PruneOptions, PruneReport, compact, prune};

@@ -9,8 +9,8 @@ use permafrost_convert::{
     InputFile, InputOptions, InputOptionsExt, InputSummary, Precedent, SourceFacts, SourceFile,
 };
 use permafrost_core::internal::{
-    Archive, Batches, ErrorExt, Listed, Location, OptionName, RowHistory, Scratch, blocking,
-    inheriting,
+    Archive, Batches, ErrorExt, Listed, Location, OptionName, RowHistory, Scratch, WriteOptionsExt,
+    blocking, inheriting,
 };
 use permafrost_core::{Error, ReadOptions, Result, SourceRecord, WriteOptions};
 
@@ -49,6 +49,7 @@ impl Inputs {
         ctx: &SessionContext,
         inputs: &[&str],
         options: &InputOptions,
+        read: &ReadOptions,
         scratch: &Scratch,
     ) -> Result<Self> {
         let (mut files, mut archives) = (Vec::new(), Archives::default());
@@ -57,12 +58,12 @@ impl Inputs {
                 && Location::parse_literal(input)
                     .is_ok_and(|location| location.is_folder() && !location.is_http());
             if !options.reads_lines() && (is_folder || Location::has_archive_extension(input)) {
-                archives.add(ctx, input).await?;
+                archives.add(ctx, input, read).await?;
                 continue;
             }
             let file = open_file(&ctx.runtime_env(), input, scratch).await?;
             match file.is_archive(options)? {
-                true => archives.add_file(ctx, file, scratch).await?,
+                true => archives.add_file(ctx, file, read, scratch).await?,
                 false => files.push(file),
             }
         }
@@ -80,14 +81,20 @@ impl Inputs {
 
 impl Archives {
     /// Adds those that a path, folder, glob or URL names.
-    pub(super) async fn add(&mut self, ctx: &SessionContext, location: &str) -> Result<()> {
+    pub(super) async fn add(
+        &mut self,
+        ctx: &SessionContext,
+        location: &str,
+        read: &ReadOptions,
+    ) -> Result<()> {
         let (runtime, location) = (ctx.runtime_env(), Location::parse(location)?);
         if self.locations.first().is_some_and(|first| first.store_url != location.store_url) {
             return Err(Error::option("archives that are read together must be in one store")
                 .in_file(location));
         }
         let listed = list_some(&runtime, &location).await?;
-        self.opened.extend(open_all(&runtime, &listed).await?);
+        let read = read_options(ctx.copied_config().options(), read);
+        self.opened.extend(open_all(&runtime, &listed, &read).await?);
         self.listed.extend(listed);
         self.locations.push(location);
         Ok(())
@@ -97,12 +104,13 @@ impl Archives {
         &mut self,
         ctx: &SessionContext,
         file: SourceFile,
+        read: &ReadOptions,
         scratch: &Scratch,
     ) -> Result<()> {
         let scratch = scratch.clone();
         let copy = Arc::new(blocking(move || InputFile::of(&file, &scratch)).await?);
         self.copies.push(copy.clone());
-        self.add(ctx, &copy.path().to_string_lossy()).await
+        self.add(ctx, &copy.path().to_string_lossy(), read).await
     }
 
     pub(super) async fn precedent(
@@ -161,7 +169,8 @@ impl Source {
         let Archives { locations, listed, opened, copies } = archives;
         let read = read_options(ctx.copied_config().options(), read);
         let mut table =
-            PermafrostTable::infer(&ctx.runtime_env(), locations, &listed, read).await?;
+            PermafrostTable::infer(&ctx.runtime_env(), locations, &listed, read.clone(), &read)
+                .await?;
         table.settings.pinned_files = Some(listed);
         let selection = Selection::of_table(ctx, table, &UnfreezeOptions::new()).await?;
         let stream = selection.execute()?;
@@ -176,16 +185,23 @@ impl Source {
     }
 
     /// `options`, with what they leave open as the source's archives have it.
-    pub(super) fn write_options(&mut self, options: &WriteOptions) -> WriteOptions {
+    pub(super) fn write_options(
+        &mut self,
+        options: &WriteOptions,
+        read: &ReadOptions,
+    ) -> Result<WriteOptions> {
         let headers =
             Vec::from_iter(self.archives.iter().map(|archive| &archive.description.header));
-        let options = inheriting(options, &headers, &mut self.past);
-        let partitions = permafrost_core::internal::WriteOptionsExt::partition_by(&options);
+        let options = inheriting(options, &headers, &mut self.past, read)?;
+        if !options.encrypts() && headers.iter().any(|header| header.encrypted) {
+            log::warn!("the input is encrypted, but the output is not encrypted");
+        }
+        let partitions = options.partition_by();
         let is_in_order = matches!(headers.as_slice(), [only] if only.rows_are_grouped() && only.partition_by == partitions);
         if !partitions.is_empty() && !is_in_order {
             self.past.provenance.shuffle_rows(self.rows);
         }
-        options
+        Ok(options)
     }
 }
 

@@ -160,6 +160,7 @@ impl Selection {
     ) -> Result<Self> {
         let table = PermafrostTable::open_rows(
             &ctx.runtime_env(),
+            ctx.copied_config().options(),
             location,
             options.read.clone(),
             options.rows.clone(),

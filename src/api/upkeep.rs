@@ -5,7 +5,7 @@ use permafrost_core::internal::{self, Archive, ErrorExt, Location, Place, Transa
 use permafrost_core::{CompactReport, Error, ReadOptions, Result};
 use serde::Serialize;
 
-use crate::sql::{environment, list_some, open_all, place, read_options};
+use crate::sql::{environment, list_some, open_all, open_without_key, place, read_options};
 
 /// The place of a location that must be a folder, whether it exists yet or not.
 pub(super) fn folder_place(ctx: &SessionContext, folder: &str) -> Result<Place> {
@@ -22,9 +22,13 @@ pub(super) fn folder_place(ctx: &SessionContext, folder: &str) -> Result<Place> 
     Ok(place)
 }
 
-async fn archives_in(ctx: &SessionContext, folder: &Place) -> Result<Vec<Archive>> {
+async fn archives_in(
+    ctx: &SessionContext,
+    folder: &Place,
+    read: &ReadOptions,
+) -> Result<Vec<Archive>> {
     let runtime = ctx.runtime_env();
-    open_all(&runtime, &list_some(&runtime, &Location::of_folder(folder)).await?).await
+    open_all(&runtime, &list_some(&runtime, &Location::of_folder(folder)).await?, read).await
 }
 
 /// Merges a folder's small files where they agree in all but their rows, and gives it a manifest.
@@ -36,7 +40,7 @@ pub async fn compact(ctx: &SessionContext, folder: &str) -> Result<CompactReport
     let report = retrying(|| async {
         let mut transaction = Transaction::begin(&place).await?;
         let merged = async {
-            let archives = archives_in(ctx, &place).await?;
+            let archives = archives_in(ctx, &place, &read).await?;
             internal::compact(&environment(&ctx.task_ctx())?, &mut transaction, archives, &read)
                 .await
         };
@@ -127,7 +131,7 @@ async fn expired_in(ctx: &SessionContext, folder: &Place) -> Result<Vec<Archive>
         true => list_some(&runtime, &Location::of_folder(folder)).await?,
         false => crate::sql::list(&runtime, &Location::of_folder(folder)).await?,
     };
-    let mut archives = open_all(&runtime, &listed).await?;
+    let mut archives = open_without_key(&runtime, &listed).await?;
     archives.retain(|archive| archive.description.header.expiry().is_some_and(|last| last < now));
     Ok(archives)
 }

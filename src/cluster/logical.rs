@@ -1,5 +1,6 @@
 //! Tables and `COPY` targets on their way from a client to the scheduler.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::formats::BuiltInFormat;
 use super::wire;
+use crate::ReadOptions;
 use crate::sql::PermafrostTable;
 use crate::sql::copy::FormatFactory;
 use crate::sql::functions::ReportTable;
@@ -23,18 +25,27 @@ use crate::sql::table::TableSettings;
 
 /// Serialises Permafrost's tables and file format, and leaves the rest to another codec.
 #[derive(Debug)]
-pub struct PermafrostLogicalCodec(Arc<dyn LogicalExtensionCodec>);
+pub struct PermafrostLogicalCodec {
+    inner: Arc<dyn LogicalExtensionCodec>,
+    key_file: Option<PathBuf>,
+}
 
 impl PermafrostLogicalCodec {
     /// Hands what is not Permafrost's to `inner`. The default is Ballista's own codec.
     pub fn new(inner: Arc<dyn LogicalExtensionCodec>) -> Self {
-        Self(inner)
+        Self { inner, key_file: None }
+    }
+
+    /// The key file of this process, which the plans that it decodes use in place of their own.
+    pub fn with_key_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.key_file = Some(path.into());
+        self
     }
 }
 
 impl Default for PermafrostLogicalCodec {
     fn default() -> Self {
-        Self(Arc::new(BallistaLogicalExtensionCodec::default()))
+        Self::new(Arc::new(BallistaLogicalExtensionCodec::default()))
     }
 }
 
@@ -57,11 +68,11 @@ impl LogicalExtensionCodec for PermafrostLogicalCodec {
         inputs: &[LogicalPlan],
         context: &TaskContext,
     ) -> Result<Extension> {
-        self.0.try_decode(bytes, inputs, context)
+        self.inner.try_decode(bytes, inputs, context)
     }
 
     fn try_encode(&self, node: &Extension, out: &mut Vec<u8>) -> Result<()> {
-        self.0.try_encode(node, out)
+        self.inner.try_encode(node, out)
     }
 
     fn try_decode_table_provider(
@@ -75,10 +86,17 @@ impl LogicalExtensionCodec for PermafrostLogicalCodec {
             Some(Table::Archives(locations, settings)) => Ok(Arc::new(PermafrostTable {
                 schema,
                 locations,
-                settings: TableSettings { is_distributed: true, ..*settings },
+                settings: TableSettings {
+                    is_distributed: true,
+                    read: self
+                        .key_file
+                        .iter()
+                        .fold(settings.read.clone(), ReadOptions::with_key_file),
+                    ..*settings
+                },
             })),
             Some(Table::Report(report)) => Ok(Arc::new(report)),
-            None => self.0.try_decode_table_provider(bytes, name, schema, context),
+            None => self.inner.try_decode_table_provider(bytes, name, schema, context),
         }
     }
 
@@ -96,7 +114,7 @@ impl LogicalExtensionCodec for PermafrostLogicalCodec {
         } else if let Some(report) = table.downcast_ref::<ReportTable>() {
             wire::encode(&Table::Report(report.clone()), out)
         } else {
-            self.0.try_encode_table_provider(name, table, out)
+            self.inner.try_encode_table_provider(name, table, out)
         }
     }
 
@@ -111,7 +129,7 @@ impl LogicalExtensionCodec for PermafrostLogicalCodec {
                 Ok(Arc::new(*factory))
             }
             Some(Format::BuiltIn(format)) => Ok(Arc::new(format)),
-            None => self.0.try_decode_file_format(bytes, context),
+            None => self.inner.try_decode_file_format(bytes, context),
         }
     }
 
@@ -125,7 +143,7 @@ impl LogicalExtensionCodec for PermafrostLogicalCodec {
         } else if let Some(format) = factory.downcast_ref::<BuiltInFormat>() {
             wire::encode(&Format::BuiltIn(format.clone()), out)
         } else {
-            self.0.try_encode_file_format(out, factory)
+            self.inner.try_encode_file_format(out, factory)
         }
     }
 }

@@ -67,7 +67,9 @@ pub async fn connect(ctx: &SessionContext, scheduler: &str) -> Result<SessionCon
     let remote =
         SessionContext::remote_with_state(&format!("df://{address}"), state).await?.state();
     let planner = Arc::new(planner::PortablePlanner(remote.query_planner().clone()));
-    Ok(SessionStateBuilder::new_from_existing(remote).with_query_planner(planner).build().into())
+    let remote =
+        SessionStateBuilder::new_from_existing(remote).with_query_planner(planner).build().into();
+    register_permafrost(&remote).map(|()| remote)
 }
 
 /// A scheduler's configuration with Permafrost's codecs, settings and stores.

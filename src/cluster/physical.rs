@@ -1,5 +1,6 @@
 //! Scans and writes on their way from the scheduler to executors.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ballista_core::serde::BallistaPhysicalExtensionCodec;
@@ -24,23 +25,33 @@ use permafrost_core::{Error, WriteOptions};
 use serde::{Deserialize, Serialize};
 
 use super::wire::{self, Proto};
+use crate::ReadOptions;
 use crate::sql::copy::{ArchiveSink, Destination, InOrderExec, StageExec, Write};
 use crate::sql::scan::{ArchiveSource, ScanFile, ScanSettings};
 
 /// Serialises Permafrost's scans and writes, and leaves the rest to another codec.
 #[derive(Debug)]
-pub struct PermafrostPhysicalCodec(Arc<dyn PhysicalExtensionCodec>);
+pub struct PermafrostPhysicalCodec {
+    inner: Arc<dyn PhysicalExtensionCodec>,
+    key_file: Option<PathBuf>,
+}
 
 impl PermafrostPhysicalCodec {
     /// Hands what is not Permafrost's to `inner`. The default is Ballista's own codec.
     pub fn new(inner: Arc<dyn PhysicalExtensionCodec>) -> Self {
-        Self(inner)
+        Self { inner, key_file: None }
+    }
+
+    /// The key file of this process, which the plans that it decodes use in place of their own.
+    pub fn with_key_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.key_file = Some(path.into());
+        self
     }
 }
 
 impl Default for PermafrostPhysicalCodec {
     fn default() -> Self {
-        Self(Arc::new(BallistaPhysicalExtensionCodec::default()))
+        Self::new(Arc::new(BallistaPhysicalExtensionCodec::default()))
     }
 }
 
@@ -81,8 +92,9 @@ impl WriteNode {
         Ok(Self(Proto::of_schema(&write.schema)?, write.destination.clone(), write.options.clone()))
     }
 
-    fn into_write(self) -> Result<Write> {
-        Ok(Write { schema: self.0.to_schema()?, destination: self.1, options: self.2 })
+    fn into_write(self, key_file: &Option<PathBuf>) -> Result<Write> {
+        let options = key_file.iter().fold(self.2, WriteOptions::with_key_file);
+        Ok(Write { schema: self.0.to_schema()?, destination: self.1, options })
     }
 }
 
@@ -167,7 +179,13 @@ impl PermafrostPhysicalCodec {
         })
     }
 
-    fn restore_scan(&self, scan: Scan, context: &TaskContext) -> Result<Arc<dyn ExecutionPlan>> {
+    fn restore_scan(
+        &self,
+        mut scan: Scan,
+        context: &TaskContext,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        scan.settings.read =
+            self.key_file.iter().fold(scan.settings.read, ReadOptions::with_key_file);
         let store = ObjectStoreUrl::parse(scan.store)?;
         crate::sql::store_for(&context.runtime_env(), store.as_ref())?;
         let mut source =
@@ -204,15 +222,21 @@ impl PhysicalExtensionCodec for PermafrostPhysicalCodec {
         let input =
             || inputs.first().cloned().ok_or_else(|| Error::internal("a write has no input"));
         match wire::decode(bytes)? {
-            None => self.0.try_decode(bytes, inputs, context, converter),
+            None => self.inner.try_decode(bytes, inputs, context, converter),
             Some(Node::Scan(scan)) => self.restore_scan(scan, context),
-            Some(Node::Stage(write)) => Ok(Arc::new(StageExec::new(input()?, write.into_write()?))),
+            Some(Node::Stage(write)) => {
+                Ok(Arc::new(StageExec::new(input()?, write.into_write(&self.key_file)?)))
+            }
             Some(Node::InOrder(plan)) => Ok(Arc::new(InOrderExec::new(
                 plan.get::<PhysicalPlanNode>()?.try_into_physical_plan(context, self)?,
             ))),
             Some(Node::Sink { write, only_commits }) => {
                 let sink = if only_commits { ArchiveSink::committing } else { ArchiveSink::new };
-                Ok(Arc::new(DataSinkExec::new(input()?, Arc::new(sink(write.into_write()?)), None)))
+                Ok(Arc::new(DataSinkExec::new(
+                    input()?,
+                    Arc::new(sink(write.into_write(&self.key_file)?)),
+                    None,
+                )))
             }
         }
     }
@@ -225,7 +249,7 @@ impl PhysicalExtensionCodec for PermafrostPhysicalCodec {
     ) -> Result<()> {
         match self.describe(&plan)? {
             Some(node) => wire::encode(&node, out),
-            None => self.0.try_encode(plan, out, converter),
+            None => self.inner.try_encode(plan, out, converter),
         }
     }
 }

@@ -5,11 +5,14 @@
 
 use std::sync::Arc;
 
+use super::read_options;
 use async_trait::async_trait;
 use datafusion::catalog::{CatalogProvider, CatalogProviderList, SchemaProvider, TableProvider};
 use datafusion::error::Result;
+use datafusion::execution::SessionState;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::TableType;
+use datafusion::prelude::SessionContext;
 use permafrost_core::ReadOptions;
 use permafrost_core::internal::Location;
 
@@ -19,14 +22,41 @@ const OTHER_FORMATS: [&str; 12] =
     ["parquet", "csv", "tsv", "json", "jsonl", "ndjson", "arrow", "avro", "gz", "bz2", "xz", "zst"];
 
 #[derive(Debug)]
-pub(super) struct WithArchives<T: ?Sized> {
+struct WithArchives<T: ?Sized> {
     inner: Arc<T>,
+    session: Arc<Session>,
+}
+
+/// DataFusion tells a catalog nothing of the session that asks.
+struct Session {
     runtime: Arc<RuntimeEnv>,
+    read_options: Box<dyn Fn() -> ReadOptions + Send + Sync>,
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Session").finish_non_exhaustive()
+    }
+}
+
+/// Has the catalogs of `state`, which is that of `ctx`, answer for paths with its keys.
+pub(super) fn follow(ctx: &SessionContext, state: &mut SessionState) {
+    let options_of =
+        |state: &SessionState| read_options(state.config_options(), &ReadOptions::new());
+    // A context that is made from this one may outlive it.
+    let (live, first) = (ctx.state_weak_ref(), options_of(state));
+    let now =
+        move || live.upgrade().map_or_else(|| first.clone(), |state| options_of(&state.read()));
+    let session = Session { runtime: state.runtime_env().clone(), read_options: Box::new(now) };
+    let catalogs = state.catalog_list().clone();
+    let wrapper = catalogs.downcast_ref::<WithArchives<dyn CatalogProviderList>>();
+    let inner = wrapper.map_or(&catalogs, |wrapper| &wrapper.inner).clone();
+    state.register_catalog_list(Arc::new(WithArchives::new(inner, &Arc::new(session))));
 }
 
 impl<T: ?Sized> WithArchives<T> {
-    pub(super) fn new(inner: Arc<T>, runtime: Arc<RuntimeEnv>) -> Self {
-        Self { inner, runtime }
+    fn new(inner: Arc<T>, session: &Arc<Session>) -> Self {
+        Self { inner, session: session.clone() }
     }
 }
 
@@ -44,7 +74,7 @@ impl CatalogProviderList for WithArchives<dyn CatalogProviderList> {
     }
 
     fn catalog(&self, name: &str) -> Option<Arc<dyn CatalogProvider>> {
-        Some(Arc::new(WithArchives::new(self.inner.catalog(name)?, self.runtime.clone())))
+        Some(Arc::new(WithArchives::new(self.inner.catalog(name)?, &self.session)))
     }
 }
 
@@ -54,7 +84,7 @@ impl CatalogProvider for WithArchives<dyn CatalogProvider> {
     }
 
     fn schema(&self, name: &str) -> Option<Arc<dyn SchemaProvider>> {
-        Some(Arc::new(WithArchives::new(self.inner.schema(name)?, self.runtime.clone())))
+        Some(Arc::new(WithArchives::new(self.inner.schema(name)?, &self.session)))
     }
 
     fn register_schema(
@@ -89,13 +119,13 @@ impl WithArchives<dyn SchemaProvider> {
             location => location?,
         };
         let listed = match is_certain {
-            true => super::list_some(&self.runtime, &location).await?,
+            true => super::list_some(&self.session.runtime, &location).await?,
             false
                 if location.has_globs()
                     || location.names_a_folder() && name.contains('/')
                     || location.is_folder() =>
             {
-                match super::list(&self.runtime, &location).await {
+                match super::list(&self.session.runtime, &location).await {
                     Err(error)
                         if error.kind() == crate::ErrorKind::NotFound || location.is_http() =>
                     {
@@ -111,9 +141,16 @@ impl WithArchives<dyn SchemaProvider> {
         {
             return Ok(None);
         }
-        PermafrostTable::infer(&self.runtime, vec![location], &listed, ReadOptions::new())
-            .await
-            .map(Some)
+        let session = &self.session;
+        PermafrostTable::infer(
+            &session.runtime,
+            vec![location],
+            &listed,
+            ReadOptions::new(),
+            &(session.read_options)(),
+        )
+        .await
+        .map(Some)
     }
 }
 

@@ -25,7 +25,9 @@ use permafrost_core::Result;
 pub use stores::{StoresFromEnvironment, register_store};
 #[cfg(feature = "ballista")]
 pub(crate) use stores::{connect as connect_store, store_for};
-pub(crate) use stores::{list, list_some, open, open_all, open_each, place, survey};
+pub(crate) use stores::{
+    list, list_some, open, open_all, open_each, open_without_key, place, survey, unlock_if_keyed,
+};
 pub use table::PermafrostTable;
 pub use types::parse_column_types;
 use wait::wait_for;
@@ -53,6 +55,7 @@ pub fn register_permafrost(ctx: &SessionContext) -> Result<()> {
         let state = ctx.state_ref();
         let mut state = state.write();
         if state.table_factories().contains_key("PERMAFROST") {
+            catalog::follow(ctx, &mut state);
             return Ok(());
         }
         for extension in ["permafrost", "pf"] {
@@ -65,9 +68,7 @@ pub fn register_permafrost(ctx: &SessionContext) -> Result<()> {
         if extensions.get::<PermafrostConfig>().is_none() {
             extensions.insert(PermafrostConfig::default());
         }
-        let catalogs =
-            catalog::WithArchives::new(state.catalog_list().clone(), state.runtime_env().clone());
-        state.register_catalog_list(Arc::new(catalogs));
+        catalog::follow(ctx, &mut state);
         *state = with_physical_rules(&state)?;
     }
     functions::register(ctx);

@@ -2,10 +2,11 @@
 
 use datafusion::prelude::SessionContext;
 use permafrost_convert::{SourceFacts, SourceFile};
-use permafrost_core::internal::{ErrorExt, OptionName, Scratch, Transaction, blocking};
+use permafrost_core::ReadOptions;
+use permafrost_core::internal::{Entry, ErrorExt, OptionName, Scratch, Transaction, blocking};
 use permafrost_core::{Error, ErrorKind, Result, SourceRecord};
 
-use super::members::{check_intact, open};
+use super::members::{check_intact, open, with_sources};
 use super::{AddOptions, AddedFile};
 use crate::api::source::record_of;
 use crate::sql::input::open_file;
@@ -75,8 +76,9 @@ pub(super) async fn admit(
     transaction: &mut Transaction,
     candidate: &Candidate,
     replace: bool,
+    read: &ReadOptions,
 ) -> Result<Admission> {
-    let (files, name) = (transaction.files().await?, candidate.file.file_name());
+    let (files, name) = (with_sources(ctx, transaction, read).await?, candidate.file.file_name());
     let listed =
         || files.iter().flat_map(|file| file.sources.iter().map(move |source| (file, source)));
     let namesakes = Vec::from_iter(
@@ -94,7 +96,7 @@ pub(super) async fn admit(
             ));
         }
         // The owner may delete the file on this word, so the archive must still be whole.
-        let archive = open(ctx, transaction, &file.path).await?;
+        let archive = open(ctx, transaction, &file.path, read).await?;
         check_intact(&archive).await?;
         let records = &archive.description.header.provenance.sources;
         let rows = records
@@ -108,6 +110,7 @@ pub(super) async fn admit(
             rows,
             path: archive.object.name,
             replaced: false,
+            encrypted: file.encrypted,
         }));
     }
     if !namesakes.is_empty() && !replace {
@@ -130,12 +133,12 @@ pub(super) async fn admit(
 }
 
 /// Refuses an archive, called `name`, whose rows the folder has from the same `sources`.
-pub(super) async fn check_sources_are_new(
-    transaction: &mut Transaction,
+pub(super) fn check_sources_are_new(
+    files: &[Entry],
     sources: &[SourceRecord],
     name: &str,
 ) -> Result<()> {
-    for file in transaction.files().await? {
+    for file in files {
         let is_listed = |record: &&SourceRecord| {
             record.rows > 0 && file.sources.iter().any(|source| source.sha256 == record.sha256)
         };

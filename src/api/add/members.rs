@@ -7,12 +7,13 @@ use datafusion::prelude::SessionContext;
 use permafrost_convert::Precedent;
 use permafrost_core::internal::{
     self, Archive, Entry, ErrorExt, Inspection, Listed, Location, Object, Place, Transaction,
+    WriteOptionsExt,
 };
-use permafrost_core::{Error, ErrorKind, ReadOptions, Result};
+use permafrost_core::{Error, ErrorKind, ReadOptions, Result, WriteOptions};
 
 use super::admission::check_sources_are_new;
+use crate::sql::open_all;
 use crate::sql::table::{merge, precedent_of};
-use crate::sql::{open_all, read_options};
 
 async fn listed(transaction: &Transaction, entry: &Entry) -> Result<Listed> {
     let object =
@@ -28,13 +29,55 @@ pub(super) async fn open(
     ctx: &SessionContext,
     transaction: &mut Transaction,
     path: &str,
+    read: &ReadOptions,
 ) -> Result<Archive> {
     let files = transaction.files().await?;
     let entry = files
         .iter()
         .find(|file| file.path == path)
         .ok_or_else(|| Error::internal("a file is not listed"))?;
-    Ok(open_all(&ctx.runtime_env(), &[listed(transaction, entry).await?]).await?.swap_remove(0))
+    open_entry(ctx, transaction, entry, read).await
+}
+
+async fn open_entry(
+    ctx: &SessionContext,
+    transaction: &Transaction,
+    entry: &Entry,
+    read: &ReadOptions,
+) -> Result<Archive> {
+    Ok(open_all(&ctx.runtime_env(), &[listed(transaction, entry).await?], read)
+        .await?
+        .swap_remove(0))
+}
+
+/// The folder's files, with the sources that a manifest leaves out for encrypted ones.
+pub(super) async fn with_sources(
+    ctx: &SessionContext,
+    transaction: &mut Transaction,
+    read: &ReadOptions,
+) -> Result<Vec<Entry>> {
+    let mut files = transaction.files().await?;
+    for file in files.iter_mut().filter(|file| file.encrypted) {
+        file.sources =
+            Entry::sources_of(&open_entry(ctx, transaction, file, read).await?.description);
+    }
+    Ok(files)
+}
+
+/// `options`, with the folder's encryption unless they have their own.
+pub(super) async fn options_in_folder(
+    ctx: &SessionContext,
+    transaction: &mut Transaction,
+    options: &WriteOptions,
+    read: &ReadOptions,
+) -> Result<WriteOptions> {
+    let mut encrypted = Vec::new();
+    for file in transaction.files().await?.iter().filter(|file| file.encrypted) {
+        encrypted.push(open_entry(ctx, transaction, file, read).await?);
+    }
+    let headers = Vec::from_iter(encrypted.iter().map(|archive| &archive.description.header));
+    let options = internal::joining(options, &headers, read)?;
+    options.check_keys().map(|()| options)
 }
 
 pub(super) async fn check_intact(archive: &Archive) -> Result<()> {
@@ -58,6 +101,7 @@ pub(super) async fn take_in(
     transaction: &mut Transaction,
     members: &[Place],
     adds_more: bool,
+    read: &ReadOptions,
 ) -> Result<Vec<String>> {
     let root = transaction.root.clone();
     let (found, mut taken) =
@@ -79,7 +123,7 @@ pub(super) async fn take_in(
             )
             .in_file(&member.name));
         }
-        for archive in open_all(&ctx.runtime_env(), &named).await? {
+        for archive in open_all(&ctx.runtime_env(), &named, read).await? {
             let (path, digest) = (
                 transaction.path_of(&archive.object.meta.location)?,
                 hex::encode(archive.description.digest),
@@ -97,12 +141,11 @@ pub(super) async fn take_in(
             }
             check_intact(&archive).await?;
             transaction.forget(&path);
-            check_sources_are_new(
-                transaction,
+            let (files, sources) = (
+                with_sources(ctx, transaction, read).await?,
                 &archive.description.header.provenance.sources,
-                &archive.object.name,
-            )
-            .await?;
+            );
+            check_sources_are_new(&files, sources, &archive.object.name)?;
             transaction.take_in(&archive)?;
             digests.insert(path, digest);
             taken.push(archive.object.name);
@@ -119,6 +162,7 @@ async fn sample(
     ctx: &SessionContext,
     transaction: &mut Transaction,
     takes_all: bool,
+    read: &ReadOptions,
 ) -> Result<(Vec<Listed>, Vec<Archive>)> {
     let (files, mut seen, mut chosen) = (transaction.files().await?, HashSet::new(), Vec::new());
     for entry in &files {
@@ -135,7 +179,7 @@ async fn sample(
             chosen.push(listed(transaction, entry).await?);
         }
     }
-    let archives = open_all(&ctx.runtime_env(), &chosen).await?;
+    let archives = open_all(&ctx.runtime_env(), &chosen, read).await?;
     Ok((chosen, archives))
 }
 
@@ -144,13 +188,11 @@ pub(super) async fn precedent_of_folder(
     transaction: &mut Transaction,
     read: &ReadOptions,
 ) -> Result<Option<Precedent>> {
-    let (listed, archives) = sample(ctx, transaction, false).await?;
+    let (listed, archives) = sample(ctx, transaction, false, read).await?;
     if archives.is_empty() {
         return Ok(None);
     }
-    precedent_of(&listed, &archives, &read_options(ctx.copied_config().options(), read))
-        .await
-        .map(Some)
+    precedent_of(&listed, &archives, read).await.map(Some)
 }
 
 /// Fails as a query would after the commit.
@@ -159,9 +201,9 @@ pub(super) async fn check_is_one_table(
     transaction: &mut Transaction,
     read: &ReadOptions,
 ) -> Result<()> {
-    let (listed, archives) = sample(ctx, transaction, false).await?;
+    let (listed, archives) = sample(ctx, transaction, false, read).await?;
     if merge(&listed, &archives, read).await?.depends_on_values {
-        let (listed, archives) = sample(ctx, transaction, true).await?;
+        let (listed, archives) = sample(ctx, transaction, true, read).await?;
         merge(&listed, &archives, read).await?;
     }
     Ok(())

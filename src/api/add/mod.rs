@@ -11,6 +11,7 @@ use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt};
 use members::{check_is_one_table, precedent_of_folder, take_in};
 use permafrost_convert::InputSummary;
+use permafrost_core::ReadOptions;
 use permafrost_core::internal::{
     Archive, Batches, Environment, ErrorExt, Location, OptionName, Place, RowHistory, Scratch,
     Transaction, WriteOptionsExt, remove_source, retrying, write_file_after,
@@ -111,6 +112,8 @@ pub struct AddedFile {
     pub path: String,
     /// Whether it took the place of an earlier file's rows.
     pub replaced: bool,
+    /// Whether that archive is encrypted.
+    pub encrypted: bool,
 }
 
 /// Freezes each input to an archive in `folder`, with the types that are there, and gives the
@@ -154,7 +157,8 @@ pub async fn add(
             candidates.push(Candidate::open(ctx, input, options, &scratch).await?);
         }
     }
-    let addition = Addition { ctx, folder: &folder, options, scratch };
+    let read = read_options(ctx.copied_config().options(), &options.freeze.source.read);
+    let addition = Addition { ctx, folder: &folder, options, read, scratch };
     retrying(|| async {
         let mut transaction = Transaction::begin(&folder).await?;
         let report = addition.run(&mut transaction, &members, &candidates).await;
@@ -167,6 +171,7 @@ struct Addition<'a> {
     ctx: &'a SessionContext,
     folder: &'a Place,
     options: &'a AddOptions,
+    read: ReadOptions,
     scratch: Scratch,
 }
 
@@ -177,11 +182,14 @@ impl Addition<'_> {
         members: &[Place],
         candidates: &[Candidate],
     ) -> Result<AddReport> {
-        let (ctx, freeze) = (self.ctx, &self.options.freeze);
-        let read = read_options(ctx.copied_config().options(), &freeze.source.read);
+        let (ctx, freeze, read) = (self.ctx, &self.options.freeze, &self.read);
         let mut report = AddReport { path: self.folder.name.clone(), ..Default::default() };
         transaction.want_manifest();
-        report.taken_in = take_in(ctx, transaction, members, !candidates.is_empty()).await?;
+        report.taken_in = take_in(ctx, transaction, members, !candidates.is_empty(), read).await?;
+        let write = match candidates {
+            [] => freeze.write.clone(),
+            _ => members::options_in_folder(ctx, transaction, &freeze.write, read).await?,
+        };
         let mut environment = environment(&ctx.task_ctx())?;
         environment.scratch = self.scratch.clone();
         let (mut new, mut twins) = (Vec::<(&Candidate, bool)>::new(), Vec::new());
@@ -191,13 +199,13 @@ impl Addition<'_> {
                 continue;
             }
             candidate.check_name_is_unique(new.iter().map(|(other, _)| *other))?;
-            match admit(ctx, transaction, candidate, self.options.replace).await? {
+            match admit(ctx, transaction, candidate, self.options.replace, read).await? {
                 Admission::Known(file) => report.skipped.push(file),
                 Admission::New { replaces } => {
                     new.push((candidate, !replaces.is_empty()));
                     for (path, sha256) in replaces {
-                        let archive = members::open(ctx, transaction, &path).await?;
-                        remove_source(&environment, transaction, path, archive, &sha256, &read)
+                        let archive = members::open(ctx, transaction, &path, read).await?;
+                        remove_source(&environment, transaction, path, archive, &sha256, read)
                             .await?;
                     }
                 }
@@ -205,16 +213,16 @@ impl Addition<'_> {
         }
         let (archives, files): (Vec<_>, Vec<_>) =
             new.into_iter().partition(|(candidate, _)| candidate.is_archive);
-        self.add_files(&mut environment, transaction, &files, &mut report).await?;
+        self.add_files(&mut environment, transaction, &files, &write, &mut report).await?;
         for (candidate, replaced) in archives {
-            let file = self.add_archive(&environment, transaction, candidate).await?;
+            let file = self.add_archive(&environment, transaction, candidate, &write).await?;
             report.added.push(AddedFile { replaced, ..file });
         }
         let first_of =
             |twin: &Candidate| report.added.iter().find(|file| file.sha256 == twin.sha256).cloned();
         report.skipped.extend(twins.into_iter().filter_map(first_of));
         if !report.added.is_empty() || !report.taken_in.is_empty() || !transaction.has_manifest() {
-            check_is_one_table(ctx, transaction, &read).await?;
+            check_is_one_table(ctx, transaction, read).await?;
         }
         report.rows = report.added.iter().map(|file| file.rows).sum();
         Ok(report)
@@ -226,6 +234,7 @@ impl Addition<'_> {
         environment: &mut Environment,
         transaction: &mut Transaction,
         files: &[(&Candidate, bool)],
+        write: &WriteOptions,
         report: &mut AddReport,
     ) -> Result<()> {
         if files.is_empty() {
@@ -233,7 +242,7 @@ impl Addition<'_> {
         }
         let freeze = &self.options.freeze;
         let precedent = match freeze.precedent(self.ctx).await? {
-            None => precedent_of_folder(self.ctx, transaction, &freeze.source.read).await?,
+            None => precedent_of_folder(self.ctx, transaction, &self.read).await?,
             named => named,
         };
         let inputs = files.iter().map(|(candidate, _)| candidate.file.clone()).collect();
@@ -251,7 +260,7 @@ impl Addition<'_> {
             let mut past = RowHistory::now();
             past.provenance.sources.push(record);
             let file = self
-                .write(environment, transaction, source.schema.clone(), own, &freeze.write, past)
+                .write(environment, transaction, source.schema.clone(), own, write, past)
                 .await?;
             report.added.push(AddedFile { replaced: *replaced, ..file });
         }
@@ -264,23 +273,24 @@ impl Addition<'_> {
         environment: &Environment,
         transaction: &mut Transaction,
         candidate: &Candidate,
+        write: &WriteOptions,
     ) -> Result<AddedFile> {
         let (freeze, mut archives) = (&self.options.freeze, Archives::default());
         if freeze.changes_columns() {
             return Err(archives_keep_their_columns());
         }
-        archives.add_file(self.ctx, candidate.file.clone(), &self.scratch).await?;
+        archives.add_file(self.ctx, candidate.file.clone(), &self.read, &self.scratch).await?;
         let rows = archives.opened.iter().map(|archive: &Archive| archive.description.rows()).sum();
         let mut source = Source::of_archives(self.ctx, archives, &freeze.source.read).await?;
+        let files = members::with_sources(self.ctx, transaction, &self.read).await?;
         admission::check_sources_are_new(
-            transaction,
+            &files,
             &source.past.provenance.sources,
             candidate.file.name(),
-        )
-        .await?;
+        )?;
         source.past.provenance.sources.push(candidate.record(rows)?);
-        let options =
-            source.write_options(&freeze.write.clone().with_format_version(FormatVersion::V2_1));
+        let options = source
+            .write_options(&write.clone().with_format_version(FormatVersion::V2_1), &self.read)?;
         self.write(environment, transaction, source.schema, source.batches, &options, source.past)
             .await
     }
@@ -301,8 +311,8 @@ impl Addition<'_> {
             .last()
             .cloned()
             .ok_or_else(|| Error::internal("a file has no source"))?;
-        let (staged, target) =
-            (transaction.stage()?, self.folder.join(&archive_name(&source.name))?);
+        let shown_name = if options.encrypts() { "encrypted" } else { &source.name };
+        let (staged, target) = (transaction.stage()?, self.folder.join(&archive_name(shown_name))?);
         let written = write_file_after(environment, schema, rows, &staged, options, past).await?;
         if written.description.rows() != source.rows {
             return Err(Error::internal("a source's rows were miscounted").in_file(&source.name));
@@ -314,6 +324,7 @@ impl Addition<'_> {
             rows: source.rows,
             path: target.name,
             replaced: false,
+            encrypted: options.encrypts(),
         })
     }
 }

@@ -13,7 +13,7 @@ use super::FreezeReport;
 use crate::api::progress::Observer;
 use crate::api::source::{Archives, Inputs, Source, SourceOptions, archives_keep_their_columns};
 use crate::api::{Progress, Stage, check_distinct};
-use crate::sql::{environment, place, scratch};
+use crate::sql::{environment, place, read_options, scratch};
 
 /// The options of [`freeze_file`].
 #[derive(Clone, Debug, Default)]
@@ -65,7 +65,7 @@ impl FreezeFileOptions {
             return Ok(None);
         };
         let mut archives = Archives::default();
-        archives.add(ctx, location).await?;
+        archives.add(ctx, location, &self.source.read).await?;
         archives.precedent(ctx, &self.source.read).await.map(Some)
     }
 }
@@ -91,6 +91,9 @@ pub async fn freeze_files(
 ) -> Result<FreezeReport> {
     let (started, location) = (Instant::now(), Location::parse_literal(output)?);
     options.write.validate()?;
+    let read = read_options(ctx.copied_config().options(), &options.source.read);
+    let write = options.write.clone().or_keys_of(&read);
+    write.check_keys()?;
     for input in inputs {
         check_distinct(ctx, input, &location).await?;
     }
@@ -98,7 +101,8 @@ pub async fn freeze_files(
     // Find out now, not after a pass over the input, that the output cannot be written.
     Output::check(&place, options.write.overwrites()).await?;
     let scratch = scratch(&ctx.runtime_env());
-    let mut source = match Inputs::open(ctx, inputs, &options.source.input, &scratch).await? {
+    let mut source = match Inputs::open(ctx, inputs, &options.source.input, &read, &scratch).await?
+    {
         Inputs::Files(files) => {
             Source::of_files(files, &options.source, options.precedent(ctx).await?, &scratch)
                 .await?
@@ -110,7 +114,7 @@ pub async fn freeze_files(
             Source::of_archives(ctx, archives, &options.source.read).await?
         }
     };
-    let write = source.write_options(&options.write);
+    let write = source.write_options(&write, &read)?;
     let Source { schema, batches, rows, summary, past, .. } = source;
     let mut environment = environment(&ctx.task_ctx())?;
     environment.scratch = scratch;

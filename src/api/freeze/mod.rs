@@ -5,11 +5,12 @@ mod report;
 
 use std::time::Instant;
 
+use datafusion::config::ConfigOptions;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{DataFrame, SessionContext};
 pub use file::{FreezeFileOptions, freeze_file, freeze_files};
-use permafrost_core::internal::{Location, write_file};
+use permafrost_core::internal::{Location, WriteOptionsExt, write_file};
 use permafrost_core::{Result, WriteOptions};
 pub use report::FreezeReport;
 
@@ -35,6 +36,7 @@ pub async fn freeze(table: DataFrame, path: &str, options: &WriteOptions) -> Res
     let started = Instant::now();
     let (state, query) = table.into_parts();
     let place = place(state.runtime_env(), &Location::parse_literal(path)?)?;
+    let options = &with_session_keys(options, state.config_options())?;
     let plan = plan_in_order(&state, &query).await?;
     // The writer takes its share of the memory before the query can.
     let environment = environment(&state.task_ctx())?;
@@ -57,8 +59,15 @@ pub async fn freeze_stream(
         batches.schema(),
         to_batches(batches),
         &place,
-        options,
+        &with_session_keys(options, ctx.copied_config().options())?,
     )
     .await?;
     Ok(FreezeReport::new(written, started))
+}
+
+fn with_session_keys(options: &WriteOptions, config: &ConfigOptions) -> Result<WriteOptions> {
+    let options =
+        options.clone().or_keys_of(&crate::sql::read_options(config, &Default::default()));
+    options.validate()?;
+    options.check_keys().map(|()| options)
 }

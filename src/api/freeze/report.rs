@@ -40,6 +40,8 @@ pub struct FreezeReport {
     pub digest: String,
     /// The columns that `quant` has rounded.
     pub lossy_columns: Vec<String>,
+    /// Whom it is encrypted for, as in an audit. Empty if it is not encrypted.
+    pub recipients: Vec<String>,
     /// How the input was read, if it was a file of another format.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<InputSummary>,
@@ -65,6 +67,7 @@ impl FreezeReport {
             index_entries: description.chunks.len(),
             digest: hex::encode(description.digest),
             lossy_columns: header.lossy.keys().cloned().collect(),
+            recipients: header.recipients().to_vec(),
             input: None,
         }
     }

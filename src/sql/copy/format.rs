@@ -18,7 +18,7 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::physical_expr::LexRequirement;
 use datafusion::physical_plan::ExecutionPlan;
 use object_store::{ObjectMeta, ObjectStore};
-use permafrost_core::internal::{ErrorExt, Location, parse_bool};
+use permafrost_core::internal::{ErrorExt, Location, WriteOptionsExt, parse_bool};
 use permafrost_core::{Error, ErrorKind, ReadOptions, WriteOptions};
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +57,10 @@ impl FormatFactory {
             .map(|(name, value)| parse_bool(name, value))
             .transpose()?
             .or(self.is_one_file);
+        if options.contains_key("key_file") && !options.contains_key("encrypt") {
+            let message = "key_file encrypts nothing by itself; add encrypt true";
+            return Err(Error::option(message));
+        }
         let options = options
             .into_iter()
             .try_fold(self.options.clone(), |options, (name, value)| options.set(name, value))?;
@@ -169,7 +173,9 @@ impl FileFormat for FormatFactory {
                 config.original_url
             );
         }
-        let write = Write::new(input.schema(), destination, self.options.clone())?;
+        let session = crate::sql::read_options(state.config_options(), &Default::default());
+        let write =
+            Write::new(input.schema(), destination, self.options.clone().or_keys_of(&session))?;
         super::plan(state, input, write, self.is_distributed)
     }
 }

@@ -18,7 +18,8 @@ pub(crate) use format::FormatFactory;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use in_order::{InOrderExec, plan_in_order};
 use permafrost_core::internal::{
-    Batches, Folder, Location, RowHistory, check_options, column_index, new_write_id,
+    Batches, Folder, Location, RowHistory, WriteOptionsExt, check_folder_keys, check_options,
+    column_index, new_write_id,
 };
 use permafrost_core::{Error, Result, WriteOptions};
 use serde::{Deserialize, Serialize};
@@ -87,8 +88,9 @@ impl Write {
         options: WriteOptions,
     ) -> Result<Self> {
         check_options(&schema, &options)?;
-        let mut keys = destination.folder.iter().flat_map(|layout| &layout.key_columns);
-        keys.try_for_each(|key| column_index(&schema, key, "PARTITIONED BY").map(drop))?;
+        let keys = destination.folder.as_ref().map_or(&[][..], |layout| &layout.key_columns);
+        check_folder_keys(keys, &options)?;
+        keys.iter().try_for_each(|key| column_index(&schema, key, "PARTITIONED BY").map(drop))?;
         Ok(Self { schema, destination, options })
     }
 
@@ -118,6 +120,10 @@ pub(crate) fn plan(
     mut write: Write,
     is_distributed: bool,
 ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+    // On a cluster, it is the executors that have the keys.
+    if !is_distributed {
+        write.options.check_keys()?;
+    }
     if let Some(layout) = &mut write.destination.folder {
         layout.may_repeat = is_distributed;
     }

@@ -107,10 +107,11 @@ impl Deletion {
 
     async fn erase(&self, transaction: &mut Transaction, names_files: bool) -> Result<u64> {
         let runtime = self.state.runtime_env();
+        let read = read_options(self.state.config_options(), &self.table.settings.read);
         let listed = list(runtime, &self.location).await?;
         let scope = if names_files { Scope::Files } else { Scope::Folder(listed.len()) };
         let mut removals =
-            Vec::from_iter(open_all(runtime, &listed).await?.into_iter().map(Removal::new));
+            Vec::from_iter(open_all(runtime, &listed, &read).await?.into_iter().map(Removal::new));
         let mut matches = self.find(listed).await?;
         while let Some(batch) = matches.try_next().await? {
             let [files, rows] =
@@ -124,7 +125,7 @@ impl Deletion {
         }
         drop(matches);
         let count = removals.iter().map(Removal::rows).sum();
-        let read = read_options(self.state.config_options(), &self.table.settings.read);
+
         delete(&environment(&self.state.task_ctx())?, transaction, scope, removals, &read).await?;
         Ok(count)
     }

@@ -29,8 +29,15 @@ impl TableFunctionImpl for ReadFunction {
             }
             _ => return Err(wrong_usage(USAGE).into()),
         };
-        let runtime = arguments.session().runtime_env();
-        Ok(Arc::new(wait_for(PermafrostTable::open_rows(runtime, path, ReadOptions::new(), rows))?))
+        let (runtime, config) =
+            (arguments.session().runtime_env(), arguments.session().config_options());
+        Ok(Arc::new(wait_for(PermafrostTable::open_rows(
+            runtime,
+            config,
+            path,
+            ReadOptions::new(),
+            rows,
+        ))?))
     }
 }
 

@@ -18,7 +18,7 @@ use permafrost_core::{ReadOptions, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{literals, text, wrong_usage};
-use crate::sql::{list_some, open_all, read_options, survey};
+use crate::sql::{list_some, open_without_key, read_options, survey, unlock_if_keyed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Report {
@@ -171,7 +171,11 @@ impl ReportTable {
             )?;
         } else {
             let listed = list_some(state.runtime_env(), &self.location).await?;
-            for archive in open_all(state.runtime_env(), &listed).await? {
+            for archive in open_without_key(state.runtime_env(), &listed).await? {
+                let archive = match self.report {
+                    Report::Audit => unlock_if_keyed(archive, &read).await?,
+                    _ => archive.unlock(&read).await?,
+                };
                 archive.disclose_repair(&read).await?;
                 let audit = archive.audit();
                 match self.report {

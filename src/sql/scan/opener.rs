@@ -117,6 +117,8 @@ impl FileScan {
                     Object { store, meta, name: details.name, is_local: details.is_local },
                 )
                 .await?
+                .unlock(&source.settings.read)
+                .await?
             }
         };
         let view =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, UInt64Array};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::Session;
-use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::common::{DFSchema, ScalarValue, Statistics};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
 use datafusion::datasource::source::DataSourceExec;
@@ -15,6 +15,7 @@ use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::{MetricBuilder, MetricType};
+use permafrost_core::internal::ErrorExt;
 use permafrost_core::internal::{Listed, ReadOptionsExt};
 
 use super::dynamic_filters::DynamicFiltersRule;
@@ -22,7 +23,7 @@ use super::pruning::{Bounds, Containers, Pruner};
 use super::source::{ArchiveSource, ScanFile, ScanSettings};
 use super::statistics::statistics;
 use super::view::{FileView, key_value};
-use crate::sql::{PermafrostTable, open_all, read_options};
+use crate::sql::{PermafrostTable, open_without_key, read_options};
 
 pub(in crate::sql) async fn plan(
     table: &PermafrostTable,
@@ -60,10 +61,20 @@ pub(in crate::sql) async fn plan(
     let (mut views, mut files, mut pruned_chunks) = (Vec::new(), Vec::new(), 0);
     let mut bytes_repaired = 0;
     for (archive, Listed { object, keys, .. }) in
-        open_all(runtime, &listed).await?.into_iter().zip(listed)
+        open_without_key(runtime, &listed).await?.into_iter().zip(listed)
     {
         archive.disclose_repair(&source.settings.read).await?;
         bytes_repaired += archive.description.bytes_repaired as usize;
+        let archive = match archive.unlock(&source.settings.read).await {
+            // A scheduler need not have the key: then the executors prune.
+            Err(error) if table.settings.is_distributed && !error.is_fault_of_file() => {
+                let details =
+                    ScanFile { name: object.name, keys, is_local: object.is_local, archive: None };
+                files.push(PartitionedFile::new_from_meta(object.meta).with_extension(details));
+                continue;
+            }
+            unlocked => unlocked?,
+        };
         let view = FileView::new(archive.clone(), &keys, schema.clone())?;
         if !pruner.may_match(&view).contains(&true) {
             pruned_chunks += view.count();
@@ -82,12 +93,15 @@ pub(in crate::sql) async fn plan(
     metric("chunks_pruned").add(pruned_chunks);
 
     let all_columns: Vec<usize> = (0..table.schema.fields().len()).collect();
-    let statistics = statistics(
-        &views,
-        &schema,
-        projection.unwrap_or(&all_columns),
-        source.settings.rows.as_ref(),
-    );
+    let statistics = match views.len() == files.len() {
+        true => statistics(
+            &views,
+            &schema,
+            projection.unwrap_or(&all_columns),
+            source.settings.rows.as_ref(),
+        ),
+        false => Statistics::new_unknown(&schema),
+    };
     let store_url =
         table.locations.first().map_or(Ok(ObjectStoreUrl::local_filesystem()), |location| {
             ObjectStoreUrl::parse(&location.store_url)

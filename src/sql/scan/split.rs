@@ -1,7 +1,7 @@
 //! Sharing a scan's chunks out among partitions.
 
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
+use datafusion::datasource::physical_plan::{FileGroup, FileGroupPartitioner, FileScanConfig};
 use datafusion::error::Result;
 
 use super::source::{ArchiveSource, ScanFile};
@@ -46,7 +46,7 @@ pub(super) fn split(
     let (mut total_rows, mut total_bytes) = (0, 0);
     for file in config.file_groups.iter().flat_map(FileGroup::iter) {
         let ScanFile { archive: Some(archive), keys, .. } = ScanFile::of(file)? else {
-            return Ok(None);
+            return Ok(split_by_size(config, partitions, least_bytes));
         };
         let view =
             FileView::new(archive.clone(), keys, source.table_schema.table_schema().clone())?;
@@ -89,4 +89,19 @@ pub(super) fn split(
     let mut config = config.clone();
     config.file_groups = groups.into_iter().map(FileGroup::new).collect();
     Ok((config.file_groups.len() > 1).then_some(config))
+}
+
+/// For files whose index only the executors can read.
+fn split_by_size(
+    config: &FileScanConfig,
+    partitions: usize,
+    least_bytes: usize,
+) -> Option<FileScanConfig> {
+    let groups = FileGroupPartitioner::new()
+        .with_target_partitions(partitions)
+        .with_repartition_file_min_size(least_bytes / DENSITY as usize)
+        .repartition_file_groups(&config.file_groups)?;
+    let mut config = config.clone();
+    config.file_groups = groups;
+    Some(config)
 }

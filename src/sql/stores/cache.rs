@@ -1,4 +1,6 @@
 //! Headers and indexes in DataFusion's metadata cache.
+//!
+//! Sessions with other keys may share it, so it holds encrypted files only as they are locked.
 
 use std::any::Any;
 use std::sync::Arc;

@@ -22,7 +22,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStore;
 use permafrost_core::internal::{Archive, ErrorExt, Listed, Location, Place, Survey};
-use permafrost_core::{Error, ErrorKind, Result};
+use permafrost_core::{Error, ErrorKind, ReadOptions, Result};
 use url::Url;
 
 const PARALLEL_OPENS: usize = 32;
@@ -64,8 +64,32 @@ pub(crate) async fn survey(runtime: &RuntimeEnv, location: &Location) -> Result<
     Ok(survey)
 }
 
-pub(crate) async fn open_all(runtime: &RuntimeEnv, listed: &[Listed]) -> Result<Vec<Archive>> {
+pub(crate) async fn open_all(
+    runtime: &RuntimeEnv,
+    listed: &[Listed],
+    read: &ReadOptions,
+) -> Result<Vec<Archive>> {
+    let mut unlocked = Vec::new();
+    for archive in open_without_key(runtime, listed).await? {
+        unlocked.push(archive.unlock(read).await?);
+    }
+    Ok(unlocked)
+}
+
+/// Like [`open_all`], but encrypted format 2 files stay locked.
+pub(crate) async fn open_without_key(
+    runtime: &RuntimeEnv,
+    listed: &[Listed],
+) -> Result<Vec<Archive>> {
     openings(runtime, listed).try_collect().await
+}
+
+/// For reports, which tell what they can without a key.
+pub(crate) async fn unlock_if_keyed(archive: Archive, read: &ReadOptions) -> Result<Archive> {
+    match archive.clone().unlock(read).await {
+        Err(error) if error.kind() == ErrorKind::MissingKey => Ok(archive),
+        unlocked => unlocked,
+    }
 }
 
 pub(crate) async fn open_each(runtime: &RuntimeEnv, listed: &[Listed]) -> Vec<Result<Archive>> {

@@ -9,8 +9,8 @@ use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::CreateExternalTable;
 use permafrost_core::internal::{
-    ErrorExt, Listed, Location, ReadOptionsExt, WriteOptionsExt, check_options, column_index,
-    unknown_option,
+    ErrorExt, Listed, Location, ReadOptionsExt, WriteOptionsExt, check_folder_keys, check_options,
+    column_index, unknown_option,
 };
 use permafrost_core::{Error, ReadOptions, Result, WriteOptions};
 
@@ -34,6 +34,7 @@ impl TableProviderFactory for TableFactory {
 
 async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<PermafrostTable> {
     let (read, write) = parse_options(command)?;
+    let read_now = crate::sql::read_options(state.config_options(), &read);
     let locations: Vec<Location> =
         command.locations.iter().map(|text| Location::parse(text)).collect::<Result<_>>()?;
     if locations.iter().any(|location| location.store_url != locations[0].store_url) {
@@ -51,7 +52,7 @@ async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<Pe
         });
     }
     let mut table = if lists_all_columns {
-        refuse_wrong_case(state.runtime_env(), declared, &listed).await?;
+        refuse_wrong_case(state.runtime_env(), declared, &listed, &read_now).await?;
         let key_columns = listed.first().map(|file| file.keys.iter().map(|key| key.column.clone()));
         let key_columns = key_columns
             .into_iter()
@@ -65,7 +66,8 @@ async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<Pe
         }
     } else {
         let mut table =
-            PermafrostTable::infer(state.runtime_env(), locations, &listed, read).await?;
+            PermafrostTable::infer(state.runtime_env(), locations, &listed, read, &read_now)
+                .await?;
         let retyped = table.schema.fields().iter().map(|field| {
             declared.fields().find(field.name()).map_or(field, |(_, typed)| typed).clone()
         });
@@ -82,6 +84,7 @@ async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<Pe
         table.settings.trusted_keys.extend(keys.iter().cloned());
     }
     check_options(&table.schema, &write)?;
+    check_folder_keys(keys, &write)?;
     table.settings.write = write;
     Ok(table)
 }
@@ -91,9 +94,10 @@ async fn refuse_wrong_case(
     runtime: &RuntimeEnv,
     declared: &Schema,
     listed: &[Listed],
+    read: &ReadOptions,
 ) -> Result<()> {
     // A file that cannot be opened is reported by the first query that needs it.
-    let archives = open_all(runtime, listed).await.unwrap_or_default();
+    let archives = open_all(runtime, listed, read).await.unwrap_or_default();
     let schemas = archives.iter().map(|archive| &archive.description.header.schema);
     let stored: BTreeSet<&String> =
         schemas.flat_map(|schema| schema.fields()).map(|field| field.name()).collect();

@@ -1,19 +1,22 @@
 //! Where `INSERT INTO` and `INSERT OVERWRITE` write, and with which options.
 
-use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::catalog::Session;
 use datafusion::logical_expr::dml::InsertOp;
 use permafrost_core::internal::{
-    ErrorExt, RowHistory, WriteOptionsExt, fingerprint_of, inheriting,
+    Archive, ErrorExt, KEY_VARIABLE, RowHistory, WriteOptionsExt, fingerprint_of, inheriting,
+    is_denial, joining,
 };
 use permafrost_core::{Error, ErrorKind, Result};
 
 use super::PermafrostTable;
 use crate::sql::copy::{Destination, Write};
-use crate::sql::open_all;
+use crate::sql::{open_all, open_each, read_options, store_for};
+use datafusion::execution::runtime_env::RuntimeEnv;
+use permafrost_core::ReadOptions;
 
 pub(super) async fn write(
     table: &PermafrostTable,
-    runtime: &RuntimeEnv,
+    state: &dyn Session,
     operation: InsertOp,
 ) -> Result<Write> {
     let refuse = |message: &str| Err(Error::new(ErrorKind::Unsupported, message));
@@ -44,10 +47,17 @@ pub(super) async fn write(
             );
         }
     };
-    let mut options = settings.write.clone();
+    let (runtime, read) =
+        (state.runtime_env(), read_options(state.config_options(), &settings.read));
+    let mut options = settings.write.clone().or_keys_of(&read);
+    if !options.encrypts() {
+        let encrypted = encrypted_files(table, runtime, &read).await?;
+        let headers = Vec::from_iter(encrypted.iter().map(|archive| &archive.description.header));
+        options = joining(&options, &headers, &read)?;
+    }
     if overwrites {
-        let old = open_all(runtime, &table.list(runtime).await?).await?;
-        if old.iter().any(|archive| archive.description.header.encrypted) {
+        let old = open_all(runtime, &table.list(runtime).await?, &read).await?;
+        if !options.encrypts() && old.iter().any(|archive| archive.description.header.encrypted) {
             return refuse("this table is encrypted, and would not be afterwards");
         }
         let headers = Vec::from_iter(old.iter().map(|archive| &archive.description.header));
@@ -56,11 +66,42 @@ pub(super) async fn write(
         let mut past = RowHistory::of_all(old.iter().map(|archive| &*archive.description));
         past.provenance = Default::default();
         past.lossy.retain(|column, _| table.schema.index_of(column).is_ok());
-        options = inheriting(&options, &headers, &mut past).with_overwrite(true);
+        options = inheriting(&options, &headers, &mut past, &read)?.with_overwrite(true);
         if options.partition_by().iter().any(|column| table.schema.index_of(column).is_err()) {
             options = options.with_partition_by(settings.write.partition_by());
         }
         (destination.replaces, destination.past) = (Some(fingerprint_of(&old)), Some(past));
     }
+    if !options.encrypts() && std::env::var_os(KEY_VARIABLE).is_some_and(|key| !key.is_empty()) {
+        log::warn!(
+            "{KEY_VARIABLE} is set, but the output is not encrypted; the key is used only for reading"
+        );
+    }
     Write::new(table.schema.clone(), destination, options)
+}
+
+/// Unlocked. Rows can join a folder in which a file is damaged or unlisted, so those are passed over.
+async fn encrypted_files(
+    table: &PermafrostTable,
+    runtime: &RuntimeEnv,
+    read: &ReadOptions,
+) -> Result<Vec<Archive>> {
+    let mut encrypted = Vec::new();
+    for location in &table.locations {
+        let listed = match location.survey(&store_for(runtime, &location.store_url)?).await {
+            // Credentials that can only write cannot tell, and must name the recipients.
+            Err(error) if error.kind() == ErrorKind::NotFound || is_denial(&error) => continue,
+            survey => survey?.listed,
+        };
+        for opened in open_each(runtime, &listed).await {
+            match opened {
+                Ok(archive) if archive.description.header.is_locked() => {
+                    encrypted.push(archive.unlock(read).await?)
+                }
+                Err(error) if !error.is_fault_of_file() && !is_denial(&error) => return Err(error),
+                _ => {}
+            }
+        }
+    }
+    Ok(encrypted)
 }

@@ -25,7 +25,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 pub(super) use factory::TableFactory;
 pub(crate) use merge::merge;
-use permafrost_core::internal::{ErrorExt, Listed, Location};
+use permafrost_core::internal::{ErrorExt, Listed, Location, ReadOptionsExt};
 use permafrost_core::{Error, ReadOptions, Result, WriteOptions};
 pub(crate) use precedent::precedent_of;
 use serde::{Deserialize, Serialize};
@@ -85,7 +85,14 @@ pub(crate) struct TableSettings {
 impl PermafrostTable {
     /// Opens a path, folder, glob or URL. This reads headers and indexes, and no rows.
     pub async fn open(ctx: &SessionContext, location: &str, options: ReadOptions) -> Result<Self> {
-        Self::open_rows(&ctx.runtime_env(), location, options, None::<Range<u64>>).await
+        Self::open_rows(
+            &ctx.runtime_env(),
+            ctx.copied_config().options(),
+            location,
+            options,
+            None::<Range<u64>>,
+        )
+        .await
     }
 
     /// Keeps only these rows, counted from 0. Only the chunks that hold them are read.
@@ -99,6 +106,7 @@ impl PermafrostTable {
 
     pub(crate) async fn open_rows(
         runtime: &RuntimeEnv,
+        config: &datafusion::config::ConfigOptions,
         location: &str,
         options: ReadOptions,
         rows: Option<impl RangeBounds<u64>>,
@@ -110,7 +118,8 @@ impl PermafrostTable {
                 "a row range needs one file; for rows of each file, filter on file_row_index()";
             return Err(Error::option(message).in_file(location));
         }
-        let table = Self::infer(runtime, vec![location], &listed, options).await?;
+        let session = super::read_options(config, &ReadOptions::new());
+        let table = Self::infer(runtime, vec![location], &listed, options, &session).await?;
         Ok(rows.into_iter().fold(table, Self::with_rows))
     }
 
@@ -130,8 +139,11 @@ impl PermafrostTable {
         locations: Vec<Location>,
         listed: &[Listed],
         read: ReadOptions,
+        session: &ReadOptions,
     ) -> Result<Self> {
-        let merged = merge(listed, &super::open_all(runtime, listed).await?, &read).await?;
+        // The table keeps only its own options, so that it follows later changes to the session's.
+        let now = read.or(session);
+        let merged = merge(listed, &super::open_all(runtime, listed, &now).await?, &now).await?;
         let settings = TableSettings {
             read,
             key_columns: merged.key_columns,
@@ -192,7 +204,7 @@ impl TableProvider for PermafrostTable {
         operation: InsertOp,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         self.schema.logically_equivalent_names_and_types(&input.schema())?;
-        let write = insert::write(self, state.runtime_env(), operation).await?;
+        let write = insert::write(self, state, operation).await?;
         copy::plan(state, input, write, self.settings.is_distributed)
     }
 
