@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(short, long, global = true, value_name = "SIZE", value_parser = parse_size, help_heading = "Resources")]
     pub disk_limit: Option<usize>,
 
-    /// A file with the key of encrypted format 1 archives [default: $PERMAFROST_KEY]
+    /// A file with keys or age identities, for encrypted archives [default: $PERMAFROST_KEY]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Resources")]
     pub key_file: Option<String>,
 }

@@ -22,6 +22,7 @@ fn spell(option: &str) -> String {
         _ if RUNS_SQL.load(Ordering::Relaxed) => option.to_owned(),
         "overwrite" => "--force".to_owned(),
         "expected_digest" => "--expect-digest".to_owned(),
+        "recipients" => "--recipient".to_owned(),
         "filter" => "--filter-col".to_owned(),
         _ => format!("--{}", option.replace('_', "-")),
     }

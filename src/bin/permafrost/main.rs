@@ -56,7 +56,10 @@ fn main() -> ExitCode {
 async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let session = session::Session::new(&args)?;
     match args.command {
-        Some(command) => commands::run(command, &session.context, args.memory_limit).await,
+        Some(command) => {
+            commands::run(command, &session.context, args.memory_limit, args.key_file.as_deref())
+                .await
+        }
         None => sql::run(args.sql, session).await.map(|()| ExitCode::SUCCESS),
     }
 }

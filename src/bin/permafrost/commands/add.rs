@@ -40,13 +40,16 @@ pub struct Add {
 impl Add {
     pub async fn run(self, context: &SessionContext) -> anyhow::Result<()> {
         let (inputs, bar) = (Vec::from_iter(self.inputs.iter().map(String::as_str)), Bar::new());
-        let freeze = self.flags.options(false).map_err(wrong_option)?.with_progress(bar.observer());
+        let freeze = self.flags.options(false)?.with_progress(bar.observer());
         let options = AddOptions::new(freeze).with_replace(self.replace);
         let options = self.source_name.into_iter().fold(options, AddOptions::with_source_name);
         options.validate(&inputs).map_err(wrong_option)?;
-        terminal::warn_if_key_is_set();
+
         let report = add(context, &inputs, &self.to, &options).await?;
         drop(bar);
+        if report.added.iter().any(|file| !file.encrypted) {
+            terminal::warn_if_key_is_set();
+        }
         report.input.iter().for_each(reading::warn);
         if self.json {
             terminal::print_json(&report)

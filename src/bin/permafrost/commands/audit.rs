@@ -97,7 +97,26 @@ fn provenance(audit: &datafusion_permafrost::Audit) -> impl Iterator<Item = Vec<
     sources.chain(deletions).chain(losses).map(|(label, text)| vec![label.to_owned(), text])
 }
 
+fn locked_report(audit: &datafusion_permafrost::Audit) -> String {
+    let facts = [
+        ("format", format!("{}, encrypted; give --key-file to see more", audit.version)),
+        (
+            "table",
+            format!("{}, {}", counted(audit.orig_rows, "row"), counted(audit.n_chunks, "chunk")),
+        ),
+        ("size", format!("{}, with {}% parity", bytes(audit.file_bytes), audit.parity_pct)),
+        ("frozen", audit.freeze_date.clone().unwrap_or_default()),
+        ("expires", audit.expires_at.clone().unwrap_or_else(|| "never".to_owned())),
+        ("digest", audit.digest.clone()),
+    ];
+    let facts = facts.map(|(label, text)| vec![label.to_owned(), text]);
+    format!("{}\n{}", escape(&audit.path), columns(&facts))
+}
+
 fn report(audit: &datafusion_permafrost::Audit, lists_chunks: bool) -> String {
+    if audit.locked {
+        return locked_report(audit);
+    }
     let encrypted = if audit.encrypted { ", encrypted" } else { "" };
     let quant =
         ["none", "high", "medium", "low"].get(usize::from(audit.quant)).unwrap_or(&"unknown");
@@ -140,6 +159,7 @@ fn report(audit: &datafusion_permafrost::Audit, lists_chunks: bool) -> String {
         ("frozen", audit.freeze_date.clone()),
         ("expires", Some(audit.expires_at.clone().unwrap_or_else(|| "never".to_owned()))),
         ("comment", Some(audit.comment.clone()).filter(|comment| !comment.is_empty())),
+        ("recipients", Some(audit.recipients.join(", ")).filter(|names| !names.is_empty())),
         ("digest", Some(audit.digest.clone())),
     ];
     let facts: Vec<_> = facts

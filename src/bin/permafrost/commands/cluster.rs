@@ -39,6 +39,8 @@ fn parse_address(text: &str) -> Result<SocketAddr, String> {
 
 #[cfg(feature = "ballista")]
 mod enabled {
+    use std::sync::Arc;
+
     use datafusion_permafrost::cluster;
 
     use super::{Executor, Scheduler, SessionContext, SocketAddr, WARNING};
@@ -52,17 +54,30 @@ mod enabled {
     }
 
     impl Scheduler {
-        pub async fn run(self) -> anyhow::Result<()> {
+        pub async fn run(self, key_file: Option<&str>) -> anyhow::Result<()> {
+            let mut config = cluster::scheduler_config(self.bind);
+            if let Some(path) = key_file {
+                let codec = cluster::PermafrostLogicalCodec::default().with_key_file(path);
+                config.override_logical_codec = Some(Arc::new(codec));
+            }
             announce("scheduler", self.bind);
-            Ok(cluster::run_scheduler(self.bind, cluster::scheduler_config(self.bind)).await?)
+            Ok(cluster::run_scheduler(self.bind, config).await?)
         }
     }
 
     impl Executor {
-        pub async fn run(self, memory_limit: Option<usize>) -> anyhow::Result<()> {
+        pub async fn run(
+            self,
+            memory_limit: Option<usize>,
+            key_file: Option<&str>,
+        ) -> anyhow::Result<()> {
             let mut config = cluster::executor_config(&self.scheduler, self.bind)?;
             config.vcores = self.tasks.unwrap_or(config.vcores);
             config.memory_pool_size = memory_limit.map(|bytes| bytes as u64);
+            if let Some(path) = key_file {
+                let codec = cluster::PermafrostPhysicalCodec::default().with_key_file(path);
+                config.override_physical_codec = Some(Arc::new(codec));
+            }
             announce("executor", self.bind);
             Ok(cluster::run_executor(config).await?)
         }
@@ -85,13 +100,13 @@ mod enabled {
     }
 
     impl Scheduler {
-        pub async fn run(self) -> anyhow::Result<()> {
+        pub async fn run(self, _: Option<&str>) -> anyhow::Result<()> {
             missing()
         }
     }
 
     impl Executor {
-        pub async fn run(self, _: Option<usize>) -> anyhow::Result<()> {
+        pub async fn run(self, _: Option<usize>, _: Option<&str>) -> anyhow::Result<()> {
             missing()
         }
     }

@@ -5,7 +5,7 @@ use datafusion_permafrost::{FreezeReport, freeze_files};
 
 use super::options::FreezeFlags;
 use super::output::{Writes, check_positional, output_named_after};
-use super::{reading, usage, wrong_option};
+use super::{keys, reading, usage};
 use crate::progress::Bar;
 use crate::terminal::{self, counted, escape};
 
@@ -60,12 +60,12 @@ impl Freeze {
                 usage("the output must be a file; for a folder, use COPY … TO 'folder/'").into()
             );
         }
-        let options = self.flags.options(self.force).map_err(wrong_option)?;
-        terminal::warn_if_key_is_set();
+        let options = self.flags.options(self.force)?;
         let bar = Bar::new();
         let report =
             freeze_files(context, &inputs, &output, &options.with_progress(bar.observer())).await?;
         drop(bar);
+        keys::tell_of(&report.recipients);
         report.input.iter().for_each(reading::warn);
         if self.json {
             terminal::print_json(&report)

@@ -5,6 +5,7 @@ mod audit;
 pub mod cluster;
 mod diff;
 mod freeze;
+mod keys;
 mod options;
 mod output;
 mod reading;
@@ -33,6 +34,8 @@ pub enum Command {
     Diff(Box<diff::Diff>),
     Compact(upkeep::Compact),
     Prune(upkeep::Prune),
+    Keygen(keys::Keygen),
+    Rekey(keys::Rekey),
     Scheduler(cluster::Scheduler),
     Executor(cluster::Executor),
     /// Print a script that completes these commands in a shell
@@ -69,6 +72,7 @@ pub async fn run(
     command: Command,
     context: &SessionContext,
     memory_limit: Option<usize>,
+    key_file: Option<&str>,
 ) -> anyhow::Result<ExitCode> {
     match command {
         Command::Freeze(command) => command.run(context).await?,
@@ -81,8 +85,10 @@ pub async fn run(
         Command::Diff(command) => return command.run(context).await,
         Command::Compact(command) => command.run(context).await?,
         Command::Prune(command) => command.run(context).await?,
-        Command::Scheduler(command) => command.run().await?,
-        Command::Executor(command) => command.run(memory_limit).await?,
+        Command::Keygen(command) => command.run()?,
+        Command::Rekey(command) => command.run(context).await?,
+        Command::Scheduler(command) => command.run(key_file).await?,
+        Command::Executor(command) => command.run(memory_limit, key_file).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(

@@ -2,6 +2,9 @@
 
 use datafusion_permafrost::{FreezeFileOptions, InputOptions, WriteOptions, parse_column_types};
 
+use super::keys::RecipientFlags;
+use super::wrong_option;
+
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Archive")]
 struct WriteFlags {
@@ -44,6 +47,14 @@ struct WriteFlags {
     /// 2 writes only what the first release reads, and 1 what the Python package reads [default: 2.1]
     #[arg(long, value_name = "N")]
     format_version: Option<String>,
+    #[command(flatten)]
+    recipients: RecipientFlags,
+    /// Encrypt with the key of --key-file or PERMAFROST_KEY
+    #[arg(long)]
+    encrypt: bool,
+    /// Write a plain archive, although the input is encrypted
+    #[arg(long, conflicts_with_all = ["encrypt", "recipient", "recipients_file"])]
+    no_encrypt: bool,
 }
 
 #[derive(Debug, clap::Args)]
@@ -107,7 +118,7 @@ fn apply<T>(
 }
 
 impl WriteFlags {
-    fn options(self) -> datafusion_permafrost::Result<WriteOptions> {
+    fn options(self) -> anyhow::Result<WriteOptions> {
         let flags = [
             ("codec", self.codec),
             ("level", self.level),
@@ -122,12 +133,14 @@ impl WriteFlags {
             ("read_back", self.read_back),
             ("format_version", self.format_version),
         ];
-        let options = apply(
-            WriteOptions::new().with_read_back(!self.no_read_back),
-            WriteOptions::set,
-            flags,
-        )?;
-        options.validate().map(|()| options)
+        let mut options = WriteOptions::new().with_read_back(!self.no_read_back);
+        options = self.recipients.all()?.into_iter().fold(options, WriteOptions::with_recipients);
+        if self.encrypt || self.no_encrypt {
+            options = options.with_encrypt(self.encrypt);
+        }
+        let options = apply(options, WriteOptions::set, flags).map_err(wrong_option)?;
+        options.validate().map_err(wrong_option)?;
+        Ok(options)
     }
 }
 
@@ -167,12 +180,9 @@ pub(super) struct FreezeFlags {
 }
 
 impl FreezeFlags {
-    pub(super) fn options(
-        self,
-        overwrite: bool,
-    ) -> datafusion_permafrost::Result<FreezeFileOptions> {
+    pub(super) fn options(self, overwrite: bool) -> anyhow::Result<FreezeFileOptions> {
         let options = FreezeFileOptions::new(self.write.options()?.with_overwrite(overwrite));
-        let options = options.with_input(self.input.options()?);
+        let options = options.with_input(self.input.options().map_err(wrong_option)?);
         Ok(self.types_from.into_iter().fold(options, FreezeFileOptions::with_types_from))
     }
 }

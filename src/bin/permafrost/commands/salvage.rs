@@ -45,10 +45,12 @@ impl Salvage {
             .with_progress(bar.observer());
         let report = salvage(context, &self.input, &self.output, &options).await?;
         drop(bar);
-        if report.was_encrypted {
-            terminal::note("warning: the input was encrypted, but the output is not encrypted");
-        } else {
-            terminal::warn_if_key_is_set();
+        match (report.was_encrypted, report.is_encrypted) {
+            (true, false) => {
+                terminal::note("warning: the input was encrypted, but the output is not encrypted")
+            }
+            (false, _) => terminal::warn_if_key_is_set(),
+            (true, true) => {}
         }
         let printed = if self.json {
             terminal::print_json(&report)

@@ -3,13 +3,12 @@
 use std::time::Instant;
 
 use anyhow::bail;
-use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Value};
 use datafusion_cli::print_options::{MaxRows, PrintOptions};
-use datafusion_permafrost::{PermafrostTable, register_store};
+use datafusion_permafrost::register_store;
 
 use crate::terminal;
 
@@ -22,7 +21,7 @@ pub(super) async fn run(
     prepare(context, &mut statement)?;
     let is_listing = matches!(&statement, Statement::Statement(inner) if matches!(**inner, ast::Statement::ShowVariable { .. }));
     let plan = context.state().statement_to_plan(statement).await?;
-    if writes_an_archive(&plan) {
+    if copies_to_a_plain_archive(&plan) {
         terminal::warn_if_key_is_set();
     }
     let shows_all = is_listing
@@ -83,12 +82,11 @@ fn take_store_options(
     Ok(())
 }
 
-fn writes_an_archive(plan: &LogicalPlan) -> bool {
-    match plan {
-        LogicalPlan::Copy(copy) => matches!(copy.file_type.get_ext().as_str(), "permafrost" | "pf"),
-        LogicalPlan::Dml(insert) => {
-            source_as_provider(&insert.target).is_ok_and(|table| table.is::<PermafrostTable>())
-        }
-        _ => false,
-    }
+fn copies_to_a_plain_archive(plan: &LogicalPlan) -> bool {
+    let encrypts = |(name, value): (&String, &String)| {
+        name.ends_with("recipients")
+            || name.ends_with("encrypt") && value.eq_ignore_ascii_case("true")
+    };
+    matches!(plan, LogicalPlan::Copy(copy)
+        if matches!(copy.file_type.get_ext().as_str(), "permafrost" | "pf") && !copy.options.iter().any(encrypts))
 }
