@@ -23,6 +23,9 @@ import golden_assembled
 import golden_tables as tables
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "format-2"
+#: The secrets of the encrypted cases, which protect nothing else.
+IDENTITY, KEY = (FOLDER.with_name("keys") / name for name in ("identity.txt", "key.txt"))
+RECIPIENT = IDENTITY.read_text().split("public key: ")[1].split()[0]
 
 
 def unchanged(table: pa.Table) -> pa.Table:
@@ -91,6 +94,15 @@ CASES = {
     "parity": Case(tables.sales, "-p year --chunk-rows 100", sorted_by("year"), version="2.1"),
     "parity_50": Case(tables.metadata, "--parity 50", version="2.1"),
     "expiry": Case(tables.metadata, "--expires 2099-12-31", version="2.1"),
+    "encrypted": Case(
+        tables.sales,
+        f"-p year --chunk-rows 100 --recipient {RECIPIENT}",
+        sorted_by("year"),
+        version="2.1",
+    ),
+    "encrypted_twice": Case(
+        tables.metadata, f"--parity 0 --recipient {RECIPIENT} --encrypt", version="2.1"
+    ),
     "assembled": Case(golden_assembled.table, assemble=golden_assembled.archive),
 }
 
@@ -106,7 +118,7 @@ def freeze(binary: Path, table: pa.Table, options: str, archive: Path) -> None:
         source = Path(folder) / "source.arrow"
         write_arrow(table, source)
         command = [str(binary), "freeze", str(source), str(archive), *options.split()]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*command, "--key-file", KEY], check=True, stdout=subprocess.DEVNULL)
 
 
 def make(binary: Path, case: Case, archive: Path, expected: Path) -> None:

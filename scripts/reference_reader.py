@@ -1,6 +1,6 @@
 """An independent reader of format 2, written from docs/format-2.md alone.
 
-Usage: python reference_reader.py ARCHIVE [OUTPUT.arrows]
+Usage: python reference_reader.py ARCHIVE [OUTPUT.arrows] [--key-file FILE]
 
 It shows that the document is enough, so it puts clarity before speed. It checks every digest,
 but sets no limits on memory: do not give it files from strangers.
@@ -12,11 +12,13 @@ import argparse
 import hashlib
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
 
+from format2.encryption import FEATURE, TAG_LENGTH, Keys, secrets_in
 from format2.nodes import Block
 from format2.parity import Span, restore
 from format2.schema import Json, build_schema
@@ -38,6 +40,7 @@ class Header:
     file_id: bytes
     settings: Json
     schema: Json
+    keys: Keys | None
 
 
 @dataclass
@@ -64,23 +67,23 @@ class Archive:
         return pa.Table.from_batches(batches, schema)
 
 
-def read_table(path: Path) -> pa.Table:
+def read_table(path: Path, secrets: Sequence[str] = ()) -> pa.Table:
     """The rows of an archive, in file order. Damage is undone from its parity, if it can be."""
     data = path.read_bytes()
     try:
-        return read_archive(data).table()
+        return read_archive(data, secrets).table()
     except FormatError as damage:
         try:
-            archive = read_archive(restore(data))
+            archive = read_archive(restore(data), secrets)
         except FormatError:
             raise damage from None
         print(f"{path}: {damage}; it was read with the help of its parity", file=sys.stderr)
         return archive.table()
 
 
-def read_archive(data: bytes) -> Archive:
+def read_archive(data: bytes, secrets: Sequence[str] = ()) -> Archive:
     """Check and decode a whole file."""
-    header = _read_header(Cursor(data))
+    header = _read_header(Cursor(data), secrets)
     schema = build_schema(header.schema)
     index_offset, index, digests = _read_index(data, header)
     require(digests.take(DIGEST_LENGTH) == header.stored[-DIGEST_LENGTH:], "another header")
@@ -96,14 +99,24 @@ def read_archive(data: bytes) -> Archive:
             require(frame.sealed.unsigned(4) == len(chunk_rows), "wrong chunk ordinal")
             require(frame.sealed.unsigned(8) == rows_before, "wrong first row")
             rows = frame.sealed.unsigned(4)
-            archive.chunks.append(_read_blocks(frame, schema, rows))
+            stored = _stored_blocks(frame, schema)
+            if header.keys:
+                stored = [
+                    header.keys.block(block, len(chunk_rows), column, rows_before, rows)
+                    for column, block in enumerate(stored)
+                ]
+            archive.chunks.append(_decode_blocks(stored, schema, rows))
             chunk_rows.append(rows)
             rows_before += rows
         elif kind == SPARE_HEADER:
             require(frame.sealed.unsigned(8) == rows_before, "wrong rows in a spare header")
             is_last = len(chunk_rows) == len(index["chunk_rows"])
             require(frame.sealed.u8() == is_last, "wrong end flag in a spare header")
-            require(frame.sealed.rest() == header.stored, "a spare header is no copy")
+            copy = frame.sealed.rest()
+            if header.keys:
+                header.keys.check_tag(FRAME_MARKER + frame.sealed.data)
+                copy = copy[:-TAG_LENGTH]
+            require(copy == header.stored, "a spare header is no copy")
         offset += length
     digests.finish()
     require(offset == index_offset, "the frames do not end at the index")
@@ -124,7 +137,7 @@ def _check_features(owner: Json) -> None:
     require(not required, f"written by a newer version: needs {', '.join(required)}")
 
 
-def _read_header(file: Cursor) -> Header:
+def _read_header(file: Cursor, secrets: Sequence[str]) -> Header:
     require(file.take(4) == MAGIC, "not a format 2 archive")
     body = Cursor(file.take(file.unsigned(4)))
     _check_digest(file.data[: file.position], file.take(DIGEST_LENGTH), "the header")
@@ -132,8 +145,14 @@ def _read_header(file: Cursor) -> Header:
     require(major == 2, f"unknown version {major}")
     file_id = body.take(16)
     settings = json.loads(body.sized())
+    stored, keys = file.data[: file.position], None
+    if settings["features"]["required"] == [FEATURE]:
+        keys = Keys(file_id, settings["keys"], secrets)
+        keys.check_tag(stored[:-DIGEST_LENGTH])
+        body = Cursor(keys.header(body.rest()[:-TAG_LENGTH]))
+        settings = json.loads(body.sized())
     _check_features(settings)
-    return Header(file.data[: file.position], file_id, settings, json.loads(unzstd(body.rest())))
+    return Header(stored, file_id, settings, json.loads(unzstd(body.rest())), keys)
 
 
 def _read_index(data: bytes, header: Header) -> tuple[int, Json, Cursor]:
@@ -145,7 +164,11 @@ def _read_index(data: bytes, header: Header) -> tuple[int, Json, Cursor]:
     frame = _read_frame(data[offset:-TRAILER_LENGTH], offset, header)
     require(frame.digest == digest, "the index differs from the trailer")
     require(frame.kind == INDEX, "the last frame is no index")
-    index = json.loads(unzstd(frame.sealed.sized()))
+    compressed = frame.sealed.sized()
+    if header.keys:
+        header_digest = header.stored[-DIGEST_LENGTH:]
+        compressed = header.keys.index(frame.sealed.sized(), header_digest, visible=compressed)
+    index = json.loads(unzstd(compressed))
     _check_features(index)
     return offset, index, frame.sealed
 
@@ -166,14 +189,19 @@ def _read_frame(stored: bytes, offset: int, header: Header) -> Frame:
     return Frame(kind, digest, Cursor(sealed), cursor)
 
 
-def _read_blocks(frame: Frame, schema: pa.Schema, rows: int) -> list[Block]:
-    blocks: list[Block] = []
+def _stored_blocks(frame: Frame, schema: pa.Schema) -> list[bytes]:
+    blocks: list[bytes] = []
     for name in schema.names:
         stored = frame.blocks.take(frame.sealed.unsigned(4))
         _check_digest(stored, frame.sealed.take(DIGEST_LENGTH), f"a block of {name}")
-        blocks.append(Block(stored))
+        blocks.append(stored)
     frame.sealed.finish()
     frame.blocks.finish()
+    return blocks
+
+
+def _decode_blocks(stored: list[bytes], schema: pa.Schema, rows: int) -> list[Block]:
+    blocks = [Block(block) for block in stored]
 
     def decode(column: int, waiting: frozenset[int]) -> set[int]:
         """Decode a block after those that it needs, and return their column numbers."""
@@ -201,9 +229,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Check and read a format 2 archive.")
     parser.add_argument("archive", type=Path)
     parser.add_argument("output", type=Path, nargs="?", help="an Arrow IPC stream to write")
+    parser.add_argument("--key-file", type=Path, help="age identities, or keys in hexadecimal")
     arguments = parser.parse_args()
     try:
-        table = read_table(arguments.archive)
+        secrets = secrets_in(arguments.key_file.read_text()) if arguments.key_file else []
+        table = read_table(arguments.archive, secrets)
     except (FormatError, OSError) as error:
         raise SystemExit(f"{arguments.archive}: {error}") from error
     print(f"{table.num_rows:,} rows\n{table.schema}")

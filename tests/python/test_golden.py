@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
+from format2.encryption import secrets_in
 from format2.lanes import PREDICTIONS
 from format2.nodes import FORMS, LAYOUTS
 from format2.parity import restore
 from format2.schema import PLAIN_TYPES, TYPE_FACTORIES, UNITS
 from format2.streams import CODECS, PACKERS, WORD_SIZES, FormatError
-from make_golden import CASES, FOLDER
+from make_golden import CASES, FOLDER, IDENTITY, KEY
 from reference_reader import read_archive
 
 MIN_CUT, MAX_CUT, HAS_NAN = 1, 2, 4
@@ -51,7 +52,8 @@ each_golden = pytest.mark.parametrize("name", CASES)
 
 @cache
 def golden(name):
-    return read_archive((FOLDER / f"{name}.permafrost").read_bytes())
+    data = (FOLDER / f"{name}.permafrost").read_bytes()
+    return read_archive(data, secrets_in(IDENTITY.read_text()))
 
 
 def is_text(kind):
@@ -138,8 +140,9 @@ def test_rows_are_read_bit_for_bit(name):
 
 @each_golden
 def test_index_has_the_lengths_and_references_of_the_blocks(name):
+    nonce_and_tag = 28 if golden(name).header.keys else 0
     for block, entry in index_entries(golden(name)):
-        assert entry["stored"] == len(block.cursor.data)
+        assert entry["stored"] == len(block.cursor.data) + nonce_and_tag
         assert entry["references"] == block.references
         assert entry["decoded"] == block.decoded_length == block.counted_length, block.values.type
 
@@ -235,7 +238,7 @@ def test_the_golden_files_cover_the_format():
     assert sorted(EVERYTHING - covered) == []
 
 
-@pytest.mark.parametrize("name", ["parity", "parity_50"])
+@pytest.mark.parametrize("name", ["parity", "parity_50", "encrypted"])
 def test_parity_restores_a_golden_file(name):
     data = (FOLDER / f"{name}.permafrost").read_bytes()
     for position in range(0, len(data), 23):
@@ -243,3 +246,11 @@ def test_parity_restores_a_golden_file(name):
         damaged[position] ^= 0x10
         assert restore(bytes(damaged)) == data
     assert restore(bytes(8) + data[8:-200]) == data
+
+
+def test_a_key_opens_only_the_file_that_is_for_it():
+    key = secrets_in(KEY.read_text())
+    twice = read_archive((FOLDER / "encrypted_twice.permafrost").read_bytes(), key)
+    assert twice.table() == golden("encrypted_twice").table()
+    with pytest.raises(FormatError, match="no key fits"):
+        read_archive((FOLDER / "encrypted.permafrost").read_bytes(), key)

@@ -16,6 +16,7 @@ fn archives(folder: &str) -> Vec<std::path::PathBuf> {
 #[tokio::test]
 async fn golden_files_give_their_rows() {
     let lab = Lab::new();
+    lab.rows(&format!("SET permafrost.key_file = '{}'", fixture("keys/identity.txt"))).await;
     for path in archives("format-2") {
         let name = path.to_str().unwrap();
         let reader =
