@@ -103,7 +103,7 @@ pub fn reader(archive: &Archive, options: &ReadOptions) -> Result<ChunkReader> {
 
 /// All the rows.
 pub fn scan(file: &Bytes, verify: bool) -> Result<Vec<RecordBatch>> {
-    let archive = open(file)?;
+    let archive = wait(open(file)?.unlock(&read_options(verify)))?;
     let reader = reader(&archive, &read_options(verify))?;
     (0..archive.description.chunks.len()).map(|chunk| wait(reader.read(chunk))).collect()
 }

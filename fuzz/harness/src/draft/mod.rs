@@ -2,6 +2,7 @@
 //!
 //! This follows the format documents and shares no code with the product's writers.
 
+pub mod encrypted;
 pub mod format1;
 pub mod format2;
 

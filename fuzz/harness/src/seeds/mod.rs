@@ -66,6 +66,7 @@ pub fn all(rounds: u8) -> Vec<Seed> {
         seeds.extend(of_format_2(codes, fields, vec![array], 0));
     }
     seeds.extend(parity::seeds().into_iter().map(|seed| ("parity", seed)));
+    seeds.push(("encrypted", crate::targets::encrypted::seed()));
     for codec in [Codec::Zstd, Codec::Lzma2] {
         seeds.extend(format1::of_file(&format_1_file(codec)));
     }

@@ -4,11 +4,12 @@
 //! An input is a byte of flags and then sections, which [`SEPARATOR`] divides so that a mutation
 //! can change the length of one without spoiling the rest.
 
+pub(crate) mod encrypted;
 mod format1;
 mod format2;
 pub(crate) mod parity;
 
-pub const NAMES: [&str; 6] = ["header", "index", "chunk", "block", "parity", "text"];
+pub const NAMES: [&str; 7] = ["header", "index", "chunk", "block", "parity", "encrypted", "text"];
 
 const SEPARATOR: &[u8] = b"\xfe|~\xfe";
 
@@ -33,6 +34,7 @@ pub fn run(target: &str, bytes: &[u8]) -> bool {
         ("block", false) => format1::block(input),
         ("block", true) => format2::block(input),
         ("parity", _) => parity::run(input),
+        ("encrypted", _) => encrypted::run(input),
         ("text", _) => {
             permafrost_convert::detect_for_fuzzing(bytes);
             true
