@@ -23,7 +23,17 @@ impl Cluster {
         };
         cluster.address = cluster.spawn(&["scheduler"]);
         for _ in 0..2 {
-            cluster.spawn(&["executor", "--tasks", "1", "--scheduler", &cluster.address.clone()]);
+            let (scheduler, key) =
+                (cluster.address.clone(), crate::support::fixture("keys/key.txt"));
+            cluster.spawn(&[
+                "executor",
+                "--tasks",
+                "1",
+                "--scheduler",
+                &scheduler,
+                "--key-file",
+                &key,
+            ]);
         }
         cluster
     }
@@ -219,4 +229,28 @@ fn executors_heal_a_damaged_file_unless_the_session_says_no() {
     cluster.sql(true, &format!("SET permafrost.repair = false; {query}")).fails(1, "SHA-256");
     cluster.lab.write("t.pf", &bytes[..bytes.len() - 50]);
     assert_eq!(cluster.sql(true, query).ok(), expected);
+}
+
+#[test]
+fn executors_use_their_own_keys_and_the_scheduler_needs_none() {
+    let cluster = Cluster::start();
+    let copy = |to: &str| {
+        format!(
+            "COPY ({}) TO '{to}' STORED AS PERMAFROST OPTIONS (encrypt true, chunk_rows 500, level 1)",
+            sales(5000)
+        )
+    };
+    cluster.sql(true, &copy("t.pf")).ok();
+    cluster.sql(true, &copy("all/")).ok();
+    cluster.sql(true, "SELECT * FROM 't.pf'").fails(1, "no key was given");
+    for location in ["t.pf", "all/"] {
+        // With its columns declared, only the executors open the table.
+        let table = format!(
+            "CREATE EXTERNAL TABLE t (id BIGINT) STORED AS PERMAFROST LOCATION '{location}'"
+        );
+        let query =
+            format!("{table}; SELECT count(*) AS n, sum(id) AS sum FROM t WHERE id >= 4000");
+        assert!(cluster.sql(true, &query).ok().ends_with("n,sum\n1000,4499500\n"));
+        cluster.sql(false, &query).fails(1, "no key was given");
+    }
 }

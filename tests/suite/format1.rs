@@ -154,6 +154,10 @@ async fn a_missing_key_and_a_wrong_one_differ_and_neither_is_shown() {
     assert!(!run(&["-c", &query]).ok().contains(&key));
     run(&["freeze", &path, "-o", "plain.permafrost"]).fails(0, "not encrypted");
     run(&["-c", "COPY (SELECT 1) TO 'one.pf'"]).fails(0, "not encrypted");
+
+    run(&["freeze", &path, "-o", "new.pf", "--encrypt"]).fails(0, "Encrypted: only its key");
+    run(&["diff", &path, "new.pf"]).ok();
+    assert_eq!(lab.line("audit new.pf --json").json()["locked"], true);
 }
 
 #[tokio::test]

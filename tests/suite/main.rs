@@ -7,6 +7,7 @@ mod command_line;
 mod compression;
 mod damage;
 mod datasets;
+mod encryption;
 mod faults;
 mod format1;
 mod golden;

@@ -26,6 +26,13 @@ pub fn sales(rows: usize) -> String {
     )
 }
 
+/// Set where the suite runs itself again, so that what a [`Lab`] writes is encrypted.
+pub const ENCRYPT_EVERYTHING: &str = "SUITE_ENCRYPTS_EVERYTHING";
+
+fn encrypts_everything() -> bool {
+    std::env::var_os(ENCRYPT_EVERYTHING).is_some()
+}
+
 pub fn fixture(name: &str) -> String {
     format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
 }
@@ -57,7 +64,12 @@ impl Lab {
     }
 
     pub fn expand(&self, sql: &str) -> String {
-        sql.replace("@/", &self.path(""))
+        let sql = sql.replace("@/", &self.path(""));
+        if encrypts_everything() {
+            sql.replace("OPTIONS (", "OPTIONS (encrypt true, ")
+        } else {
+            sql
+        }
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {
@@ -112,6 +124,7 @@ impl Lab {
         options: WriteOptions,
     ) -> Result<FreezeReport> {
         let stream = stream(batches[0].schema(), batches.iter().cloned().map(Ok).collect());
+        let options = if encrypts_everything() { options.with_encrypt(true) } else { options };
         freeze_stream(&self.ctx, stream, &self.path(name), &options.with_overwrite(true)).await
     }
 
