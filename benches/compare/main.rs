@@ -2,6 +2,7 @@
 //! method and the results.
 
 mod data;
+mod encryption;
 mod life;
 mod measure;
 mod scale;
@@ -35,6 +36,8 @@ enum Suite {
     Files,
     /// `add`, `diff`, `DELETE` and `compact` (Linux)
     Life,
+    /// Each table encrypted, against itself plain
+    Encryption,
 }
 
 #[derive(Debug, Parser)]
@@ -65,7 +68,8 @@ async fn main() -> anyhow::Result<()> {
     let wants = |suite: Suite| args.suites.is_empty() || args.suites.contains(&suite);
     let work = tempfile::tempdir()?;
     let work = work.path();
-    let per_table = [Suite::Size, Suite::Scan, Suite::Freeze, Suite::Queries, Suite::Cores];
+    let per_table =
+        [Suite::Size, Suite::Scan, Suite::Freeze, Suite::Queries, Suite::Cores, Suite::Encryption];
     let sources = match &args.corpus {
         Some(folder) => data::parquet_files(folder)?,
         None if per_table.into_iter().any(wants) => data::generate(work)?,
@@ -93,6 +97,9 @@ async fn main() -> anyhow::Result<()> {
     }
     if wants(Suite::Files) {
         scale::files(work).await?;
+    }
+    if wants(Suite::Encryption) {
+        encryption::run(&sources, work).await?;
     }
     if wants(Suite::Life) {
         life::run(work)?;
