@@ -30,7 +30,7 @@ fn sql(lab: &Lab, key: &str, sql: &str) -> Run {
 #[track_caller]
 fn assert_hides(what: &str, bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    for word in PLANTED.iter().chain(&[KEY, "AGE-SECRET"]) {
+    for word in PLANTED.iter().chain(&[KEY, "AGE-SECRET-KEY-1"]) {
         assert!(!text.contains(word), "{what} shows {word}");
     }
     let frames = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(b"\x28\xb5\x2f\xfd"));

@@ -213,6 +213,8 @@ impl Addition<'_> {
         }
         let (archives, files): (Vec<_>, Vec<_>) =
             new.into_iter().partition(|(candidate, _)| candidate.is_archive);
+        // Files that are read together have one schema. Sparing the check spares a first key too.
+        let is_one_table = archives.is_empty() && transaction.files().await?.is_empty();
         self.add_files(&mut environment, transaction, &files, &write, &mut report).await?;
         for (candidate, replaced) in archives {
             let file = self.add_archive(&environment, transaction, candidate, &write).await?;
@@ -221,7 +223,9 @@ impl Addition<'_> {
         let first_of =
             |twin: &Candidate| report.added.iter().find(|file| file.sha256 == twin.sha256).cloned();
         report.skipped.extend(twins.into_iter().filter_map(first_of));
-        if !report.added.is_empty() || !report.taken_in.is_empty() || !transaction.has_manifest() {
+        let has_changed =
+            !report.added.is_empty() || !report.taken_in.is_empty() || !transaction.has_manifest();
+        if has_changed && !is_one_table {
             check_is_one_table(ctx, transaction, read).await?;
         }
         report.rows = report.added.iter().map(|file| file.rows).sum();
