@@ -234,12 +234,9 @@ fn executors_heal_a_damaged_file_unless_the_session_says_no() {
 #[test]
 fn executors_use_their_own_keys_and_the_scheduler_needs_none() {
     let cluster = Cluster::start();
-    let copy = |to: &str| {
-        format!(
-            "COPY ({}) TO '{to}' STORED AS PERMAFROST OPTIONS (encrypt true, chunk_rows 500, level 1)",
-            sales(5000)
-        )
-    };
+    cluster.sql(false, &format!("COPY ({}) TO 'plain.pf' OPTIONS (level 1)", sales(5000))).ok();
+    let options = "STORED AS PERMAFROST OPTIONS (encrypt true, chunk_rows 500, level 1)";
+    let copy = |to: &str| format!("COPY (SELECT * FROM 'plain.pf') TO '{to}' {options}");
     cluster.sql(true, &copy("t.pf")).ok();
     cluster.sql(true, &copy("all/")).ok();
     cluster.sql(true, "SELECT * FROM 't.pf'").fails(1, "no key was given");
