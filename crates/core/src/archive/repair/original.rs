@@ -10,6 +10,7 @@ use super::{Reach, Restored, Source, windowed};
 use crate::archive::Workers;
 use crate::archive::read::{read_header, read_index};
 use crate::error::{Error, ErrorExt, Result};
+use crate::format::v2::find_header;
 use crate::format::{Description, Digest, Fetch, Header};
 
 /// The fingerprint that `repair` would restore without another copy, if the file is damaged and
@@ -47,7 +48,35 @@ pub(super) fn check_identities(copies: &[Source], names: &[String]) -> Result<bo
             return Err(Error::input("this is another archive, and not a copy").in_file(name));
         }
     }
+    check_wrappings(copies, names)?;
     Ok(own.is_some())
+}
+
+/// `rekey` keeps the file id, so only the header tells an encrypted file from its earlier self,
+/// which a key that was taken away still opens.
+fn check_wrappings(copies: &[Source], names: &[String]) -> Result<()> {
+    let any_header = |copy: &Source| match header_of(copy)? {
+        None => unless_lost(find_header(copy.size(), &|range| {
+            copy.read_or_zeros(range).map(Bytes::from)
+        }))
+        .map(Option::flatten),
+        header => Ok(header),
+    };
+    let headers: Vec<Option<Header>> = copies.iter().map(any_header).collect::<Result<_>>()?;
+    if !headers.iter().flatten().any(Header::is_confidential) {
+        return Ok(());
+    }
+    let digests =
+        Vec::from_iter(headers.iter().map(|header| header.as_ref().map(|header| header.digest)));
+    for (digest, name) in digests[1..].iter().zip(names) {
+        let message = match digests[0].zip(*digest) {
+            Some((own, other)) if own == other => continue,
+            Some(_) => "this copy has other recipients, as after a rekey; repair without it",
+            None => "with a header and its spare lost, a rekey since this copy cannot be ruled out",
+        };
+        return Err(Error::input(message).in_file(name));
+    }
+    Ok(())
 }
 
 /// Visits every part of the original in order. Returns its description and its size.
