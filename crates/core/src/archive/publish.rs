@@ -77,6 +77,16 @@ pub(super) async fn all(moves: Vec<Move>) -> Result<()> {
         .iter()
         .map(|Move { from, to, .. }| from.local_path.clone().zip(to.local_path.clone()));
     if let Some(paths) = local.collect::<Option<Vec<_>>>() {
+        // What is there may be the file that was to be replaced.
+        for (gone, _) in moves.iter().zip(&paths).filter(|(_, (from, _))| !from.exists()) {
+            if !gone.has_arrived().await? {
+                let message = format!(
+                    "this staged file is missing, and is not at {}; restore it",
+                    gone.to.name
+                );
+                return Err(Error::new(ErrorKind::Io, message).in_file(&gone.from.name));
+            }
+        }
         return blocking(move || rename_files(&paths)).await;
     }
     // Every copy is awaited, so that none can land after the others were taken back.
