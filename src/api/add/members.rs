@@ -109,6 +109,9 @@ pub(super) async fn take_in(
     let mut digests = BTreeMap::from_iter(
         transaction.files().await?.into_iter().map(|file| (file.path, file.digest)),
     );
+    if !members.is_empty() && !transaction.has_manifest() {
+        check_no_source_is_twice(&with_sources(ctx, transaction, read).await?)?;
+    }
     for member in members {
         let named = Vec::from_iter(
             found
@@ -205,6 +208,25 @@ pub(super) async fn check_is_one_table(
     if merge(&listed, &archives, read).await?.depends_on_values {
         let (listed, archives) = sample(ctx, transaction, true, read).await?;
         merge(&listed, &archives, read).await?;
+    }
+    Ok(())
+}
+
+/// A killed `compact` leaves rows both merged and in their old file, and only its manifest knew.
+fn check_no_source_is_twice(files: &[Entry]) -> Result<()> {
+    let mut holders = BTreeMap::new();
+    for file in files.iter().filter(|file| file.rows > 0) {
+        for source in &file.sources {
+            if let Some(other) =
+                holders.insert(&source.sha256, &file.path).filter(|other| **other != file.path)
+            {
+                let message = format!(
+                    "it holds the rows of {:?}, which the folder has in {other} already; move one of them out",
+                    source.name
+                );
+                return Err(Error::new(ErrorKind::AlreadyExists, message).in_file(&file.path));
+            }
+        }
     }
     Ok(())
 }
