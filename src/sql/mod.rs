@@ -21,12 +21,13 @@ pub(crate) use config::{PermafrostConfig, read_options};
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 use permafrost_core::Result;
+#[cfg(feature = "ballista")]
+pub(crate) use stores::connect as connect_store;
 #[cfg(feature = "cloud")]
 pub use stores::{StoresFromEnvironment, register_store};
-#[cfg(feature = "ballista")]
-pub(crate) use stores::{connect as connect_store, store_for};
 pub(crate) use stores::{
-    list, list_some, open, open_all, open_each, open_without_key, place, survey, unlock_if_keyed,
+    list, list_some, open, open_all, open_each, open_without_key, place, store_for, survey,
+    unlock_if_keyed,
 };
 pub use table::PermafrostTable;
 pub use types::parse_column_types;

@@ -260,3 +260,34 @@ async fn a_session_without_the_key_gets_nothing_from_a_shared_cache() {
     assert_eq!(opened.unwrap_err().kind(), ErrorKind::WrongKey);
     assert!(audit(&other.ctx, &lab.path("t.pf")).await.unwrap().columns.is_empty());
 }
+
+#[test]
+fn a_copy_from_before_a_rekey_does_not_undo_it() {
+    let lab = Lab::new();
+    let (ana, bia) = (keygen(&lab, "ana"), keygen(&lab, "bia"));
+    lab.line(&format!("freeze {} -o t.pf --recipient {ana}", month(&lab, 1))).ok();
+    lab.write("old.pf", lab.read("t.pf"));
+    lab.line(&format!("rekey t.pf --key-file ana.key --recipient {bia}")).ok();
+    let intact = lab.read("t.pf");
+    lab.write("new.pf", &intact);
+    for position in [100, intact.len() - 60] {
+        let mut damaged = intact.clone();
+        damaged[position] ^= 1;
+        lab.write("t.pf", damaged);
+        lab.line("repair t.pf --from old.pf").fails(1, "rekey");
+        lab.line("repair t.pf --from new.pf").ok();
+        assert!(lab.read("t.pf") == intact);
+    }
+}
+
+#[test]
+fn rows_do_not_join_a_damaged_encrypted_file_in_clear() {
+    let lab = Lab::new();
+    let ana = keygen(&lab, "ana");
+    lab.line(&format!("freeze {} -o all/t.pf --recipient {ana}", month(&lab, 1))).ok();
+    let insert = "CREATE EXTERNAL TABLE t (id BIGINT) STORED AS PERMAFROST LOCATION 'all/'; INSERT INTO t VALUES (1)";
+    lab.write("all/t.pf", &lab.read("all/t.pf")[..2000]);
+    sql(&lab, "ana", insert).fails(1, "truncated");
+    lab.write("all/t.pf", [0; 100]);
+    sql(&lab, "ana", insert).fails(0, "the new rows are not encrypted");
+}

@@ -3,8 +3,8 @@
 use datafusion::catalog::Session;
 use datafusion::logical_expr::dml::InsertOp;
 use permafrost_core::internal::{
-    Archive, ErrorExt, KEY_VARIABLE, RowHistory, WriteOptionsExt, fingerprint_of, inheriting,
-    is_denial, joining,
+    Archive, ErrorExt, KEY_VARIABLE, RowHistory, Survey, WriteOptionsExt, fingerprint_of,
+    inheriting, is_denial, joining,
 };
 use permafrost_core::{Error, ErrorKind, Result};
 
@@ -80,28 +80,44 @@ pub(super) async fn write(
     Write::new(table.schema.clone(), destination, options)
 }
 
-/// Unlocked. Rows can join a folder in which a file is damaged or unlisted, so those are passed over.
+/// Unlocked. Rows can join a plain folder that has a damaged file, or that the credentials can only
+/// write to, so not knowing is a warning.
 async fn encrypted_files(
     table: &PermafrostTable,
     runtime: &RuntimeEnv,
     read: &ReadOptions,
 ) -> Result<Vec<Archive>> {
-    let mut encrypted = Vec::new();
+    let (mut encrypted, mut doubts, mut unopened) = (Vec::new(), Vec::new(), None);
     for location in &table.locations {
-        let listed = match location.survey(&store_for(runtime, &location.store_url)?).await {
-            // Credentials that can only write cannot tell, and must name the recipients.
-            Err(error) if error.kind() == ErrorKind::NotFound || is_denial(&error) => continue,
-            survey => survey?.listed,
+        let Survey { listed, faults } = match location
+            .survey(&store_for(runtime, &location.store_url)?)
+            .await
+        {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            Err(error) if is_denial(&error) => Survey { listed: Vec::new(), faults: vec![error] },
+            survey => survey?,
         };
-        for opened in open_each(runtime, &listed).await {
+        doubts.extend(faults);
+        for (opened, file) in open_each(runtime, &listed).await.into_iter().zip(&listed) {
             match opened {
                 Ok(archive) if archive.description.header.is_locked() => {
                     encrypted.push(archive.unlock(read).await?)
                 }
-                Err(error) if !error.is_fault_of_file() && !is_denial(&error) => return Err(error),
-                _ => {}
+                Ok(_) => {}
+                Err(error) => match Archive::was_confidential(&file.object).await {
+                    Some(true) => unopened = Some(error),
+                    Some(false) => {}
+                    None => doubts.push(error),
+                },
             }
         }
+    }
+    match (encrypted.is_empty(), unopened, doubts.first()) {
+        (true, Some(error), _) => return Err(error),
+        (true, None, Some(doubt)) => log::warn!(
+            "the new rows are not encrypted, and whether the table's others are cannot be told: {doubt}"
+        ),
+        _ => {}
     }
     Ok(encrypted)
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::read::read_header;
 use super::repair::{Reach, Restored, warn_of_damage};
 use super::{Object, blocking};
 use crate::error::{ErrorExt, ErrorKind, Result};
@@ -73,6 +74,13 @@ impl Archive {
         let description =
             blocking(unlock).await.map_err(|error| error.in_file(&self.object.name))?;
         Ok(Self { object: self.object, description: Arc::new(description) })
+    }
+
+    /// For a file that does not open: whether it is encrypted in format 2, if its header can tell.
+    pub async fn was_confidential(object: &Object) -> Option<bool> {
+        let header =
+            object.read_blocking(|source| read_header(source.size(), &|range| source.read(range)));
+        header.await.ok().map(|header| header.is_confidential())
     }
 
     /// If it took parity to open it, warns of that, or fails if `options` allow no repair.
