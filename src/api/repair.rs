@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
 use permafrost_core::internal::{
-    self, ErrorExt, Listed, Location, Object, OptionName, Output, Place, RepairJob, Workers,
+    self, ErrorExt, Listed, Location, Object, OptionName, Output, Place, RepairJob, Survey, Workers,
 };
 use permafrost_core::{Error, RepairReport, Result};
 
 use super::progress::Observer;
 use super::{Progress, Stage, check_distinct};
-use crate::sql::{list_some, place};
+use crate::sql::{place, survey};
 
 /// The options of [`repair`].
 #[derive(Clone, Debug, Default)]
@@ -69,7 +69,7 @@ impl RepairOptions {
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
 /// let ctx = SessionContext::new();
-/// # datafusion_permafrost::freeze(ctx.sql("FROM range(10)").await?, "x.permafrost", &Default::default()).await?;
+/// # datafusion_permafrost::freeze(ctx.sql("SELECT * FROM range(10)").await?, "x.permafrost", &Default::default()).await?;
 /// let original = std::fs::read("x.permafrost")?;
 /// std::fs::write("x.permafrost", [b"oops", &original[4..]].concat())?;
 /// let reports = repair(&ctx, "x.permafrost", &RepairOptions::new()).await?;
@@ -137,6 +137,7 @@ pub async fn repair(
         reports.push(internal::repair(job).await);
         done += size;
     }
+    reports.extend(inputs.faults.iter().map(internal::unrepaired));
     Ok(reports)
 }
 
@@ -145,6 +146,8 @@ struct Files {
     /// The folder before any glob, or the file.
     root: Place,
     objects: BTreeMap<String, Object>,
+    /// The files that are missing from a manifest's folder, or from the manifest.
+    faults: Vec<Error>,
 }
 
 impl Files {
@@ -155,9 +158,9 @@ impl Files {
             let inner = object.meta.location.as_ref().get(root.path.as_ref().len()..);
             (inner.unwrap_or_default().trim_start_matches('/').to_owned(), object)
         };
-        let objects =
-            list_some(&ctx.runtime_env(), &location).await?.into_iter().map(keyed).collect();
-        Ok(Self { root, objects })
+        let Survey { listed, faults } = survey(&ctx.runtime_env(), &location).await?;
+        let objects = listed.into_iter().map(keyed).collect();
+        Ok(Self { root, objects, faults })
     }
 
     /// The copy of `input`, which lies at `inner_path` among `inputs` files.

@@ -12,7 +12,7 @@ pub use crate::archive::write::{
 pub use crate::archive::{
     Archive, Budget, FolderKey, Inspection, Listed, Location, Object, Output, Place, RepairJob,
     Reservation, SalvageJob, Scratch, TemporaryFile, UploadCondition, Workers, blocking, is_denial,
-    repair, salvage, verify, verify_all,
+    repair, salvage, unrepaired, verify, verify_all,
 };
 pub use crate::compacted::{compacted, compacted_array};
 pub use crate::diff::diff;

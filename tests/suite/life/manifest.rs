@@ -84,3 +84,63 @@ async fn copy_and_insert_leave_a_plain_folder_plain() {
     lab.rows("DELETE FROM t WHERE id = 3").await;
     assert_eq!(lab.files().len(), 2);
 }
+
+/// Two months, and the file that compacting them makes, with the names of the two.
+fn months_and_their_merger(lab: &Lab) -> (Vec<String>, Vec<u8>) {
+    for (name, ids) in [("1.csv", 0..2), ("2.csv", 2..4)] {
+        export(lab, name, ids);
+    }
+    lab.line("add 1.csv 2.csv --to all/").ok();
+    let mut names = Vec::from_iter(
+        crate::support::files_in(lab.path("all").as_ref()).iter().filter_map(|path| {
+            Some(format!(
+                "all/{}",
+                path.file_name()?.to_str().filter(|name| name.ends_with("permafrost"))?
+            ))
+        }),
+    );
+    names.sort();
+    lab.run(&["freeze", &names[0], &names[1], "-o", "merged.pf"]).ok();
+    (names, lab.read("merged.pf"))
+}
+
+#[test]
+fn a_new_manifest_does_not_take_in_the_same_rows_twice() {
+    let lab = Lab::new();
+    let (names, merged) = months_and_their_merger(&lab);
+    lab.write(&names[0], merged);
+    std::fs::remove_dir_all(lab.path("all/_permafrost")).unwrap();
+    lab.line("add all --to all/").fails(1, "already");
+}
+
+#[test]
+fn a_commit_whose_staged_file_is_gone_deletes_nothing() {
+    use sha2::{Digest, Sha256};
+    let lab = Lab::new();
+    let (names, merged) = months_and_their_merger(&lab);
+    let digest = lab.line("audit merged.pf --json").json()["digest"].clone();
+    let manifest = serde_json::json!({
+        "format": 1, "number": 99, "writes": [], "removed": [names[1][4..]],
+        "files": [{
+            "path": names[0][4..], "bytes": merged.len(), "rows": 4, "digest": digest, "layout": "",
+            "staged": "_permafrost/_staging-0/1.staged",
+        }],
+    });
+    let sha256 = hex::encode(Sha256::digest(manifest.to_string()));
+    let document = serde_json::json!({"sha256": sha256, "manifest": manifest});
+    lab.write(&format!("all/_permafrost/{:020}.json", 99), document.to_string());
+    export(&lab, "3.csv", 4..6);
+    assert_eq!(lab.line("add 3.csv --to all/").code, 1);
+    lab.run(&["diff", "2.csv", &names[1]]).ok();
+}
+
+#[test]
+fn a_missing_file_does_not_keep_the_others_from_repair() {
+    let lab = Lab::new();
+    let (names, _) = months_and_their_merger(&lab);
+    let intact = lab.read(&names[1]);
+    lab.write(&names[1], [&[0; 4], &intact[4..]].concat());
+    std::fs::remove_file(lab.path(&names[0])).unwrap();
+    lab.line("repair all/").fails(1, "is missing");
+    assert!(lab.read(&names[1]) == intact);
+}

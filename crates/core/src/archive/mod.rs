@@ -34,7 +34,7 @@ pub use object::{Loaded, Object, Reader};
 pub use open::Archive;
 pub use output::{Output, UploadCondition};
 pub use place::Place;
-pub use repair::{RepairJob, RepairReport, repair};
+pub use repair::{RepairJob, RepairReport, repair, unrepaired};
 pub use salvage::{LostCells, SalvageJob, SalvageReport, salvage};
 pub use scratch::{Scratch, TemporaryFile};
 pub use store_error::is_denial;

@@ -46,15 +46,7 @@ pub struct RepairJob {
 
 /// Never fails: a file that cannot be repaired is reported, so that the next one is tried.
 pub async fn repair(job: RepairJob) -> RepairReport {
-    let mut report = RepairReport {
-        path: job.input.name.clone(),
-        ok: false,
-        repaired: false,
-        bytes_repaired: 0,
-        output: None,
-        digest: None,
-        failure: None,
-    };
+    let mut report = blank_report(&job.input.name);
     match run(&job).await {
         Ok(Outcome { digest, was_damaged, bytes_repaired }) => {
             report.ok = true;
@@ -72,6 +64,23 @@ pub async fn repair(job: RepairJob) -> RepairReport {
         }
     }
     report
+}
+
+/// The report on a file that `fault` keeps from being tried.
+pub fn unrepaired(fault: &Error) -> RepairReport {
+    RepairReport { failure: Some(fault.into()), ..blank_report(fault.path().unwrap_or_default()) }
+}
+
+fn blank_report(path: &str) -> RepairReport {
+    RepairReport {
+        path: path.to_owned(),
+        ok: false,
+        repaired: false,
+        bytes_repaired: 0,
+        output: None,
+        digest: None,
+        failure: None,
+    }
 }
 
 async fn run(job: &RepairJob) -> Result<Outcome> {

@@ -24,7 +24,7 @@ mod writer;
 use std::collections::HashSet;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-pub use command::{RepairJob, RepairReport, repair};
+pub use command::{RepairJob, RepairReport, repair, unrepaired};
 pub(super) use healer::Healer;
 pub(super) use original::digest_if_repairable;
 pub(super) use restored::{Reach, Restored};
