@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::anyhow;
 use datafusion::prelude::SessionContext;
 use datafusion_permafrost::{Key, RekeyOptions, WriteOptions, rekey};
 
@@ -63,7 +63,10 @@ impl RecipientFlags {
     pub(super) fn all(self) -> anyhow::Result<Option<Vec<String>>> {
         let mut all = self.recipient;
         for path in self.recipients_file {
-            all.push(std::fs::read_to_string(path).context("cannot read --recipients-file")?);
+            all.push(
+                std::fs::read_to_string(path)
+                    .map_err(|error| anyhow!("cannot read --recipients-file: {error}"))?,
+            );
         }
         if all.is_empty() {
             return Ok(None);
@@ -80,7 +83,7 @@ impl Keygen {
         }
         let text = Key::generate();
         create_private(&self.output, &text)
-            .with_context(|| format!("cannot create {}", self.output.display()))?;
+            .map_err(|error| anyhow!("cannot create {}: {error}", self.output.display()))?;
         terminal::note("Keep a copy of this file elsewhere: without it, the data is lost.");
         Ok(terminal::print(Key::new(text)?.recipients().concat())?)
     }
@@ -109,7 +112,8 @@ impl Rekey {
         options = recipients.into_iter().fold(options, RekeyOptions::with_recipients);
         options = self.output.into_iter().fold(options, RekeyOptions::with_output);
         if let Some(path) = self.new_key_file {
-            let bytes = std::fs::read(path).context("cannot read --new-key-file")?;
+            let bytes = std::fs::read(path)
+                .map_err(|error| anyhow!("cannot read --new-key-file: {error}"))?;
             options = options.with_new_key(Key::new(bytes)?);
         }
         let reports = rekey(context, &self.input, &options).await?;
