@@ -23,7 +23,7 @@ use crate::sql::{
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
 /// let ctx = SessionContext::new();
-/// # datafusion_permafrost::freeze(ctx.sql("FROM range(10)").await?, "x.permafrost", &Default::default()).await?;
+/// # datafusion_permafrost::freeze(ctx.sql("SELECT * FROM range(10)").await?, "x.permafrost", &Default::default()).await?;
 /// let audit = datafusion_permafrost::audit(&ctx, "x.permafrost").await?;
 /// assert_eq!((audit.version.as_str(), audit.orig_rows), ("2.1", 10));
 /// # Ok(()) }
@@ -130,7 +130,7 @@ impl VerifyOptions {
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
 /// let ctx = SessionContext::new();
-/// # datafusion_permafrost::freeze(ctx.sql("FROM range(10)").await?, "archive/x.permafrost", &Default::default()).await?;
+/// # datafusion_permafrost::freeze(ctx.sql("SELECT * FROM range(10)").await?, "archive/x.permafrost", &Default::default()).await?;
 /// let reports = verify(&ctx, "archive/", &VerifyOptions::new().with_deep(true)).await?;
 /// assert!(reports.iter().all(|report| report.ok));
 /// # Ok(()) }
@@ -207,7 +207,7 @@ impl SalvageOptions {
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
 /// let ctx = SessionContext::new();
-/// # datafusion_permafrost::freeze(ctx.sql("FROM range(10)").await?, "x.permafrost", &Default::default()).await?;
+/// # datafusion_permafrost::freeze(ctx.sql("SELECT * FROM range(10)").await?, "x.permafrost", &Default::default()).await?;
 /// let bytes = std::fs::read("x.permafrost")?;
 /// std::fs::write("cut.permafrost", &bytes[..bytes.len() - 50])?;
 /// let report = salvage(&ctx, "cut.permafrost", "saved.permafrost", &SalvageOptions::new()).await?;

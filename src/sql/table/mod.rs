@@ -48,7 +48,7 @@ use super::delete::RowsToDelete;
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let folder = tempfile::tempdir()?; std::env::set_current_dir(&folder)?;
 /// let ctx = SessionContext::new();
-/// # freeze(ctx.sql("FROM range(100)").await?, "numbers.permafrost", &WriteOptions::new()).await?;
+/// # freeze(ctx.sql("SELECT * FROM range(100)").await?, "numbers.permafrost", &WriteOptions::new()).await?;
 /// let table = PermafrostTable::open(&ctx, "numbers.permafrost", ReadOptions::new()).await?;
 /// ctx.register_table("first_ten", Arc::new(table.with_rows(0..10)))?;
 /// assert_eq!(ctx.table("first_ten").await?.count().await?, 10);
