@@ -40,6 +40,7 @@ type Reply = Response<UnsyncBoxBody<Bytes, std::io::Error>>;
 
 #[derive(Default)]
 struct State {
+    steps: Arc<tokio::sync::RwLock<()>>,
     rule: Option<Rule>,
     /// The method, the query string and the bytes sent back.
     requests: Vec<(Method, String, usize)>,
@@ -159,8 +160,20 @@ async fn serve(
             .body(whole(format!("<Error><Code>{code}</Code></Error>").into()))
             .unwrap());
     }
+    // S3 copies, or checks a condition and writes, in one step. s3s-fs takes several.
+    let is_one_step = method != Method::GET
+        && ["if-none-match", "if-match", "x-amz-copy-source"]
+            .iter()
+            .any(|name| request.headers().contains_key(*name));
+    let steps = state.lock().unwrap().steps.clone();
+    let turn = if is_one_step {
+        (Some(steps.write().await), None)
+    } else {
+        (None, Some(steps.read().await))
+    };
     let (mut head, body) = service.call(request.map(s3s::Body::from)).await.unwrap().into_parts();
     let bytes = body.collect().await.map_err(std::io::Error::other)?.to_bytes();
+    drop(turn);
     state.lock().unwrap().requests.push((method, query, bytes.len()));
     if fault == Some(Fault::NameRegion) {
         head.headers.insert("x-amz-bucket-region", "sa-east-1".parse().unwrap());

@@ -57,6 +57,8 @@ impl From<StoreError> for Error {
             StoreError::NotFound { .. } => Self::new(ErrorKind::NotFound, "no such file or object; check the path"),
             _ if mentions(&["NoSuchBucket"]) => Self::new(ErrorKind::NotFound, "no such bucket; check its name and the endpoint"),
             StoreError::Precondition { .. } => Self::changed(),
+            // Every range lay inside the object when it was listed.
+            _ if mentions(&["416 Range Not Satisfiable"]) => Self::changed(),
             StoreError::AlreadyExists { .. } => Self::already_exists(),
             _ if is_denied(&error) => {
                 failure("access denied; check the credentials and their permissions")
