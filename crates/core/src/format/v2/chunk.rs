@@ -129,13 +129,16 @@ pub(in crate::format) fn open_chunk<'a>(
     let block_of = move |column: usize| {
         let block = &chunk.blocks[column];
         let bytes = fetch(block.range())?;
-        if let Some(directory) = &directory {
-            check_digest(sha256(&[&bytes]), &directory.blocks[column].1)?;
-        }
-        let part = block_part(ordinal, chunk.first_row, chunk.rows, column);
+        let check =
+            |directory: &Directory| check_digest(sha256(&[&bytes]), &directory.blocks[column].1);
+        let check_digest = || directory.as_ref().map_or(Ok(()), check);
         let bytes = match header.keys() {
-            Some(keys) => keys.decrypt(part, &bytes)?.into(),
-            None => bytes,
+            None => check_digest().map(|()| bytes.clone())?,
+            // GCM notices all that the digest would, which only tells damage from forgery.
+            Some(keys) => keys
+                .decrypt(block_part(ordinal, chunk.first_row, chunk.rows, column), &bytes)
+                .or_else(|forged| check_digest().and(Err(forged)))?
+                .into(),
         };
         ensure_intact!(
             BlockHead::read(&mut Reader::new(&bytes))? == block.head,
