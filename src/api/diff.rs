@@ -79,7 +79,23 @@ pub async fn diff(
 ) -> Result<DiffReport> {
     let scratch = scratch(&ctx.runtime_env());
     let reader = Reader { ctx, options: &options.source, scratch: &scratch };
-    let [left, right] = match reader.open_both(left, right).await? {
+    let inputs = reader.open_both(left, right).await?;
+    match compare(&reader, inputs.clone(), options, true).await? {
+        Some(report) => Ok(report),
+        None => compare(&reader, inputs, options, false)
+            .await?
+            .ok_or_else(|| Error::internal("no report")),
+    }
+}
+
+/// A first try gives no report if the rows differ and are also in another order.
+async fn compare(
+    reader: &Reader<'_>,
+    inputs: (Inputs, Inputs),
+    options: &DiffOptions,
+    is_first_try: bool,
+) -> Result<Option<DiffReport>> {
+    let [left, right] = match inputs {
         (Inputs::Archives(left), Inputs::Archives(right)) => {
             [reader.archives(left).await?, reader.archives(right).await?]
         }
@@ -114,15 +130,20 @@ pub async fn diff(
         )
     };
     let (columns_only_left, columns_only_right) = (lacking(&right.schema), lacking(&left.schema));
-    let mut environment = environment(&ctx.task_ctx())?;
-    environment.scratch = scratch;
+    let mut environment = environment(&reader.ctx.task_ctx())?;
+    environment.scratch = reader.scratch.clone();
     environment.on_rows =
         Arc::new(options.source.observer.counter(Stage::Comparing, left.rows.max(right.rows)));
+    let expects_same =
+        is_first_try && left.rows.zip(right.rows).is_none_or(|(left, right)| left == right);
     let sides = [left, right].map(|source| with_schema(source.batches, schema.clone()));
-    let mut report = internal::diff(&environment, &schema, &key, sides).await?;
+    let Some(mut report) = internal::diff(&environment, &schema, &key, sides, expects_same).await?
+    else {
+        return Ok(None);
+    };
     report.same &= columns_only_left.is_empty() && columns_only_right.is_empty();
     (report.columns_only_left, report.columns_only_right) = (columns_only_left, columns_only_right);
-    Ok(report)
+    Ok(Some(report))
 }
 
 fn is_named_as_archive(input: &str) -> Result<bool> {

@@ -30,12 +30,13 @@ pub(super) struct SourceOptions {
 }
 
 /// What some paths or URLs have turned out to be.
+#[derive(Clone)]
 pub(super) enum Inputs {
     Files(Vec<SourceFile>),
     Archives(Archives),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Archives {
     locations: Vec<Location>,
     listed: Vec<Listed>,

@@ -43,6 +43,10 @@ fn diff_spills_when_the_order_differs() {
     let counts = ["only_left", "only_right", "changed", "changed_columns"].map(|key| &report[key]);
     assert_eq!(json!(counts), json!([1, 1, 1, {"k": 1}]));
     lab.line("diff up.pf down.pf -m 16m -d 1k").fails(1, "disk limit");
+
+    // The same rows in another order need no disk.
+    lab.line("freeze up.pf -o grouped.pf -p k --level 1").ok();
+    lab.line("diff up.pf grouped.pf -m 16m -d 1k").ok();
 }
 
 #[test]

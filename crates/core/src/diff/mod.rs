@@ -2,9 +2,11 @@
 //!
 //! Both are read side by side. Rows that are equal where they stand are passed over; the others
 //! go into a `tally`, in which a row cancels its twin from the other side, and which spills.
+//! Where the rows are likely to be the same in another order, a `sum` shows that far more quickly.
 
 mod records;
 mod report;
+mod sum;
 mod tally;
 
 use arrow::array::RecordBatch;
@@ -13,6 +15,7 @@ use futures::TryStreamExt;
 use records::Records;
 use report::Findings;
 pub use report::{ChangedRow, DiffReport};
+use sum::Sum;
 use tally::{Count, Tally};
 
 use crate::archive::blocking;
@@ -24,17 +27,22 @@ const TALLY_BYTES: usize = 48 << 20;
 const STEP_ROWS: usize = 8192;
 
 /// Both streams have `schema`. Rows that differ are paired by the columns at `key`, if there are any.
+///
+/// With `expects_same`, nothing is spilled. If it would have taken that to say how the sides differ,
+/// there is no report.
 pub async fn diff(
     environment: &Environment,
     schema: &Schema,
     key: &[usize],
     sides: [Batches; 2],
-) -> Result<DiffReport> {
+    expects_same: bool,
+) -> Result<Option<DiffReport>> {
     let capacity = environment.share(TALLY_BYTES, 8);
     let _memory = environment.budget.reserve(2 * capacity)?;
     let records = Records::new(schema, key)?;
     let tally = Tally::new(environment.scratch.clone(), capacity, None);
-    let mut comparison = Box::new(Comparison { records, tally, rows: [0, 0] });
+    let mut comparison =
+        Box::new(Comparison { records, tally, expects_same, sum: None, rows: [0, 0] });
     let [mut left, mut right] = sides.map(|batches| Side { batches, rest: None, has_ended: false });
     loop {
         let (left_rows, right_rows) = futures::try_join!(left.available(), right.available())?;
@@ -43,9 +51,12 @@ pub async fn diff(
         comparison = blocking(move || comparison.step(step).map(|()| comparison)).await?;
         (environment.on_rows)(rows);
     }
+    if comparison.sum.as_ref().is_some_and(|sum| !sum.is_zero()) {
+        return Ok(None);
+    }
     let pairs = (!key.is_empty())
         .then(|| Tally::new(environment.scratch.clone(), capacity, Some(key.len())));
-    blocking(move || comparison.finish(pairs)).await
+    blocking(move || comparison.finish(pairs)).await.map(Some)
 }
 
 struct Side {
@@ -74,6 +85,9 @@ impl Side {
 struct Comparison {
     records: Records,
     tally: Tally,
+    expects_same: bool,
+    /// Takes over from the tally once that is full.
+    sum: Option<Sum>,
     /// Those of each side so far.
     rows: [u64; 2],
 }
@@ -93,8 +107,14 @@ impl Comparison {
                 let Some(encoded) = encoded else { continue };
                 encoded.write_record(row, &mut record);
                 let surplus = if side == 0 { 1 } else { -1 };
-                self.tally
-                    .add(&record, Count { surplus, position: self.rows[side] + row as u64 })?;
+                if self.expects_same && self.tally.is_full() {
+                    self.sum = Some(self.tally.take_sum()?);
+                }
+                let position = self.rows[side] + row as u64;
+                match &mut self.sum {
+                    Some(sum) => sum.add(&record, surplus),
+                    None => self.tally.add(&record, Count { surplus, position })?,
+                }
             }
         }
         for (count, side) in self.rows.iter_mut().zip(&sides) {

@@ -8,6 +8,7 @@ use std::io::{Read, Seek, Write};
 use ahash::{AHashMap, RandomState};
 
 use super::records::prefix;
+use super::sum::Sum;
 use crate::archive::{Scratch, TemporaryFile};
 use crate::encoding::wire::{Reader, put_count};
 use crate::error::{Error, ErrorExt, ErrorKind, Result};
@@ -57,12 +58,27 @@ impl Tally {
             return Ok(());
         }
         // One record may be larger than all that is allowed.
-        if self.bytes >= self.capacity && self.table.len() > 1 {
+        if self.is_full() {
             self.spill()?;
         }
         self.table.insert(record.into(), count);
         self.bytes += record.len() + ENTRY_BYTES;
         Ok(())
+    }
+
+    /// Whether another record would make it spill.
+    pub(super) fn is_full(&self) -> bool {
+        self.bytes >= self.capacity && self.table.len() > 1
+    }
+
+    /// Moves all that it holds into a sum. It must not have spilled.
+    pub(super) fn take_sum(&mut self) -> Result<Sum> {
+        let mut sum = Sum::new()?;
+        std::mem::take(&mut self.table)
+            .iter()
+            .for_each(|(record, count)| sum.add(record, count.surplus));
+        self.bytes = 0;
+        Ok(sum)
     }
 
     fn spill(&mut self) -> Result<()> {
