@@ -1,7 +1,7 @@
 //! The session's `permafrost.*` settings.
 
 use std::any::Any;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
 use permafrost_core::internal::{ErrorExt, ReadOptionsExt};
@@ -13,7 +13,8 @@ pub(crate) struct PermafrostConfig {
     /// By each store's URL, the options that say where it is. A cluster gets these with a query.
     pub stores: BTreeMap<String, Vec<(String, String)>>,
     /// The names of the stores' other options, which may be secret and so stay in this process.
-    pub withheld: BTreeSet<String>,
+    #[cfg(feature = "cloud")]
+    pub withheld: std::collections::BTreeSet<String>,
 }
 
 impl ConfigExtension for PermafrostConfig {

@@ -1,7 +1,7 @@
 //! The fuzz targets. Each seals its input with valid lengths and digests, so that it reaches the
 //! decoders behind them, and panics only if a decoder does or breaks a promise.
 //!
-//! An input is a byte of flags and then sections, which [`SEPARATOR`] divides so that a mutation
+//! An input is a byte of flags and then sections, which `SEPARATOR` divides so that a mutation
 //! can change the length of one without spoiling the rest.
 
 pub(crate) mod encrypted;
