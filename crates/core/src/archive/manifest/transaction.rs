@@ -28,7 +28,7 @@ pub async fn retrying<T, F: Future<Output = Result<T>>>(mut work: impl FnMut() -
     work().await
 }
 
-/// Dropping it before [`Transaction::commit`] changes nothing.
+/// Dropping it before it commits changes nothing.
 pub struct Transaction {
     /// The folder that has the manifest, or will have it.
     pub root: Place,
