@@ -32,6 +32,8 @@ pub const MAX_COLUMNS: usize = 65_535;
 pub const MAX_NESTING: usize = 32;
 /// Other columns that reading one column may need, directly or through a chain.
 pub const MAX_REFERENCES: usize = 3;
+/// Levels of templates within the fields of templates.
+pub const MAX_TEMPLATE_LEVELS: u8 = 2;
 /// Bytes of a folder's manifest, which is about 700,000 files.
 pub const MAX_MANIFEST_BYTES: usize = 256 << 20;
 /// Parity as a percentage of what it covers.

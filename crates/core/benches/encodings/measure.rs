@@ -56,8 +56,7 @@ struct Encoded {
 }
 
 pub fn table(chunks: &[RecordBatch], arguments: &Arguments) -> Result<TableFigures> {
-    let (codec, level, _) = arguments.options.encoding();
-    let compression = Compression::new(codec, level);
+    let compression = arguments.options.compression();
     let fields = chunks[0].schema_ref().fields();
     let all_columns: Vec<usize> = (0..fields.len()).collect();
     let mut table = TableFigures {
@@ -112,7 +111,7 @@ fn encode(chunks: &[RecordBatch], compression: Compression) -> Result<Encoded> {
             columns.push(timed(time, || Column::new(array.clone(), None))?);
         }
         if schedule.next_is_planned(chunk.num_rows()) {
-            plan = timed(&mut encoded.planning, || Plan::new(&columns, &[], compression));
+            plan = timed(&mut encoded.planning, || Plan::new(&columns, &[], compression))?;
         }
         let mut blocks = Vec::new();
         for (index, time) in encoded.column_times.iter_mut().enumerate() {

@@ -8,7 +8,8 @@ use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::{CParameter, ResetDirective};
 
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
-use crate::options::Codec;
+use crate::limits::MAX_TEMPLATE_LEVELS;
+use crate::options::{Codec, FormatVersion};
 
 const LZMA_EXTREME: u32 = 1 << 31;
 const LZMA_MIN_DICTIONARY: usize = 4096;
@@ -39,16 +40,38 @@ pub struct Compression {
     pub zstd_level: i32,
     /// LZMA2 competes with zstd for each stream, so it can never make a block larger.
     pub lzma_level: Option<u32>,
+    /// Set if the techniques of format 2.1 may be used: how deeply templates may still nest.
+    template_levels: Option<u8>,
 }
 
 impl Compression {
-    pub const QUICKEST: Self = Self { zstd_level: 1, lzma_level: None };
+    pub const QUICKEST: Self = Self { zstd_level: 1, lzma_level: None, template_levels: None };
 
-    pub fn new(codec: Codec, level: u32) -> Self {
-        match codec {
-            Codec::Zstd => Self { zstd_level: level as i32, lzma_level: None },
-            Codec::Lzma2 => Self { zstd_level: ZSTD_LEVEL_BESIDE_LZMA, lzma_level: Some(level) },
-        }
+    pub fn new(codec: Codec, level: u32, version: FormatVersion) -> Self {
+        let quick = match codec {
+            Codec::Zstd => Self { zstd_level: level as i32, ..Self::QUICKEST },
+            Codec::Lzma2 => Self {
+                zstd_level: ZSTD_LEVEL_BESIDE_LZMA,
+                lzma_level: Some(level),
+                ..Self::QUICKEST
+            },
+        };
+        let has_techniques = quick.is_thorough() && version >= FormatVersion::V2_1;
+        Self { template_levels: has_techniques.then_some(MAX_TEMPLATE_LEVELS), ..quick }
+    }
+
+    /// Whether blocks may use what the features `text` and `series` add.
+    pub fn has_techniques(self) -> bool {
+        self.template_levels.is_some()
+    }
+
+    pub(super) fn without_techniques(self) -> Self {
+        Self { template_levels: None, ..self }
+    }
+
+    /// For the lanes of templates, if there may be templates.
+    pub(super) fn within_templates(self) -> Option<Self> {
+        Some(Self { template_levels: Some(self.template_levels?.checked_sub(1)?), ..self })
     }
 
     /// Whether the user has asked for size above speed.

@@ -74,12 +74,20 @@ impl Decoded {
     }
 }
 
+/// A column that a block refers to.
+pub(super) struct Referenced<'a> {
+    pub decoded: Decoded,
+    pub data_type: &'a DataType,
+}
+
 pub(super) struct Decoder<'a> {
     pub reader: Reader<'a>,
     pub allowance: Allowance,
     /// The columns that the top node refers to.
     pub referenced: &'a [usize],
     pub slots: &'a mut SlotCache,
+    /// How deeply templates may still nest.
+    pub template_levels: u8,
 }
 
 impl Decoder<'_> {
@@ -91,7 +99,7 @@ impl Decoder<'_> {
         &mut self,
         data_type: &DataType,
         rows: usize,
-        references: &[ScalarBuffer<i64>],
+        references: &[Referenced],
     ) -> Result<Decoded> {
         self.allowance.spend(rows, row_width(data_type))?;
         if rows > MAX_CHUNK_ROWS {
@@ -100,7 +108,11 @@ impl Decoder<'_> {
         let nulls = nulls::read(&mut self.reader, rows)?;
         let count = valid_count(rows, nulls.as_ref());
         let read_lane = |decoder: &mut Self| {
-            let lanes = references.iter().map(|lane| compact(lane, nulls.as_ref())).collect();
+            let lanes =
+                references.iter().map(|other| Some(compact(other.decoded.lane()?, nulls.as_ref())));
+            let lanes = lanes.collect::<Option<_>>();
+            let lanes =
+                lanes.ok_or_else(|| Error::damaged("it refers to a column without a lane"))?;
             lane::read(
                 &mut decoder.reader,
                 count,
@@ -129,8 +141,7 @@ impl Decoder<'_> {
                 (codes, Meaning::Codes(entries))
             }
             (BYTES, Class::Bytes) => {
-                return text::read(&mut self.reader, data_type, rows, nulls, &mut self.allowance)
-                    .map(Decoded::Array);
+                return text::read(self, data_type, rows, nulls, references).map(Decoded::Array);
             }
             (WIDE, Class::Integer { width: width @ 16.., .. }) => {
                 return self.wide(data_type, width / 8, rows, nulls).map(Decoded::Array);

@@ -9,6 +9,7 @@ use super::dictionary::expanded_bytes;
 use super::fixed::words_of;
 use super::lane::{Fit, Lane, LaneOptions, LaneSummary, Prediction};
 use super::stream::{Delta, pack, pack_with};
+use super::text::Written;
 use super::wire::put_count;
 use super::{Class, Column, Compression, nested, nulls, text};
 use crate::error::Result;
@@ -37,8 +38,7 @@ impl Encoder {
     /// Writes a column, through `fit` if other columns predict it, and names its predictor.
     pub(super) fn node(&mut self, column: &Column, fit: Option<&Fit>) -> Result<Predictor> {
         let array = &column.array;
-        self.decoded_bytes += array.len() * row_width(array.data_type());
-        nulls::write(column.nulls.as_ref(), self.compression, &mut self.out)?;
+        self.start_node(column)?;
         let named = match &column.form {
             Form::Integers(lane) => {
                 self.out.push(INTEGERS);
@@ -53,13 +53,19 @@ impl Encoder {
                 self.out.push(DICTIONARY);
                 put_count(&mut self.out, entries.len());
                 self.decoded_bytes += expanded_bytes(array.data_type(), entries, &codes.valid_rows);
-                self.entries(array.data_type(), entries)?;
-                self.lane(column, codes, fit)?
+                let of_entries = self.entries(array.data_type(), entries)?;
+                match self.lane(column, codes, fit)? {
+                    // Many entries take most of the block, so their technique names it.
+                    Predictor::Dictionary if of_entries.is_for_text() => of_entries,
+                    of_codes => of_codes,
+                }
             }
             Form::Bytes => {
-                self.out.push(BYTES);
-                self.decoded_bytes += text::write(array, self.compression, &mut self.out)?;
-                Predictor::RawText
+                let compression = match column.forced {
+                    Some(_) => self.compression.without_techniques(),
+                    None => self.compression,
+                };
+                self.text(text::write(array, compression)?)
             }
             Form::Wide(width) => self.wide(column, *width)?,
             Form::Nested => {
@@ -71,11 +77,23 @@ impl Encoder {
         Ok(column.forced.unwrap_or(named))
     }
 
-    fn entries(&mut self, column_type: &DataType, entries: &ArrayRef) -> Result<()> {
+    pub(super) fn start_node(&mut self, column: &Column) -> Result<()> {
+        self.decoded_bytes += column.array.len() * row_width(column.array.data_type());
+        nulls::write(column.nulls.as_ref(), self.compression, &mut self.out)
+    }
+
+    pub(super) fn text(&mut self, text: Written) -> Predictor {
+        self.out.push(BYTES);
+        self.out.extend(text.bytes);
+        self.decoded_bytes += text.decoded_bytes;
+        text.predictor
+    }
+
+    fn entries(&mut self, column_type: &DataType, entries: &ArrayRef) -> Result<Predictor> {
         // Distinct text has no use for a second dictionary, so do not look for one.
         let is_text = Class::of(column_type) == Class::Bytes;
         let column = Column::new(entries.clone(), is_text.then_some(Predictor::RawText))?;
-        self.node(&column, None).map(drop)
+        self.node(&Column { forced: None, ..column }, None)
     }
 
     fn lane(&mut self, column: &Column, lane: &Lane, fit: Option<&Fit>) -> Result<Predictor> {
@@ -84,6 +102,7 @@ impl Encoder {
             return Ok(match fit.relation.prediction {
                 Prediction::Lookup(_) => Predictor::Lookup,
                 Prediction::Linear(_) => Predictor::Difference,
+                Prediction::Series(_) => Predictor::Series,
                 Prediction::Product(_) | Prediction::None => Predictor::Product,
             });
         }

@@ -31,6 +31,8 @@ pub struct Header {
     pub version: (u8, u8),
     pub writer: Option<String>,
     pub schema: SchemaRef,
+    /// Whether its blocks may use what the features `text` and `series` add.
+    pub has_techniques: bool,
     pub codec: String,
     /// Format 1 does not record it.
     pub level: Option<u32>,

@@ -140,5 +140,22 @@ keywords! {
         Float16Quantized = "float16_quantized",
         /// Format 1 only: JSON objects whose keys are numbered.
         JsonSchemaV2 = "json_schema_v2",
+        /// Predicted from the previous row, of this column or of others.
+        Series = "series",
+        /// Text as constant pieces around typed fields.
+        Templates = "templates",
+        /// Text as codes in a dictionary of phrases.
+        Phrases = "phrases",
+        /// Text as what it shares with the value before it, and the rest.
+        FrontCoding = "front_coding",
+        /// Text that holds the value of another column.
+        Copy = "copy",
+    }
+}
+
+impl Predictor {
+    /// Whether it is one of the techniques for text.
+    pub(crate) fn is_for_text(self) -> bool {
+        matches!(self, Self::Templates | Self::Phrases | Self::FrontCoding | Self::Copy)
     }
 }

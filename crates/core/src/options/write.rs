@@ -12,6 +12,7 @@ use super::{
     Codec, FormatVersion, Predictor, Quant, ReadOptions, ReadOptionsExt, parse_bool,
     parse_column_names, parse_date, unknown_option,
 };
+use crate::encoding::Compression;
 use crate::encryption::Key;
 use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::limits::{MAX_CHUNK_ROWS, MAX_PARITY_PERCENT};
@@ -346,6 +347,7 @@ pub trait WriteOptionsExt {
     fn partition_by(&self) -> &[String];
     /// The codec, its level and the rows in a chunk, with the defaults filled in.
     fn encoding(&self) -> (Codec, u32, usize);
+    fn compression(&self) -> Compression;
 }
 
 impl WriteOptionsExt for WriteOptions {
@@ -372,6 +374,10 @@ impl WriteOptionsExt for WriteOptions {
 
     fn check_keys(&self) -> Result<()> {
         self.encryption.resolve().map(drop)
+    }
+
+    fn compression(&self) -> Compression {
+        Compression::new(self.codec(), self.level(), self.format_version)
     }
 
     fn overwrites(&self) -> bool {

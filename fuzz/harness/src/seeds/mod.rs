@@ -12,7 +12,7 @@ use arrow::array::{
 use arrow::datatypes::{Fields, Schema};
 use bytes::Bytes;
 use permafrost_core::internal::schema_json;
-use permafrost_core::{Codec, FormatVersion, WriteOptions};
+use permafrost_core::{Codec, FormatVersion, Predictor, WriteOptions};
 use rand::prelude::*;
 
 use crate::archives;
@@ -58,6 +58,7 @@ pub fn all(rounds: u8) -> Vec<Seed> {
             seeds.extend(of_format_2(&codes, fields, vec![array], round));
         }
         seeds.extend(related(round, rng));
+        seeds.extend(techniques(round, rng));
     }
     // Values of no bytes: alone, in a struct, and in a fixed-size list.
     for codes in [&[34, 0][..], &[40, 1, 34, 0], &[35, 1, 34, 0]] {
@@ -92,11 +93,78 @@ fn related(round: u8, rng: &mut StdRng) -> Vec<Seed> {
     of_format_2(&codes, types::fields(&mut codes.as_slice(), 3), columns.into(), round)
 }
 
+/// A table for each technique of format 2.1.
+fn techniques(round: u8, rng: &mut StdRng) -> Vec<Seed> {
+    const ROWS: usize = 300;
+    let mut word = || String::from_iter((0..6).map(|_| rng.random_range('a'..='z')));
+    let mut words: Vec<String> = (0..ROWS).map(|_| word()).collect();
+    words.sort();
+    let mut text = |value: &dyn Fn(usize, usize) -> String| -> ArrayRef {
+        Arc::new(StringArray::from_iter_values(
+            (0..ROWS).map(|row| value(row, rng.random::<u32>() as usize)),
+        ))
+    };
+    let log = |row: usize, noise: usize| {
+        let (day, second, byte) = (1 + row % 28, row % 60, noise % 256);
+        format!(
+            "2024-01-{day:02} 10:00:{second:02}.5 10.0.0.{byte} 0x{noise:x} -{row}.{byte} u={}",
+            words[noise % 5]
+        )
+    };
+    let sums = (0..ROWS as i64).map(|row| (row * row * row) % 1009);
+    let sums = [
+        sums.clone().collect(),
+        sums.scan(0, |sum, value| Some(*sum + value).inspect(|next| *sum = *next)).collect(),
+    ];
+    let tables = [
+        (Predictor::Templates, vec![text(&log)]),
+        (
+            Predictor::Phrases,
+            vec![text(&|_, noise| {
+                [0, 4, 8, 12, 16, 20].map(|at| &*words[(noise >> at) % 16 * 9]).concat()
+            })],
+        ),
+        (
+            Predictor::FrontCoding,
+            vec![text(&|row, _| format!("/{}/{}", words[row / 7], words[row]))],
+        ),
+        (
+            Predictor::Copy,
+            vec![
+                text(&|row, _| format!("A {}", words[row * 7 % ROWS])),
+                text(&|row, _| format!("/a-{}", words[row * 7 % ROWS])),
+            ],
+        ),
+        (
+            Predictor::Series,
+            sums.map(|values: Vec<i64>| Arc::new(Int64Array::from(values)) as ArrayRef).into(),
+        ),
+    ];
+    let seeds = |(predictor, arrays): (Predictor, Vec<ArrayRef>)| {
+        let codes = vec![if predictor == Predictor::Series { 4 } else { 27 }; arrays.len()];
+        let batch = RecordBatch::try_new(
+            Schema::new(types::fields(&mut codes.as_slice(), codes.len())).into(),
+            arrays,
+        )
+        .unwrap();
+        let options = WriteOptions::new().with_level(10);
+        let file = archives::open(&archives::write(&batch, &options).unwrap()).unwrap();
+        let is_used =
+            file.description.columns.iter().any(|column| column.predictors[0] == predictor);
+        assert!(is_used || round > 0, "no seed has {predictor}");
+        of_batch(&codes, &batch, options, round)
+    };
+    tables.into_iter().flat_map(seeds).collect()
+}
+
 fn of_format_2(codes: &[u8], fields: Fields, arrays: Vec<ArrayRef>, round: u8) -> Vec<Seed> {
     let batch = RecordBatch::try_new(Schema::new(fields).into(), arrays).unwrap();
     let codec = if round % 8 == 3 { Codec::Lzma2 } else { Codec::Zstd };
-    let options = WriteOptions::new().with_codec(codec).with_level(1);
-    let file = archives::write(&batch, &options).unwrap();
+    of_batch(codes, &batch, WriteOptions::new().with_codec(codec).with_level(1), round)
+}
+
+fn of_batch(codes: &[u8], batch: &RecordBatch, options: WriteOptions, round: u8) -> Vec<Seed> {
+    let file = archives::write(batch, &options).unwrap();
     let description = archives::open(&file).unwrap().description;
     let ranges = description.chunks[0].blocks.iter().map(|block| block.range());
     let blocks = ranges.map(|range| file[range.start as usize..range.end as usize].to_vec());
@@ -111,7 +179,7 @@ fn of_format_2(codes: &[u8], fields: Fields, arrays: Vec<ArrayRef>, round: u8) -
     if round < 2 {
         let schema = schema_json(&batch.schema()).unwrap();
         let two_chunks = options.with_chunk_rows(batch.num_rows().div_ceil(2));
-        let index = index_json(&archives::write(&batch, &two_chunks).unwrap());
+        let index = index_json(&archives::write(batch, &two_chunks).unwrap());
         let settings = settings().to_string();
         let (flags, schema) =
             if round == 0 { (flags, schema) } else { (flags | RAW, compress(schema)) };

@@ -13,7 +13,7 @@ use crate::archive::{Output, Place};
 use crate::encoding::{Compression, quant};
 use crate::error::{Error, ErrorExt, Result};
 use crate::format::{Description, RowHistory};
-use crate::options::{FormatVersion, WriteOptions};
+use crate::options::{FormatVersion, WriteOptions, WriteOptionsExt};
 
 /// A chunk ends at this decoded size, well below what a reader accepts.
 const CHUNK_BYTES: usize = 64 << 20;
@@ -109,7 +109,7 @@ impl FileWriter {
             options: options.clone(),
             history,
             csv_size: environment.csv_size.clone(),
-            compression: Compression::new(options.codec(), options.level()),
+            compression: options.compression(),
             partition_columns: keys.as_ref().map(|keys| keys.columns.clone()).unwrap_or_default(),
         });
         let body = match options.format_version {

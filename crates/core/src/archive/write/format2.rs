@@ -158,7 +158,7 @@ impl Job {
         let columns: Vec<Column> =
             (0..batch.num_columns()).into_par_iter().map(prepare).collect::<Result<_>>()?;
         if let Some(planner) = self.planner.take() {
-            self.plan = Arc::new(Plan::new(&columns, partition_columns, *compression));
+            self.plan = Arc::new(Plan::new(&columns, partition_columns, *compression)?);
             let _ = planner.send(self.plan.clone());
         }
         Ok(Chunk {

@@ -20,7 +20,7 @@ use crate::compacted::compacted;
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::format::RowHistory;
 use crate::format::v2::StoredIndex;
-use crate::options::{ReadOptions, WriteOptions};
+use crate::options::{ReadOptions, WriteOptions, WriteOptionsExt};
 
 /// What becomes of one chunk.
 #[derive(Clone)]
@@ -59,6 +59,11 @@ pub async fn rewrite(
 ) -> Result<Written> {
     let first = parts.first().ok_or_else(|| Error::internal("a rewrite has no parts"))?;
     let schema = first.archive.description.header.schema.clone();
+    let has_techniques = |part: &Part| part.archive.description.header.has_techniques;
+    if parts.iter().any(has_techniques) && !options.compression().has_techniques() {
+        let message = "its chunks are copied as they are, so the level and the format must stay";
+        return Err(Error::option(message));
+    }
     let mut writer = FileWriter::create(environment, schema, place, options, history).await?;
     let mut pieces = pieces(environment, parts, read, !options.partition_by.is_empty());
     let fed = async {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::ranks::count_below;
 use super::{
     FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, Linear, Lookup, NO_PREDICTION,
-    PREDICTION_MASK, PRODUCT, Product, RANKED, SlotCache,
+    PREDICTION_MASK, PRODUCT, Product, RANKED, Recurrence, SERIES, SlotCache,
 };
 use crate::encoding::divisor::ExactDivisor;
 use crate::encoding::stream::{take_constant, unpack};
@@ -27,7 +27,7 @@ pub(in crate::encoding) fn read(
 ) -> Result<Vec<i64>> {
     let flags = reader.byte()?;
     let malformed = || Error::damaged(format!("a lane of kind {flags} has the wrong references"));
-    if flags & !(RANKED | FACTORED) > LOOKUP_CHOICE {
+    if flags & !(RANKED | FACTORED) > SERIES {
         return Err(unknown_tag("lane kind", flags));
     }
     let mut operands = references.lanes.as_slice();
@@ -50,6 +50,7 @@ pub(in crate::encoding) fn read(
         (LOOKUP_FIXED, [_, ..], false) => Lookup::Fixed.read(reader, &slots())?,
         (LOOKUP_LATEST, [_, ..], false) => Lookup::Latest.read(reader, &slots())?,
         (LOOKUP_CHOICE, [_, ..], false) => Lookup::Choice.read(reader, &slots())?,
+        (SERIES, _, false) => Recurrence::read(reader, operands, count)?,
         _ => return Err(malformed()),
     };
     if let Some((factors, unit)) = factor {

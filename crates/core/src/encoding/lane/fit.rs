@@ -11,12 +11,12 @@ use super::lookup::LookupStreams;
 use super::ranks::count_below;
 use super::{
     FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, Lane, Lanes, Lookup,
-    NO_PREDICTION, PRODUCT, Prediction, RANKED, Ranks, Relation, bits_per_row,
+    NO_PREDICTION, PRODUCT, Prediction, RANKED, Ranks, Recurrence, Relation, SERIES, bits_per_row,
 };
 use crate::encoding::Compression;
 use crate::encoding::cost::Cost;
 use crate::encoding::nulls::compact;
-use crate::encoding::sample::Sample;
+use crate::encoding::sample::{Sample, WINDOW};
 use crate::encoding::stream::{Delta, pack};
 use crate::encoding::wire::put_varint;
 use crate::error::Result;
@@ -25,6 +25,8 @@ use crate::error::Result;
 const ARITHMETIC_PRICE: f64 = 0.08;
 /// For each reference of a lookup, whose keys a reader must also rank to find their slots.
 const LOOKUP_PRICE: f64 = 0.15;
+/// For a series, whose rows a reader must work out one after another.
+const SERIES_PRICE: f64 = 0.1;
 /// Each reference must also save this share of the lane's own bits, so that a large column does
 /// not come to depend on another for a trifle.
 const SHARE_PRICE: f64 = 0.012;
@@ -69,6 +71,7 @@ impl<'a> Fit<'a> {
                 let own = fit.target().own_cost();
                 Estimate { bits: own.bits, ranked: own.ranked, lookup: None }
             }
+            Prediction::Series(recurrence) => fit.estimate_series(recurrence)?,
             Prediction::Lookup(lookup) => fit.estimate_lookup(*lookup)?,
             Prediction::Linear(_) | Prediction::Product(_) => fit.estimate_arithmetic()?,
         };
@@ -83,7 +86,10 @@ impl<'a> Fit<'a> {
             _ => ARITHMETIC_PRICE,
         };
         let references = self.relation.references().len() as f64;
-        let price = references * (base_price + own_bits * SHARE_PRICE);
+        let mut price = references * (base_price + own_bits * SHARE_PRICE);
+        if let Prediction::Series(_) = self.relation.prediction {
+            price += SERIES_PRICE + own_bits * SHARE_PRICE;
+        }
         let list_bits = REFERENCE_LIST_BITS / self.lane.valid_rows.len().max(1) as f64;
         own_bits - self.estimate.bits - price - list_bits
     }
@@ -105,6 +111,9 @@ impl<'a> Fit<'a> {
     fn predict(&self, operands: &[impl AsRef<[i64]>], rows: usize) -> Option<Vec<i64>> {
         match (&self.relation.prediction, operands) {
             (Prediction::Linear(linear), _) => Some(linear.predict(operands, rows)),
+            (Prediction::Series(recurrence), _) => {
+                Some(recurrence.predict(operands, &self.target().valid_rows))
+            }
             (Prediction::Product(product), [a, b]) => Some(product.predict(a.as_ref(), b.as_ref())),
             _ => None,
         }
@@ -122,14 +131,29 @@ impl<'a> Fit<'a> {
         Some(Estimate { bits, ranked: false, lookup: Some(streams) })
     }
 
-    fn estimate_arithmetic(&self) -> Option<Estimate> {
+    /// The target and the operands in a sample of the valid rows.
+    fn sampled(&self) -> Option<(Vec<i64>, Vec<Vec<i64>>)> {
         let target = self.target();
         let sample = Sample::of_valid(target.all_rows.len(), target.nulls.as_ref());
         let pick = |lane: &Lane| sample.pick(|row| lane.all_rows[row]);
         let operands = self.relation.operands.iter().map(|&column| (self.lanes)(column).map(pick));
-        let operands: Vec<Vec<i64>> = operands.collect::<Option<_>>()?;
-        let mut predicted = self.predict(&operands, sample.rows.len())?;
-        let mut values = pick(target);
+        Some((pick(target), operands.collect::<Option<_>>()?))
+    }
+
+    fn estimate_series(&self, recurrence: &Recurrence) -> Option<Estimate> {
+        let (mut values, operands) = self.sampled()?;
+        let mut predicted = recurrence.predict(&operands, &values);
+        // The row before a window is not in the sample, so the second stands in for the first.
+        for window in values.chunks_mut(WINDOW).chain(predicted.chunks_mut(WINDOW)) {
+            window[0] = window[1 % window.len()];
+        }
+        Some(Estimate { bits: residual_bits(&values, &predicted), ranked: false, lookup: None })
+    }
+
+    fn estimate_arithmetic(&self) -> Option<Estimate> {
+        let target = self.target();
+        let (mut values, operands) = self.sampled()?;
+        let mut predicted = self.predict(&operands, values.len())?;
         let plain_bits = residual_bits(&values, &predicted);
         if target.own_cost().ranked
             && let Some(ranks) = target.useful_ranks(plain_bits)
@@ -150,6 +174,7 @@ impl<'a> Fit<'a> {
             Prediction::None => NO_PREDICTION,
             Prediction::Linear(_) => LINEAR,
             Prediction::Product(_) => PRODUCT,
+            Prediction::Series(_) => SERIES,
             Prediction::Lookup(Lookup::Fixed) => LOOKUP_FIXED,
             Prediction::Lookup(Lookup::Latest) => LOOKUP_LATEST,
             Prediction::Lookup(Lookup::Choice) => LOOKUP_CHOICE,
@@ -175,6 +200,7 @@ impl<'a> Fit<'a> {
         match &self.relation.prediction {
             Prediction::Linear(linear) => linear.write(out),
             Prediction::Product(product) => product.write(out),
+            Prediction::Series(recurrence) => recurrence.write(out),
             Prediction::None | Prediction::Lookup(_) => {}
         }
         let rows = self.lane.valid_rows.len();

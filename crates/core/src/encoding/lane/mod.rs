@@ -7,6 +7,7 @@
 //! | Linear prediction | `arrival` is near `departure + duration` | `relation` |
 //! | Product | `total` is `price * quantity` | `relation` |
 //! | Lookup | `city` follows from `postcode` | `lookup` |
+//! | Series | `balance` is the previous one plus `amount` | `recurrence` |
 //! | Factor, alone or with a lookup | `quantity` divides `amount` | `factor` |
 //!
 //! What is left are the *residuals*. Where a lane has few distinct values and wide gaps between
@@ -24,6 +25,7 @@ mod factor;
 mod fit;
 mod lookup;
 mod ranks;
+mod recurrence;
 mod relation;
 mod slots;
 
@@ -35,6 +37,7 @@ pub(super) use encode::{LaneOptions, LaneSummary};
 pub(super) use fit::Fit;
 pub(super) use lookup::Lookup;
 pub(super) use ranks::Ranks;
+pub(super) use recurrence::Recurrence;
 pub(super) use relation::{Linear, Prediction, Product, Relation};
 pub(super) use slots::SlotCache;
 
@@ -48,6 +51,7 @@ const PRODUCT: u8 = 2;
 const LOOKUP_FIXED: u8 = 3;
 const LOOKUP_LATEST: u8 = 4;
 const LOOKUP_CHOICE: u8 = 5;
+const SERIES: u8 = 6;
 const PREDICTION_MASK: u8 = 0x0f;
 const RANKED: u8 = 0x10;
 const FACTORED: u8 = 0x20;

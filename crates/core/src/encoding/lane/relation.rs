@@ -1,6 +1,6 @@
 //! How other columns predict a lane. All arithmetic wraps, so it is the same everywhere.
 
-use super::lookup::Lookup;
+use super::{Lookup, Recurrence};
 use crate::encoding::wire::{Reader, put_signed, put_varint};
 use crate::error::{Result, ensure_intact};
 
@@ -20,6 +20,7 @@ pub(in crate::encoding) enum Prediction {
     Linear(Linear),
     Product(Product),
     Lookup(Lookup),
+    Series(Recurrence),
 }
 
 impl Relation {

@@ -6,7 +6,8 @@ use arrow::array::Int64Array;
 use rand::prelude::*;
 
 use super::*;
-use crate::encoding::lane::{Linear, Lookup, Prediction, Product};
+use crate::encoding::lane::{Linear, Lookup, Prediction, Product, Recurrence};
+use crate::options::{Codec, FormatVersion};
 
 fn relation_for_last<const WIDTH: usize>(
     mut row: impl FnMut(&mut StdRng) -> [i64; WIDTH],
@@ -19,7 +20,7 @@ fn relation_for_last<const WIDTH: usize>(
     };
     let columns: Vec<Column> = (0..WIDTH).map(column).collect();
     let others: Vec<usize> = (0..WIDTH - 1).collect();
-    Plan::new(&columns, &others, Compression::QUICKEST).relation(WIDTH - 1).cloned()
+    Plan::new(&columns, &others, Compression::QUICKEST).unwrap().relation(WIDTH - 1).cloned()
 }
 
 fn noise(rng: &mut StdRng) -> i64 {
@@ -81,4 +82,24 @@ fn interleaved_counters_get_a_latest_lookup() {
         [meter as i64, readings[meter]]
     });
     assert_eq!(relation, Some(Relation::new(Prediction::Lookup(Lookup::Latest), vec![0])));
+}
+
+#[test]
+fn a_running_sum_is_a_series() {
+    let (mut rng, mut balance) = (StdRng::seed_from_u64(1), 1 << 50);
+    let amounts: Vec<i64> = (0..2000).map(|_| noise(&mut rng) - 50_000).collect();
+    let balances = amounts.iter().map(|amount| {
+        balance -= amount;
+        balance
+    });
+    let arrays = [Int64Array::from_iter_values(balances), amounts.into()];
+    let columns = arrays.map(|array| Column::new(Arc::new(array), None).unwrap());
+    let plan =
+        |version| Plan::new(&columns, &[1], Compression::new(Codec::Zstd, 19, version)).unwrap();
+    let rule = Recurrence { own: 1, weights: vec![[-1, 0]], bias: 0, shift: 0 };
+    assert_eq!(
+        plan(FormatVersion::V2_1).relation(0),
+        Some(&Relation::new(Prediction::Series(rule), vec![1]))
+    );
+    assert_eq!(plan(FormatVersion::V2).relation(0), None);
 }

@@ -1,7 +1,8 @@
 //! Which columns predict which: found on one chunk, and checked again on each that uses it.
 //!
 //! 1. `statistics` summarises each lane once.
-//! 2. Cheap searches suggest relations for each column: `lookup`, `regression`, `sum` and `product`.
+//! 2. Cheap searches suggest relations for each column: `lookup`, `regression`, `sum`, `product` and
+//!    `previous`.
 //! 3. A [`Fit`] estimates what each suggestion saves.
 //! 4. [`Plan::new`] takes them greedily, the largest saving first, as long as no column comes to
 //!    need itself or more than [`MAX_REFERENCES`] others.
@@ -12,6 +13,7 @@
 #[cfg(test)]
 mod examples;
 mod lookup;
+mod previous;
 mod product;
 mod regression;
 mod schedule;
@@ -24,7 +26,9 @@ pub use schedule::PlanSchedule;
 use statistics::Statistics;
 
 use super::lane::{Fit, Lane, Relation};
-use super::{Column, Compression, with_references};
+use super::text::TextCopy;
+use super::{Class, Column, Compression, with_references};
+use crate::error::Result;
 use crate::limits::MAX_REFERENCES;
 
 /// Fewer rows cannot repay a relation, nor show one reliably.
@@ -35,10 +39,13 @@ const NEGLIGIBLE_BITS: f64 = 0.15;
 /// regression, and they run one after another.
 const QUICK_RETRIES: usize = 1;
 const THOROUGH_RETRIES: usize = 3;
+/// How many of the relations that a greedy plan takes are questioned, each by planning again.
+const SECOND_THOUGHTS: usize = 24;
 
 #[derive(Debug, Default)]
 pub struct Plan {
     relations: Vec<Option<Relation>>,
+    copies: Vec<Option<TextCopy>>,
 }
 
 struct Proposal {
@@ -50,23 +57,60 @@ struct Proposal {
 
 impl Plan {
     /// `independent` columns may predict others, but are never predicted.
-    pub fn new(columns: &[Column], independent: &[usize], compression: Compression) -> Self {
-        let mut plan = Self { relations: vec![None; columns.len()] };
+    pub fn new(
+        columns: &[Column],
+        independent: &[usize],
+        compression: Compression,
+    ) -> Result<Self> {
+        let mut plan = Self::empty(columns.len());
         let rows = columns.first().map_or(0, |column| column.array.len());
-        if rows < MIN_ROWS || columns.len() < 2 {
-            return plan;
+        if rows < MIN_ROWS || columns.len() < 2 && !compression.has_techniques() {
+            return Ok(plan);
         }
         let statistics = Statistics::new(columns, rows, compression.is_thorough());
         let is_free =
             |&target: &usize| columns[target].forced.is_none() && !independent.contains(&target);
         let targets = (0..columns.len()).into_par_iter().filter(is_free);
-        let proposals = targets.flat_map_iter(|target| propose(&statistics, target)).collect();
+        let propose = |target| propose(&statistics, target, compression.has_techniques());
+        let mut proposals: Vec<Proposal> = targets.clone().flat_map_iter(propose).collect();
+        proposals.sort_by(|a, b| a.saving.total_cmp(&b.saving));
+        if compression.has_techniques() {
+            proposals = without_obstacles(proposals, columns.len());
+        }
         plan.take_greedily(proposals, &statistics);
-        plan
+        if compression.has_techniques() {
+            let copies = targets.map(|target| copy_for(columns, &statistics, target));
+            plan.take_copies(copies.filter_map(Result::transpose).collect::<Result<_>>()?);
+        }
+        Ok(plan)
     }
 
+    fn empty(width: usize) -> Self {
+        Self { relations: vec![None; width], copies: vec![None; width] }
+    }
+
+    /// Takes the largest savings first. No copy is made of a copy.
+    fn take_copies(&mut self, mut copies: Vec<(usize, TextCopy, f64)>) {
+        copies.sort_by(|a, b| b.2.total_cmp(&a.2));
+        for (target, copy, _) in copies {
+            let fits = self.needed_by(target, target, &[copy.source]).len() <= MAX_REFERENCES;
+            if fits && self.copy(copy.source).is_none() && !self.is_referenced(target) {
+                self.copies[target] = Some(copy);
+            }
+        }
+    }
+
+    pub(super) fn copy(&self, column: usize) -> Option<&TextCopy> {
+        self.copies.get(column)?.as_ref()
+    }
+
+    pub(super) fn is_referenced(&self, column: usize) -> bool {
+        self.relations.iter().flatten().any(|relation| relation.references().contains(&column))
+            || self.copies.iter().flatten().any(|copy| copy.source == column)
+    }
+
+    /// `queue` ascends by saving.
     fn take_greedily(&mut self, mut queue: Vec<Proposal>, statistics: &Statistics) {
-        queue.sort_by(|a, b| a.saving.total_cmp(&b.saving));
         let width = self.relations.len();
         let retries = if statistics.thorough { THOROUGH_RETRIES } else { QUICK_RETRIES };
         let mut retries_left = vec![retries; width];
@@ -75,11 +119,7 @@ impl Plan {
             if self.relations[target].is_some() {
                 continue;
             }
-            let references = relation.references();
-            if self.allows(target, &references, &users) {
-                references.into_iter().for_each(|column| users[column].push(target));
-                self.relations[target] = Some(relation);
-            } else if retries_left[target] > 0 {
+            if !self.try_take(target, &relation, &mut users) && retries_left[target] > 0 {
                 // Its best predictors are out of reach now, but others may do nearly as well.
                 retries_left[target] -= 1;
                 let allowed = |operands: &[usize]| self.allows(target, operands, &users);
@@ -90,6 +130,16 @@ impl Plan {
                 }
             }
         }
+    }
+
+    fn try_take(&mut self, target: usize, relation: &Relation, users: &mut [Vec<usize>]) -> bool {
+        let references = relation.references();
+        let is_allowed = self.allows(target, &references, users);
+        if is_allowed {
+            references.into_iter().for_each(|column| users[column].push(target));
+            self.relations[target] = Some(relation.clone());
+        }
+        is_allowed
     }
 
     pub(super) fn relation(&self, column: usize) -> Option<&Relation> {
@@ -120,8 +170,57 @@ impl Plan {
     }
 }
 
+/// Drops those of the best proposals that stand in the way of others, which together save more.
+/// `proposals` ascend by saving.
+fn without_obstacles(proposals: Vec<Proposal>, width: usize) -> Vec<Proposal> {
+    // What a greedy plan saves, and the proposals that it takes.
+    let outcome = |dropped: &[usize]| {
+        let (mut plan, mut users) = (Plan::empty(width), vec![Vec::new(); width]);
+        let is_taken = |&place: &usize| {
+            let Proposal { target, relation, .. } = &proposals[place];
+            plan.relations[*target].is_none()
+                && !dropped.contains(&place)
+                && plan.try_take(*target, relation, &mut users)
+        };
+        let taken: Vec<usize> = (0..proposals.len()).rev().filter(is_taken).collect();
+        (taken.iter().map(|&place| proposals[place].saving).sum::<f64>(), taken)
+    };
+    let (mut dropped, mut tried) = (Vec::new(), Vec::new());
+    let (mut most, mut taken) = outcome(&dropped);
+    while tried.len() < SECOND_THOUGHTS
+        && let Some(&place) = taken.iter().find(|place| !tried.contains(*place))
+    {
+        tried.push(place);
+        // Its column's other proposals with the same references would be in the way as much.
+        let needs = |place: usize| (proposals[place].target, &proposals[place].relation.operands);
+        let alike = (0..proposals.len()).filter(|&other| needs(other) == needs(place));
+        let more: Vec<usize> = dropped.iter().copied().chain(alike).collect();
+        let (saving, instead) = outcome(&more);
+        if saving > most {
+            (most, taken, dropped) = (saving, instead, more);
+        }
+    }
+    let kept = proposals.into_iter().enumerate().filter(|(place, _)| !dropped.contains(place));
+    kept.map(|(_, proposal)| proposal).collect()
+}
+
+/// The text column that the free text of `target` is best made from, and what that saves.
+fn copy_for(
+    columns: &[Column],
+    statistics: &Statistics,
+    target: usize,
+) -> Result<Option<(usize, TextCopy, f64)>> {
+    let is_text = |&column: &usize| Class::of(columns[column].array.data_type()) == Class::Bytes;
+    if !is_text(&target) || columns[target].lane().is_some() {
+        return Ok(None);
+    }
+    let sources =
+        statistics.near(target).filter(is_text).map(|column| (column, &columns[column].array));
+    Ok(TextCopy::find(&columns[target].array, sources)?.map(|(copy, saved)| (target, copy, saved)))
+}
+
 /// Runs every search that suits the column.
-fn propose(statistics: &Statistics, target: usize) -> Vec<Proposal> {
+fn propose(statistics: &Statistics, target: usize, has_series: bool) -> Vec<Proposal> {
     let is_costly = |lane: &&Lane| lane.own_cost().bits > NEGLIGIBLE_BITS;
     let Some(lane) = statistics.lanes[target].filter(is_costly) else {
         return Vec::new();
@@ -129,7 +228,11 @@ fn propose(statistics: &Statistics, target: usize) -> Vec<Proposal> {
     let mut relations = lookup::lookups(statistics, target, lane);
     if lane.is_numeric {
         let sample = statistics.small_sample(target, lane);
-        relations.extend(regression::regressions(statistics, target, &|_| true));
+        let regressions = regression::regressions(statistics, target, &|_| true);
+        if has_series {
+            relations.extend(previous::recurrences(statistics, target, lane, &regressions));
+        }
+        relations.extend(regressions);
         relations.extend(sum::exact_sums(&sample));
         relations.extend(product::products(&sample));
         relations.extend(product::multiples(statistics, target, lane, &sample));

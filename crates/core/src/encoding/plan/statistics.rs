@@ -49,14 +49,17 @@ impl<'a> Statistics<'a> {
         Self { lanes, keys, series, sample, thorough }
     }
 
-    /// The other columns with a lane, among those nearest to `target`.
-    pub(super) fn neighbours(&self, target: usize) -> impl Iterator<Item = (usize, &'a Lane)> {
+    /// The columns nearest to `target`.
+    pub(super) fn near(&self, target: usize) -> impl Iterator<Item = usize> + use<> {
         let width = self.lanes.len();
         let last_start = width.saturating_sub(NEIGHBOURS + 1);
         let start = target.saturating_sub(NEIGHBOURS / 2).min(last_start);
-        (start..width.min(start + NEIGHBOURS + 1))
-            .filter(move |&column| column != target)
-            .filter_map(|column| Some((column, self.lanes[column]?)))
+        (start..width.min(start + NEIGHBOURS + 1)).filter(move |&column| column != target)
+    }
+
+    /// Those of them that have a lane.
+    pub(super) fn neighbours(&self, target: usize) -> impl Iterator<Item = (usize, &'a Lane)> {
+        self.near(target).filter_map(|column| Some((column, self.lanes[column]?)))
     }
 
     pub(super) fn small_sample(&self, target: usize, lane: &Lane) -> SmallSample {

@@ -53,7 +53,10 @@ pub(super) fn as_raw(data: &[u8]) -> Vec<u8> {
     [&[RAW], data].concat()
 }
 
-pub(super) fn as_zstd(data: &[u8], compress: impl Fn(&[u8]) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+pub(in crate::encoding) fn as_zstd(
+    data: &[u8],
+    compress: impl Fn(&[u8]) -> Result<Vec<u8>>,
+) -> Result<Vec<u8>> {
     if data.len() < WORTH_COMPRESSING {
         return Ok(as_raw(data));
     }

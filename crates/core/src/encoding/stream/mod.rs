@@ -21,9 +21,9 @@ mod probe;
 mod unpack;
 mod words;
 
-pub(super) use bytes::{pack_bytes, unpack_bytes};
-pub(super) use pack::{Delta, pack, pack_with};
-pub(super) use unpack::{take_constant, unpack};
+pub(super) use bytes::{as_zstd, pack_bytes, unpack_bytes};
+pub(super) use pack::{Delta, pack, pack_codes, pack_with};
+pub(super) use unpack::{take_constant, unpack, unpack_codes};
 pub(super) use words::min_max;
 
 const CONSTANT: u8 = 0;
@@ -44,7 +44,7 @@ mod tests {
     use super::*;
     use crate::encoding::Compression;
     use crate::encoding::wire::Reader;
-    use crate::options::Codec;
+    use crate::options::{Codec, FormatVersion};
 
     #[test]
     fn every_packer_gives_its_values_back() {
@@ -65,7 +65,8 @@ mod tests {
                     _ => noise,
                 });
             }
-            let compression = [Compression::QUICKEST, Compression::new(Codec::Lzma2, 1)];
+            let compression =
+                [Compression::QUICKEST, Compression::new(Codec::Lzma2, 1, FormatVersion::V2)];
             let mut out = Vec::new();
             pack(&values, compression[round / 6 % 2], &mut out).unwrap();
             tags.extend(out.first().copied());

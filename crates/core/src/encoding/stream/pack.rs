@@ -1,7 +1,7 @@
 //! Choosing the outer packer of an integer stream: constant, differences, sparse or plain words.
 
 use super::choose::best_packing;
-use super::words::Words;
+use super::words::{Words, pco_file};
 use super::{CONSTANT, DELTA, MAX_DEPTH, SPARSE};
 use crate::encoding::Compression;
 use crate::encoding::cost::Cost;
@@ -37,6 +37,18 @@ pub(in crate::encoding) fn pack_with(
     out: &mut Vec<u8>,
 ) -> Result<bool> {
     Packer { compression, out }.pack(values, delta, 0)
+}
+
+/// Writes codes below 65,536 for `unpack_codes`: their number of bytes and a pco file.
+pub(in crate::encoding) fn pack_codes(
+    codes: &[u16],
+    compression: Compression,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let file = pco_file(codes, compression)?;
+    put_count(out, file.len());
+    out.extend(file);
+    Ok(())
 }
 
 struct Packer<'a> {

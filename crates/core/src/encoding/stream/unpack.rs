@@ -181,24 +181,36 @@ fn pco<T: Number + Into<u64>>(
     mapping: WordMapping,
     out: &mut Vec<i64>,
 ) -> Result<()> {
+    unpack_codes(reader, length, |words: &[T]| {
+        mapping.extend(out, words.iter().map(|&word| word.into()));
+        Ok(())
+    })
+}
+
+/// Reads a pco file of `length` words, and gives them to `visit` in pieces that fit the cache.
+pub(in crate::encoding) fn unpack_codes<T: Number>(
+    reader: &mut Reader,
+    length: usize,
+    mut visit: impl FnMut(&[T]) -> Result<()>,
+) -> Result<()> {
     let damaged = |error: pco::errors::PcoError| Error::damaged(format!("pco: {}", error.message));
     let (file, mut rest) = FileDecompressor::new(reader.sized_bytes()?).map_err(damaged)?;
-    let end = out.len() + length;
-    let mut batch = [T::default(); 8 * FULL_BATCH_N];
+    let (mut batch, mut left) = ([T::default(); 8 * FULL_BATCH_N], length);
     while let DecompressorItem::Chunk(mut chunk) =
         file.chunk_decompressor::<T, _>(classic_only(rest)?).map_err(damaged)?
     {
-        ensure_intact!(chunk.n() <= end - out.len(), "a pco stream is too long");
+        ensure_intact!(chunk.n() <= left, "a pco stream is too long");
+        left -= chunk.n();
         loop {
             let progress = chunk.read(&mut batch).map_err(damaged)?;
-            mapping.extend(out, batch[..progress.n_processed].iter().map(|&word| word.into()));
+            visit(&batch[..progress.n_processed])?;
             if progress.finished {
                 break;
             }
         }
         rest = chunk.into_src();
     }
-    ensure_intact!(out.len() == end, "a pco stream is too short");
+    ensure_intact!(left == 0, "a pco stream is too short");
     Ok(())
 }
 

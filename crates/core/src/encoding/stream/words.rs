@@ -118,7 +118,7 @@ impl<'a> Words<'a> {
     }
 }
 
-fn pco_file<T: Number>(words: &[T], compression: Compression) -> Result<Vec<u8>> {
+pub(super) fn pco_file<T: Number>(words: &[T], compression: Compression) -> Result<Vec<u8>> {
     let level = if compression.is_thorough() { PCO_THOROUGH_LEVEL } else { PCO_QUICK_LEVEL };
     // Divisors and differences are already taken out, so pco need not search for them.
     let config = ChunkConfig::default()

@@ -133,6 +133,7 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         encrypted: settings.encryption.is_some(),
         protection: Default::default(),
         parity_pct: 0,
+        has_techniques: false,
         length: parts.length as u64,
         digest,
         details: VersionDetails::V1(Arc::new(settings)),

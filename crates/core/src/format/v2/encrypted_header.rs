@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
-use super::Features;
 use super::header::{Settings, StoredHeader, header_start, parse_schema, put_sized, with_digest};
+use super::{Features, TECHNIQUES};
 use crate::encoding::wire::Reader;
 use crate::encryption::{FileKeys, Key, Part, Recipient, TAG_BYTES, WrappedKey};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
@@ -103,7 +103,7 @@ pub(super) fn open_with(bytes: &[u8], keys: Arc<FileKeys>) -> Result<Header> {
 
     let mut reader = Reader::new(&plain);
     let json = reader.sized_bytes()?;
-    Features::read(json, MAX_HEADER_ENTRIES, &[])?;
+    Features::read(json, MAX_HEADER_ENTRIES, &TECHNIQUES)?;
     let mut settings: Settings = parse_json(json, MAX_HEADER_ENTRIES)?;
     let mut recipients = std::mem::take(&mut settings.recipients);
     // Without any, a rewrite would be plain.

@@ -7,7 +7,7 @@ use arrow::datatypes::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::schema::SchemaJson;
-use super::{ENCRYPTION, Features, FileId, encrypted_header};
+use super::{ENCRYPTION, Features, FileId, TECHNIQUES, encrypted_header};
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
 use crate::encoding::quant::ErrorBound;
 use crate::encoding::wire::{Reader, put_count};
@@ -18,7 +18,7 @@ use crate::format::{
     parse_json, sha256,
 };
 use crate::limits::{MAX_HEADER_BYTES, MAX_HEADER_ENTRIES};
-use crate::options::{FormatVersion, WriteOptions, parse_date};
+use crate::options::{FormatVersion, WriteOptions, WriteOptionsExt, parse_date};
 
 /// The zstd level. A schema is small, so a higher one would gain only a few bytes.
 const SCHEMA_LEVEL: i32 = 9;
@@ -77,6 +77,9 @@ impl Settings {
             parity: Some(options.parity()).filter(|&percent| percent > 0),
             recipients: Vec::new(),
         };
+        if options.compression().has_techniques() {
+            settings.features.required = TECHNIQUES.map(Box::from).into();
+        }
         let optional = &mut settings.features.optional;
         optional.extend(settings.parity.map(|_| super::parity::FEATURE.into()));
         optional.extend(settings.expires.is_some().then(|| "expiry".into()));
@@ -136,10 +139,12 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         Parsed::Done(stored) => stored,
         Parsed::Needs(bytes) => return Ok(Parsed::Needs(bytes)),
     };
-    match Features::read(stored.settings, MAX_HEADER_ENTRIES, &[ENCRYPTION])?.required.is_empty() {
-        true => stored
+    let known = [&[ENCRYPTION], TECHNIQUES.as_slice()].concat();
+    let required = Features::read(stored.settings, MAX_HEADER_ENTRIES, &known)?.required;
+    match required.contains(&ENCRYPTION.into()) {
+        false => stored
             .describe(parse_json(stored.settings, MAX_HEADER_ENTRIES)?, parse_schema(stored.rest)?),
-        false => encrypted_header::locked(&stored),
+        true => encrypted_header::locked(&stored),
     }
     .map(Parsed::Done)
 }
@@ -189,6 +194,7 @@ impl<'a> StoredHeader<'a> {
             version: self.version,
             writer: Some(settings.writer),
             schema: Arc::new(schema),
+            has_techniques: !settings.features.required.is_empty(),
             codec: settings.codec,
             level: Some(settings.level),
             quant: settings.quant,

@@ -44,6 +44,8 @@ struct Features {
 
 /// The required feature of a header, and of an index, that is mostly ciphertext.
 const ENCRYPTION: &str = "encryption";
+/// The required features of blocks: the layouts and codecs of text, and the prediction of series.
+const TECHNIQUES: [&str; 2] = ["text", "series"];
 
 impl Features {
     /// Looks at the features alone, because one of them may change what the rest means. Fails
