@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -389,5 +390,69 @@ def readings() -> pa.Table:
         {
             "id": rng.integers(0, 10**12, rows),
             "reading": pa.array(rng.normal(size=rows) * 1000, mask=holes(rows)),
+        }
+    )
+
+
+def templates() -> pa.Table:
+    """A log with every kind of field, JSON with a log inside it, and ids in a list."""
+    rng, rows = generator(), 400
+
+    def line(row: int) -> str:
+        address = ".".join(map(str, rng.integers(0, 256, 4)))
+        clock = f"{row // 60:02}:{row % 60:02}:{rng.integers(60):02}.{rng.integers(1000):03}"
+        start = f"2024-02-{1 + row // 14:02} {clock}"
+        if row % 9 == 0:
+            return f"{start} WARN disk 0x{rng.integers(1 << 20):X}A at {rng.integers(200):03}%"
+        size, user = rng.integers(-999, 9999), rng.choice(WORDS)
+        return f"{start} INFO {address} sent {size / 100} of {3 * size} user={user}"
+
+    def event(row: int) -> str:
+        delay = "null" if row % 31 == 0 else rng.integers(500)
+        return f'{{"id":{7 * row},"delay":{delay},"message":"{line(row)}"}}'
+
+    ids = [[str(UUID(int=row << 96 | int(rng.integers(1 << 62))))] for row in range(rows)]
+    return pa.table(
+        {
+            "log": pa.array([line(row) for row in range(rows)], mask=holes(rows)),
+            "event": pa.array([event(row) for row in range(rows)], pa.string_view()),
+            "ids": ids,
+        }
+    )
+
+
+def names() -> pa.Table:
+    """Prose of few words, sorted paths, and slugs that are made from names."""
+    rng, rows = generator(), 1500
+    letters = list("abcdefghijklmnopqrstuvwxyz")
+    words = ["".join(rng.choice(letters, rng.integers(4, 9))) for _ in range(rows)]
+    pairs = list(zip(words, reversed(words), strict=True))
+    return pa.table(
+        {
+            "prose": [" ".join(rng.choice(words[:60], 5)) for _ in range(rows)],
+            "path": sorted(f"/srv/{word[0]}/{word}" for word in words),
+            "name": pa.array([f"The {one}, {other}!" for one, other in pairs], mask=holes(rows)),
+            "slug": [f"/wiki/the-{one}-{other}.html" for one, other in pairs],
+        }
+    )
+
+
+def large_text() -> pa.Table:
+    """Over 2 MiB in a few values, whose repeats lie close together."""
+    rng = generator()
+    return pa.table({"text": [b"".join(rng.bytes(2000) * 55 for _ in range(2)) for _ in range(10)]})
+
+
+def series() -> pa.Table:
+    """A running sum, and a reading that keeps returning to its mean."""
+    rng, rows = generator(), 1000
+    amounts, readings = rng.integers(-5000, 5000, rows), [0]
+    for noise in rng.normal(0, 100, rows - 1):
+        readings.append(int(noise - 0.9 * readings[-1]))
+    return pa.table(
+        {
+            "amount": amounts,
+            "balance": amounts.cumsum(),
+            "reading": pa.array(readings, mask=np.arange(rows) % 200 == 7),
         }
     )

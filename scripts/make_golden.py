@@ -103,6 +103,10 @@ CASES = {
     "encrypted_twice": Case(
         tables.metadata, f"--parity 0 --recipient {RECIPIENT} --encrypt", version="2.1"
     ),
+    "templates": Case(tables.templates, version="2.1"),
+    "names": Case(tables.names, version="2.1"),
+    "large_text": Case(tables.large_text, version="2.1"),
+    "series": Case(tables.series, version="2.1"),
     "assembled": Case(golden_assembled.table, assemble=golden_assembled.archive),
 }
 

@@ -19,7 +19,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from format2.encryption import FEATURE, TAG_LENGTH, Keys, secrets_in
-from format2.nodes import Block
+from format2.nodes import Block, decode_blocks
 from format2.parity import Span, restore
 from format2.schema import Json, build_schema
 from format2.streams import Cursor, FormatError, require, unzstd
@@ -31,7 +31,6 @@ CHUNK, SPARE_HEADER, INDEX = 1, 2, 3
 DIGEST_LENGTH = 32
 FRAME_FIELDS_LENGTH = 37
 TRAILER_LENGTH = 40
-MAX_NEEDED_BLOCKS = 3
 
 
 @dataclass
@@ -105,7 +104,7 @@ def read_archive(data: bytes, secrets: Sequence[str] = ()) -> Archive:
                     header.keys.block(block, len(chunk_rows), column, rows_before, rows)
                     for column, block in enumerate(stored)
                 ]
-            archive.chunks.append(_decode_blocks(stored, schema, rows))
+            archive.chunks.append(decode_blocks(stored, schema.types, rows))
             chunk_rows.append(rows)
             rows_before += rows
         elif kind == SPARE_HEADER:
@@ -133,8 +132,8 @@ def _check_digest(content: bytes, digest: bytes, what: str) -> None:
 
 
 def _check_features(owner: Json) -> None:
-    required = owner["features"]["required"]
-    require(not required, f"written by a newer version: needs {', '.join(required)}")
+    unknown = [name for name in owner["features"]["required"] if name not in ("text", "series")]
+    require(not unknown, f"written by a newer version: needs {', '.join(unknown)}")
 
 
 def _read_header(file: Cursor, secrets: Sequence[str]) -> Header:
@@ -197,31 +196,6 @@ def _stored_blocks(frame: Frame, schema: pa.Schema) -> list[bytes]:
         blocks.append(stored)
     frame.sealed.finish()
     frame.blocks.finish()
-    return blocks
-
-
-def _decode_blocks(stored: list[bytes], schema: pa.Schema, rows: int) -> list[Block]:
-    blocks = [Block(block) for block in stored]
-
-    def decode(column: int, waiting: frozenset[int]) -> set[int]:
-        """Decode a block after those that it needs, and return their column numbers."""
-        require(column < len(blocks) and column not in waiting, "an impossible reference")
-        block = blocks[column]
-        needed = set(block.references)
-        lanes = []
-        for reference in block.references:
-            needed |= decode(reference, waiting | {column})
-            lane = blocks[reference].lane
-            if lane is None:
-                raise FormatError("a referenced column has no lane")
-            lanes.append(lane)
-        require(len(needed) <= MAX_NEEDED_BLOCKS, "a block needs too many others")
-        if block.values is None:
-            block.decode(schema.field(column).type, rows, lanes)
-        return needed
-
-    for column in range(len(blocks)):
-        decode(column, frozenset())
     return blocks
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from format2.streams import Cursor, Ints, require, wrap
 
-PREDICTIONS = ("none", "linear", "product", "fixed lookup", "latest lookup", "choice lookup")
-OPERAND_COUNTS = {"none": (0,), "product": (2,)}
+LOOKUPS = ("fixed lookup", "latest lookup", "choice lookup")
+PREDICTIONS = ("none", "linear", "product", *LOOKUPS, "series")
+OPERAND_COUNTS = {"none": (0,), "product": (2,), "series": (0, 1, 2, 3)}
 RANKED = 0x10
 FACTORED = 0x20
 
@@ -33,6 +34,10 @@ def read_lane(cursor: Cursor, m: int, references: list[Ints]) -> Ints:
         require(not tag & RANKED, "a lookup is ranked")
         cursor.seen.add(f"lookup keys {len(operands)}")
         return multiple * _look_up(cursor, prediction, m, operands)
+
+    if prediction == "series":
+        require(not tag & RANKED, "a series is ranked")
+        return multiple * _continue_series(cursor, m, operands)
 
     predicted = _predict(cursor, prediction, m, operands)
     if not tag & RANKED:
@@ -62,6 +67,19 @@ def _predict(cursor: Cursor, prediction: str, m: int, operands: list[Ints]) -> I
         require(divisor > 0, "a product's divisor is not positive")
         return (operands[0] * operands[1] * multiplier + divisor // 2) // divisor
     return np.zeros(m, np.int64)
+
+
+def _continue_series(cursor: Cursor, m: int, operands: list[Ints]) -> Ints:
+    shift, sums, own = cursor.u8(), np.full(m, cursor.svarint()), int(cursor.svarint())
+    for operand in operands:
+        sums += cursor.svarint() * operand
+        sums[1:] += cursor.svarint() * operand[:-1]
+    values, previous = cursor.ints(m), 0
+    for row in range(m):
+        predicted = int(wrap(int(sums[row]) + own * previous)) >> shift
+        values[row] = wrap(predicted + int(values[row]))
+        previous = int(values[row])
+    return values
 
 
 def _look_up(cursor: Cursor, prediction: str, m: int, operands: list[Ints]) -> Ints:

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from format2.lanes import read_lane
 from format2.streams import Cursor, FormatError, Ints, require
+from format2.text import LAYOUTS, Lane, Text
 
 Mask = NDArray[np.bool_]
 
 FORMS = ("integers", "scaled", "dictionary", "bytes", "wide", "nested")
-LAYOUTS = ("terminated", "lengths")
+MAX_NEEDED_BLOCKS = 3
 POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])
 OFFSET_TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 VIEW_TEXT = (pa.string_view(), pa.binary_view())
@@ -34,7 +35,7 @@ class Block:
         self.lane: Ints | None = None
         self.values: pa.Array | None = None
 
-    def decode(self, kind: pa.DataType, rows: int, references: list[Ints]) -> None:
+    def decode(self, kind: pa.DataType, rows: int, references: list[Block]) -> None:
         self.values, self.lane = self._node_and_lane(kind, rows, references)
         self.cursor.finish()
         self.values.validate(full=True)
@@ -43,7 +44,7 @@ class Block:
         return self._node_and_lane(kind, n, [])[0]
 
     def _node_and_lane(
-        self, kind: pa.DataType, n: int, references: list[Ints]
+        self, kind: pa.DataType, n: int, references: list[Block]
     ) -> tuple[pa.Array, Ints | None]:
         cursor = self.cursor
         self.counted_length += n * _counted_width(kind)
@@ -51,7 +52,8 @@ class Block:
         m = int(valid.sum())
 
         def lane() -> Ints:
-            operands = [reference[valid] for reference in references]
+            operands = [other.lane[valid] for other in references if other.lane is not None]
+            require(len(operands) == len(references), "a referenced column has no lane")
             return _spread(read_lane(cursor, m, operands), valid)
 
         match cursor.choose("form", FORMS, cursor.u8()):
@@ -73,7 +75,7 @@ class Block:
                 positions = lane()
                 return self._expand(kind, entries, positions, valid), positions
             case "bytes":
-                return _text(kind, self._byte_strings(m), valid), None
+                return _text(kind, self._byte_strings(valid, references), valid), None
             case "wide":
                 limbs = [_spread(cursor.ints(m), valid) for _ in range(kind.byte_width // 8)]
                 return _array(kind, valid, [np.stack(limbs, axis=1)]), None
@@ -118,20 +120,38 @@ class Block:
             self.counted_length += sum(map(len, values))
         return _text(kind, values, valid)
 
-    def _byte_strings(self, m: int) -> list[bytes]:
-        cursor = self.cursor
-        terminated = cursor.choose("layout", LAYOUTS, cursor.u8()) == "terminated"
-        lengths = cursor.ints(0 if terminated else m)
-        content = cursor.byte_stream(cursor.varint())
-        self.counted_length += len(content)
-        if terminated:
-            *values, tail = content.split(b"\0")
-            require(len(values) == m and not tail, "wrong number of terminated values")
-            return values
-        pieces = Cursor(content)
-        values = [pieces.take(length) for length in lengths.tolist()]
-        pieces.finish()
+    def _byte_strings(self, valid: Mask, references: list[Block]) -> list[bytes]:
+        text, m = Text(self.cursor), int(valid.sum())
+        match layout := self.cursor.choose("layout", LAYOUTS, self.cursor.u8()):
+            case "front coding":
+                values = text.front_coded(m)
+            case "templates":
+                values = text.templated(m, self._tables)
+            case "copy":
+                require(len(references) == 1, "a copy has no one source")
+                rows = _binary(references[0].values)
+                sources = [rows[row] or b"" for row in np.flatnonzero(valid)]
+                values = text.copied(sources, lambda: _binary(self._node(pa.binary(), m)))
+            case _:
+                values = text.plain(m, layout)
+        self.counted_length += text.counted_length
         return values
+
+    def _tables(self) -> list[Lane]:
+        cursor, lanes = self.cursor, list[Lane]()
+        for _ in range(cursor.varint()):
+            rows, kinds, stored = cursor.varint(), [], []
+            for _ in range(cursor.varint()):
+                kinds.append(pa.binary_view() if cursor.varint() else pa.int64())
+                stored.append(cursor.sized())
+            for block in decode_blocks(stored, kinds, rows):
+                self.counted_length += block.decoded_length
+                cursor.seen |= block.cursor.seen
+                lanes.append(filter(lambda value: value is not None, block.rows()))
+        return lanes
+
+    def rows(self) -> list[Any]:
+        return [] if self.values is None else list(self.values.to_pylist())
 
     def _nested(self, kind: pa.DataType, valid: Mask) -> pa.Array:
         cursor, n, types = self.cursor, len(valid), pa.types
@@ -173,6 +193,31 @@ class Block:
                 children.append(self._node(field.type, len(rows)))
             buffers.append(pa.py_buffer(offsets))
         return pa.Array.from_buffers(kind, n, buffers, children=children)
+
+
+def decode_blocks(stored: list[bytes], kinds: list[pa.DataType], rows: int) -> list[Block]:
+    """The blocks of a chunk, or of a table within templates."""
+    blocks = [Block(block) for block in stored]
+
+    def decode(column: int, waiting: frozenset[int]) -> set[int]:
+        """Decode a block after those that it needs, and return their column numbers."""
+        require(column < len(blocks) and column not in waiting, "an impossible reference")
+        block = blocks[column]
+        needed = set(block.references)
+        for reference in block.references:
+            needed |= decode(reference, waiting | {column})
+        require(len(needed) <= MAX_NEEDED_BLOCKS, "a block needs too many others")
+        if block.values is None:
+            block.decode(kinds[column], rows, [blocks[other] for other in block.references])
+        return needed
+
+    for column in range(len(blocks)):
+        decode(column, frozenset())
+    return blocks
+
+
+def _binary(values: pa.Array) -> list[bytes]:
+    return list(values.cast(pa.large_binary()).to_pylist())
 
 
 def _counted_width(kind: pa.DataType) -> int:

@@ -10,10 +10,11 @@ import pytest
 
 from format2.encryption import secrets_in
 from format2.lanes import PREDICTIONS
-from format2.nodes import FORMS, LAYOUTS
+from format2.nodes import FORMS
 from format2.parity import restore
 from format2.schema import PLAIN_TYPES, TYPE_FACTORIES, UNITS
-from format2.streams import CODECS, PACKERS, WORD_SIZES, FormatError
+from format2.streams import PACKERS, WORD_SIZES, FormatError
+from format2.text import KINDS, LAYOUTS, TEXT_CODECS
 from make_golden import CASES, FOLDER, IDENTITY, KEY
 from reference_reader import read_archive
 
@@ -22,6 +23,7 @@ FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
 PREDICTORS = (
     *("constant", "delta_zigzag", "ts_delta_s", "offset", "lag1_zigzag", "scaled", "float_bits"),
     *("category_u8", "dictionary", "raw_text", "difference", "product", "lookup", "nested"),
+    *("series", "templates", "phrases", "front_coding", "copy"),
 )
 TYPES = (
     *PLAIN_TYPES,
@@ -32,7 +34,8 @@ TYPES = (
 EVERYTHING = {
     *(f"type {name}" for name in TYPES),
     *(f"form {name}" for name in FORMS),
-    *(f"codec {name}" for name in CODECS),
+    *(f"codec {name}" for name in TEXT_CODECS),
+    *(f"field {name}" for name in KINDS),
     *(f"packer {name}" for name in PACKERS),
     *(f"packer {name} {size}" for name, sizes in WORD_SIZES.items() for size in sizes),
     *(f"prediction {name}" for name in PREDICTIONS),
