@@ -10,7 +10,6 @@ use std::{fmt, fs};
 
 use permafrost_core::internal::{ErrorExt, Scratch, TemporaryFile};
 use permafrost_core::{Error, ErrorKind, Result};
-use sha2::{Digest, Sha256};
 
 use super::compression::Compression;
 use super::options::Format;
@@ -117,7 +116,7 @@ impl SourceFile {
                 return Ok(known);
             }
             let mut stored = self.stored()?;
-            let mut hasher = Sha256::new();
+            let mut hasher = permafrost_core::internal::Hasher::default();
             let mut block = vec![0; BLOCK_BYTES];
             while let count @ 1.. = stored.read(&mut block)? {
                 if is_cancelled.load(Ordering::Relaxed) {
@@ -125,7 +124,7 @@ impl SourceFile {
                 }
                 hasher.update(&block[..count]);
             }
-            Ok(hasher.finalize().into())
+            Ok(hasher.finish())
         };
         let checked = hash().and_then(|digest| self.check_unchanged().map(|()| digest));
         let digest = checked.map_err(|error| error.in_file(&self.name))?;
