@@ -42,8 +42,8 @@ pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSumma
 pub use permafrost_core::{
     Audit, ChangedRow, ChunkAudit, Codec, ColumnAudit, CompactReport, Damage, Deletion, DiffReport,
     Error, ErrorBound, ErrorKind, FormatVersion, Key, Layer, Loss, LostCells, Predictor, Quant,
-    ReadOptions, RepairReport, Result, RowRange, SalvageReport, SourceRecord, VerifyReport,
-    WriteOptions, parse_column_names,
+    ReadOptions, RepairReport, Result, RowRange, SalvageReport, SortKey, SourceRecord,
+    VerifyReport, WriteOptions, parse_column_names,
 };
 pub use sql::{PermafrostTable, parse_column_types, register_permafrost};
 #[cfg(feature = "cloud")]

@@ -197,9 +197,9 @@ impl Source {
         if !options.encrypts() && headers.iter().any(|header| header.encrypted) {
             log::warn!("the input is encrypted, but the output is not encrypted");
         }
-        let partitions = options.partition_by();
-        let is_in_order = matches!(headers.as_slice(), [only] if only.rows_are_grouped() && only.partition_by == partitions);
-        if !partitions.is_empty() && !is_in_order {
+        let (partitions, keys) = (options.partition_by(), options.sort_by());
+        let is_in_order = matches!(headers.as_slice(), [only] if only.rows_are_grouped() && only.partition_by == partitions && (keys.is_empty() || only.sort_by == keys));
+        if !(partitions.is_empty() && keys.is_empty() || is_in_order) {
             self.past.provenance.shuffle_rows(self.rows);
         }
         Ok(options)

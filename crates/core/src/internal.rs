@@ -25,7 +25,7 @@ pub use crate::error::{ErrorExt, OptionName};
 pub use crate::format::v2::parity::Span;
 pub use crate::format::v2::schema_json;
 pub use crate::format::{
-    Description, Provenance, RowHistory, XZ_MAGIC, ZSTD_MAGIC, bound_type, is_archive_start,
+    Description, Hasher, Provenance, RowHistory, XZ_MAGIC, ZSTD_MAGIC, bound_type, is_archive_start,
 };
 pub use crate::limits::*;
 pub use crate::options::{

@@ -37,5 +37,5 @@ pub use encryption::Key;
 pub use error::{Error, ErrorKind, Layer, Result};
 pub use format::{Deletion, Loss, RowRange, SourceRecord};
 pub use options::{
-    Codec, FormatVersion, Predictor, Quant, ReadOptions, WriteOptions, parse_column_names,
+    Codec, FormatVersion, Predictor, Quant, ReadOptions, SortKey, WriteOptions, parse_column_names,
 };

@@ -119,7 +119,7 @@ pub async fn freeze_files(
     let mut environment = environment(&ctx.task_ctx())?;
     environment.scratch = scratch;
     environment.on_rows = Arc::new(options.source.observer.counter(Stage::Writing, rows));
-    let observer = if write.partition_by().is_empty() {
+    let observer = if write.partition_by().is_empty() && write.sort_by().is_empty() {
         &Observer::default()
     } else {
         &options.source.observer

@@ -67,6 +67,7 @@ pub(super) async fn write(
         past.provenance = Default::default();
         past.lossy.retain(|column, _| table.schema.index_of(column).is_ok());
         options = inheriting(&options, &headers, &mut past, &read)?.with_overwrite(true);
+        options = options.fitted_to(&table.schema, &settings.write);
         if options.partition_by().iter().any(|column| table.schema.index_of(column).is_err()) {
             options = options.with_partition_by(settings.write.partition_by());
         }

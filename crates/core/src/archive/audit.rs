@@ -53,6 +53,10 @@ pub struct Audit {
     pub partition_cols: Vec<String>,
     /// The distinct `part_key`s, in file order. Empty without partitions.
     pub partition_keys: Vec<String>,
+    /// The columns by which each partition is sorted, each followed by ` DESC` if it descends.
+    pub sort_by: Vec<String>,
+    /// The columns that have Bloom filters.
+    pub bloom_filter: Vec<String>,
     /// The note in the header.
     pub comment: String,
     /// The days that it is to be kept; 0 is for ever.
@@ -186,6 +190,8 @@ impl Audit {
             partition_col: header.partition_by.first().cloned(),
             partition_cols: header.partition_by.clone(),
             partition_keys: keys.cloned().collect(),
+            sort_by: header.sort_by.iter().map(ToString::to_string).collect(),
+            bloom_filter: header.bloom_filter.clone(),
             comment: header.comment.clone(),
             retention_days: header.retention_days,
             expires_at: header.expiry().and_then(date),

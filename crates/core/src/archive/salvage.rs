@@ -164,6 +164,8 @@ impl SalvageJob {
             |name: &String| lost.iter().any(|&column| header.schema.field(column).name() == name);
         // Rows no longer ascend by a column with NULL in its midst, nor by those after it.
         let ordered = header.partition_by.iter().take_while(|name| !is_lost(name)).count();
+        let sorted = header.sort_by.iter().take_while(|key| !is_lost(&key.column)).count();
+        header.sort_by.truncate(if ordered == header.partition_by.len() { sorted } else { 0 });
         header.partition_by.truncate(ordered);
         Ok((header, history))
     }

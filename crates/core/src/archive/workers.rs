@@ -1,7 +1,7 @@
 //! Threads for compression and decoding, apart from those that drive I/O.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::oneshot;
@@ -29,6 +29,39 @@ impl Workers {
         let builder = ThreadPoolBuilder::new().num_threads(threads.clamp(1, cores));
         let pool = builder.thread_name(|index| format!("permafrost-{index}")).build();
         pool.map(|pool| Self(Arc::new(pool))).map_err(Error::internal)
+    }
+
+    /// One thread for each core, for all that reads. More would take turns, and each hold a chunk.
+    pub fn shared() -> Result<Self> {
+        // A forked child has none of its parent's threads.
+        static SHARED: RwLock<Option<(u32, Workers)>> = RwLock::new(None);
+        let process = std::process::id();
+        match &*SHARED.read().unwrap_or_else(PoisonError::into_inner) {
+            Some((owner, workers)) if *owner == process => return Ok(workers.clone()),
+            _ => {}
+        }
+        let workers = Self::new(usize::MAX)?;
+        let stale = SHARED
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .replace((process, workers.clone()));
+        // Ending the parent's pool would wait on locks that its threads may hold.
+        std::mem::forget(stale.filter(|(owner, _)| *owner != process));
+        Ok(workers)
+    }
+
+    /// Runs `there` on these threads, with its parallel parts, while this thread runs `here`.
+    pub fn beside<A: Send + Default, B>(
+        &self,
+        there: impl FnOnce() -> A + Send,
+        here: impl FnOnce() -> B,
+    ) -> (A, B) {
+        let mut theirs = A::default();
+        let own = self.0.in_place_scope(|scope| {
+            scope.spawn(|_| theirs = there());
+            here()
+        });
+        (theirs, own)
     }
 
     pub fn count(&self) -> usize {

@@ -218,6 +218,21 @@ impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
         decoded.to_array(field.data_type(), rows).map_err(|error| error.in_column(field.name()))
     }
 
+    /// Keeps a column for later calls. Returns its entries and codes, if the entries have its type.
+    pub fn hold(&mut self, column: usize) -> Result<Option<(ArrayRef, Int64Array)>> {
+        if let Err(place) = self.shared.binary_search_by_key(&column, |&(column, _)| column) {
+            self.shared.insert(place, (column, None));
+        }
+        Ok(match self.decoded(column, 0)? {
+            Decoded::Lane(codes, Meaning::Codes(entries))
+                if entries.data_type() == self.fields[column].data_type() =>
+            {
+                Some((entries, codes))
+            }
+            _ => None,
+        })
+    }
+
     fn decoded(&mut self, column: usize, depth: usize) -> Result<Decoded> {
         ensure_intact!(depth <= MAX_REFERENCES, "its references are circular");
         let slot = self.shared.binary_search_by_key(&column, |&(column, _)| column).ok();

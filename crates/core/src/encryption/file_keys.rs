@@ -37,6 +37,8 @@ pub(crate) enum Part {
     Header,
     /// With the digests of the header and of the index's visible part.
     Index([Digest; 2]),
+    /// A row of Bloom filters, with the numbers of its group and its own.
+    Filter([u32; 5]),
 }
 
 /// AES-256-GCM, with a random nonce before each ciphertext.
@@ -112,6 +114,9 @@ impl FileKeys {
                     &self.blocks,
                     [id, &[1], &chunk, &column, &first_row.to_le_bytes(), &rows].concat(),
                 )
+            }
+            Part::Filter(place) => {
+                (&self.blocks, [id, &[4], place.map(u32::to_le_bytes).as_flattened()].concat())
             }
             Part::Header => (&self.metadata, [id, &[2]].concat()),
             Part::Index(digests) => (&self.metadata, [id, &[3], digests.as_flattened()].concat()),

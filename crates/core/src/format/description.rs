@@ -11,7 +11,7 @@ use chrono::NaiveDate;
 use super::{Digest, Provenance, v1, v2};
 use crate::encoding::quant::ErrorBound;
 use crate::encoding::{BlockHead, with_references};
-use crate::options::Predictor;
+use crate::options::{Predictor, SortKey};
 
 // Format 1 does not record decoded sizes, so these stand in: the usual ratio of its codecs, and a
 // value's bytes in a stream and in an array.
@@ -39,6 +39,9 @@ pub struct Header {
     pub quant: u8,
     pub lossy: BTreeMap<String, ErrorBound>,
     pub partition_by: Vec<String>,
+    /// The order of the rows within each partition.
+    pub sort_by: Vec<SortKey>,
+    pub bloom_filter: Vec<String>,
     pub chunk_rows: u64,
     pub comment: String,
     /// Seconds since 1970.
@@ -71,6 +74,8 @@ pub struct Description {
     pub columns: Vec<ColumnInfo>,
     /// The frames that hold no rows.
     pub other_frames: Vec<OtherFrame>,
+    /// Empty in a locked file.
+    pub filters: Vec<v2::FilterGroup>,
     /// The table's size as CSV.
     pub original_bytes: u64,
     /// The archive's fingerprint.
@@ -121,6 +126,11 @@ pub struct OtherFrame {
 }
 
 impl Header {
+    /// The order of all its rows, in format 2.
+    pub fn order(&self) -> Vec<SortKey> {
+        SortKey::after(&self.partition_by, &self.sort_by)
+    }
+
     /// The last second that it must be kept, since 1970.
     pub fn expiry(&self) -> Option<i64> {
         let by_date = self.expires.and_then(|day| day.and_hms_opt(23, 59, 59));

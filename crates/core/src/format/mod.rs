@@ -26,7 +26,7 @@ pub mod v2;
 
 use std::ops::Range;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, Int64Array};
 use arrow::compute::FilterPredicate;
 pub use bounds::bound_type;
 use bytes::Bytes;
@@ -34,7 +34,7 @@ pub use description::{
     BlockInfo, ChunkInfo, ColumnInfo, Description, Header, OtherFrame, SECONDS_PER_DAY,
     VersionDetails,
 };
-pub use digest::{Digest, DigestCheck, check_digest, sha256};
+pub use digest::{Digest, DigestCheck, Hasher, check_digest, sha256};
 pub use history::RowHistory;
 use json::{brief, parse_json};
 use magic::{END_MAGIC, FORMAT_1_MAGIC};
@@ -150,6 +150,12 @@ fn check_written_index(header: &Header, tail: &[u8], size: u64) -> Result<Descri
 pub trait ChunkColumns {
     /// The column, or only the rows that `rows` selects.
     fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef>;
+
+    /// Decodes a column that will be asked for more than once. If it is stored as a dictionary,
+    /// returns its entries and the code of each row.
+    fn hold(&mut self, _column: usize) -> Result<Option<(ArrayRef, Int64Array)>> {
+        Ok(None)
+    }
 }
 
 /// What opening a chunk needs beside its bytes.

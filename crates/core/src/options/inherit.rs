@@ -10,6 +10,8 @@ use crate::limits::{MAX_CHUNK_ROWS, MAX_PARITY_PERCENT};
 #[derive(Clone, Copy, Debug, Default, Eq)]
 pub(super) struct Given {
     pub partition_by: bool,
+    pub sort_by: bool,
+    pub bloom_filter: bool,
     pub comment: bool,
     pub expiry: bool,
     pub format_version: bool,
@@ -82,6 +84,15 @@ fn inherit_layout(options: &mut WriteOptions, headers: &[&Header]) {
     if !options.given.partition_by && options.partition_by.is_empty() {
         options.partition_by =
             agreed(headers, |header| header.partition_by.clone()).unwrap_or_default();
+    }
+    if options.format_version >= FormatVersion::V2_1 {
+        if !options.given.sort_by && options.sort_by.is_empty() {
+            options.sort_by = agreed(headers, |header| header.sort_by.clone()).unwrap_or_default();
+        }
+        if !options.given.bloom_filter && options.bloom_filter.is_empty() {
+            options.bloom_filter =
+                agreed(headers, |header| header.bloom_filter.clone()).unwrap_or_default();
+        }
     }
     if options.format_version == FormatVersion::V1 {
         return;

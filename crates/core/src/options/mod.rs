@@ -10,7 +10,7 @@ mod write;
 pub use inherit::{inheriting, joining};
 pub use keywords::{Codec, FormatVersion, Predictor, Quant};
 use names::suggestion;
-pub use names::{column_index, parse_column_names};
+pub use names::{SortKey, column_index, parse_column_names};
 pub use read::{KEY_VARIABLE, ReadOptions, ReadOptionsExt};
 pub use write::{WriteOptions, WriteOptionsExt};
 

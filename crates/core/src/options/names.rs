@@ -1,6 +1,9 @@
 //! Column names inside option values.
 
+use std::fmt;
+
 use arrow::datatypes::Schema;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorExt, OptionName, Result};
 
@@ -25,6 +28,57 @@ pub fn parse_column_names(list: &str) -> Result<Vec<String>> {
         rest = after;
     }
     Ok(names)
+}
+
+/// A column to sort by. A name converts to its ascending key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SortKey {
+    /// The column's name.
+    pub column: String,
+    /// Whether the greatest values come first, after NULL.
+    pub descending: bool,
+}
+
+impl SortKey {
+    /// The key for the greatest values first.
+    pub fn descending(column: impl Into<String>) -> Self {
+        Self { column: column.into(), descending: true }
+    }
+
+    /// `columns` ascending, and then `keys`.
+    pub(crate) fn after(columns: &[String], keys: &[Self]) -> Vec<Self> {
+        let keys = keys.iter().filter(|key| !columns.contains(&key.column)).cloned();
+        columns.iter().map(Self::from).chain(keys).collect()
+    }
+}
+
+impl<T: AsRef<str>> From<T> for SortKey {
+    fn from(column: T) -> Self {
+        Self { column: column.as_ref().to_owned(), descending: false }
+    }
+}
+
+impl fmt::Display for SortKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.column, if self.descending { " DESC" } else { "" })
+    }
+}
+
+/// Splits `a DESC, "b c"` into keys.
+pub(super) fn parse_sort_keys(list: &str) -> Result<Vec<SortKey>> {
+    let mut is_quoted = false;
+    let ends_key = |character: char| {
+        is_quoted ^= character == '"';
+        character == ',' && !is_quoted
+    };
+    let key = |text: &str| {
+        let (name, word) = text.trim().rsplit_once(char::is_whitespace).unwrap_or_default();
+        let descending = word.eq_ignore_ascii_case("desc");
+        let name = if descending || word.eq_ignore_ascii_case("asc") { name } else { text };
+        Ok(SortKey { column: take_name(name.trim(), ',')?.0, descending })
+    };
+    list.trim().split_terminator(ends_key).map(key).collect()
 }
 
 /// Splits `a=x,b=y` into pairs.
@@ -104,6 +158,15 @@ mod tests {
         assert_eq!(
             parse_assignments(r#""a=b"=x, c=y"#).unwrap(),
             [("a=b".to_owned(), "x"), ("c".to_owned(), "y")]
+        );
+    }
+
+    #[test]
+    fn sort_keys_have_an_optional_direction() {
+        let keys = parse_sort_keys(r#"a desc, b c ,"d, DESC", "e" ASC, desc"#).unwrap();
+        assert_eq!(
+            keys,
+            [SortKey::descending("a"), "b c".into(), "d, DESC".into(), "e".into(), "desc".into()]
         );
     }
 

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use arrow::datatypes::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::encryption::Encryption;
 use super::inherit::Given;
-use super::names::parse_assignments;
+use super::names::{SortKey, parse_assignments, parse_sort_keys};
 use super::{
     Codec, FormatVersion, Predictor, Quant, ReadOptions, ReadOptionsExt, parse_bool,
     parse_column_names, parse_date, unknown_option,
@@ -38,6 +39,10 @@ pub struct WriteOptions {
     pub(super) parity: Option<u32>,
     pub(crate) quant: Quant,
     pub(crate) partition_by: Vec<String>,
+    #[serde(default)]
+    pub(crate) sort_by: Vec<SortKey>,
+    #[serde(default)]
+    pub(crate) bloom_filter: Vec<String>,
     pub(crate) comment: String,
     pub(crate) retention_days: u32,
     pub(crate) predictors: Vec<(String, Predictor)>,
@@ -61,6 +66,8 @@ impl Default for WriteOptions {
             parity: None,
             quant: Quant::None,
             partition_by: Vec::new(),
+            sort_by: Vec::new(),
+            bloom_filter: Vec::new(),
             comment: String::new(),
             retention_days: 0,
             predictors: Vec::new(),
@@ -102,6 +109,20 @@ impl WriteOptions {
     pub fn with_partition_by(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
         self.partition_by = columns.into_iter().map(Into::into).collect();
         self.given.partition_by = true;
+        self
+    }
+
+    /// Sorts the rows of each partition, stably, and records that for queries. NULL is the greatest value.
+    pub fn with_sort_by(mut self, keys: impl IntoIterator<Item: Into<SortKey>>) -> Self {
+        self.sort_by = keys.into_iter().map(Into::into).collect();
+        self.given.sort_by = true;
+        self
+    }
+
+    /// Gives these columns a Bloom filter in each chunk, by which `=`, `IN` and joins skip chunks.
+    pub fn with_bloom_filter(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.bloom_filter = columns.into_iter().map(Into::into).collect();
+        self.given.bloom_filter = true;
         self
     }
 
@@ -207,6 +228,8 @@ impl WriteOptions {
             "level" => self.with_level(parse_number(name, value)?),
             "quant" => self.with_quant(value.parse()?),
             "partition_by" => self.with_partition_by(parse_column_names(value)?),
+            "sort_by" => self.with_sort_by(parse_sort_keys(value)?),
+            "bloom_filter" => self.with_bloom_filter(parse_column_names(value)?),
             "chunk_rows" => self.with_chunk_rows(parse_number(name, value)?),
             "parity" => self.with_parity(parse_number(name, value)?),
             "recipients" => self.with_recipients([value]),
@@ -276,15 +299,27 @@ impl WriteOptions {
             let (option, version) = (OptionName("format_version"), self.format_version);
             return Err(Error::option(format!("encryption needs {option} 2.1, not {version}")));
         }
-        for (position, name) in self.partition_by.iter().enumerate() {
-            if self.partition_by[..position].contains(name) {
-                return Err(Error::option(format!(
-                    "{} names {name:?} twice",
-                    OptionName("partition_by")
-                )));
+        let sorted = Vec::from_iter(self.sort_by.iter().map(|key| key.column.clone()));
+        for (option, names) in [
+            ("partition_by", &self.partition_by),
+            ("sort_by", &sorted),
+            ("bloom_filter", &self.bloom_filter),
+        ] {
+            if option != "partition_by" && !names.is_empty() {
+                self.require_version(option, FormatVersion::V2_1)?;
+            }
+            if let Some((_, name)) =
+                names.iter().enumerate().find(|(position, name)| names[..*position].contains(name))
+            {
+                return Err(Error::option(format!("{} names {name:?} twice", OptionName(option))));
             }
         }
         Ok(())
+    }
+
+    /// The order of the rows in a file.
+    pub(crate) fn order(&self) -> Vec<SortKey> {
+        SortKey::after(&self.partition_by, &self.sort_by)
     }
 
     pub(crate) fn codec(&self) -> Codec {
@@ -333,6 +368,8 @@ pub trait WriteOptionsExt {
         "recipients",
         "encrypt",
         "key_file",
+        "sort_by",
+        "bloom_filter",
     ];
 
     /// Refuses `option`, which was asked for, if the version to write is older than `least`.
@@ -345,6 +382,9 @@ pub trait WriteOptionsExt {
     /// Fails if a key that encrypting needs cannot be had.
     fn check_keys(&self) -> Result<()>;
     fn partition_by(&self) -> &[String];
+    fn sort_by(&self) -> &[SortKey];
+    /// Leaves out the sort keys and Bloom filters of columns that `schema` lacks, unless `own` asks for them.
+    fn fitted_to(self, schema: &Schema, own: &Self) -> Self;
     /// The codec, its level and the rows in a chunk, with the defaults filled in.
     fn encoding(&self) -> (Codec, u32, usize);
     fn compression(&self) -> Compression;
@@ -378,6 +418,17 @@ impl WriteOptionsExt for WriteOptions {
 
     fn compression(&self) -> Compression {
         Compression::new(self.codec(), self.level(), self.format_version)
+    }
+
+    fn sort_by(&self) -> &[SortKey] {
+        &self.sort_by
+    }
+
+    fn fitted_to(mut self, schema: &Schema, own: &Self) -> Self {
+        let is_known = |name: &String| schema.index_of(name).is_ok();
+        self.bloom_filter.retain(|name| is_known(name) || own.bloom_filter.contains(name));
+        self.sort_by.retain(|key| is_known(&key.column) || own.sort_by.contains(key));
+        self
     }
 
     fn overwrites(&self) -> bool {

@@ -159,6 +159,8 @@ fn report(audit: &datafusion_permafrost::Audit, lists_chunks: bool) -> String {
         ("frozen", audit.freeze_date.clone()),
         ("expires", Some(audit.expires_at.clone().unwrap_or_else(|| "never".to_owned()))),
         ("comment", Some(audit.comment.clone()).filter(|comment| !comment.is_empty())),
+        ("sorted by", Some(audit.sort_by.join(", ")).filter(|keys| !keys.is_empty())),
+        ("bloom filter", Some(audit.bloom_filter.join(", ")).filter(|names| !names.is_empty())),
         ("recipients", Some(audit.recipients.join(", ")).filter(|names| !names.is_empty())),
         ("digest", Some(audit.digest.clone())),
     ];

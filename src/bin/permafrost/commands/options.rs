@@ -20,6 +20,12 @@ struct WriteFlags {
     /// Group the rows by these columns, separated by commas
     #[arg(short, long, value_name = "COLUMNS")]
     partition_by: Vec<String>,
+    /// Sort the rows of each partition by these columns, each with an optional DESC
+    #[arg(long, value_name = "COLUMNS")]
+    sort_by: Vec<String>,
+    /// Give these columns Bloom filters, so that finding one value reads few chunks
+    #[arg(long, value_name = "COLUMNS")]
+    bloom_filter: Vec<String>,
     /// The most rows in a chunk [default: 65536]
     #[arg(long, value_name = "N")]
     chunk_rows: Option<String>,
@@ -123,6 +129,8 @@ impl WriteFlags {
             ("codec", self.codec),
             ("level", self.level),
             ("quant", self.quant),
+            ("sort_by", (!self.sort_by.is_empty()).then(|| self.sort_by.join(","))),
+            ("bloom_filter", (!self.bloom_filter.is_empty()).then(|| self.bloom_filter.join(","))),
             ("partition_by", (!self.partition_by.is_empty()).then(|| self.partition_by.join(","))),
             ("chunk_rows", self.chunk_rows),
             ("parity", self.parity),

@@ -119,7 +119,8 @@ fn agree(one: &Archive, other: &Archive) -> bool {
         |header: &Header| header.expiry().map(|second| second.div_euclid(SECONDS_PER_DAY));
     let (a, b) = (&one.description.header, &other.description.header);
     folder(one) == folder(other)
-        && a.recipients() == b.recipients()
+        && (a.recipients(), &a.sort_by, &a.bloom_filter)
+            == (b.recipients(), &b.sort_by, &b.bloom_filter)
         && (a.version, &a.codec, &a.comment, last_day(a))
             == (b.version, &b.codec, &b.comment, last_day(b))
         && (&a.partition_by, a.quant, &a.lossy, &a.schema)
@@ -157,6 +158,7 @@ async fn merge(
             return write_file_after(environment, schema, input, place, &options, history).await;
         }
         options.partition_by.clear();
+        options.sort_by.clear();
     }
     // The writer would only cut two partitions apart again, unless both are small.
     let joins_next = |chunk: usize| match (chunks.get(chunk), chunks.get(chunk.wrapping_add(1))) {

@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::compute::FilterPredicate;
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use bytes::Bytes;
-use sha2::{Digest as _, Sha256};
 
 use crate::error::{Error, ErrorExt, Layer, Result};
 use crate::format::{
-    Access, ChunkColumns, ChunkInfo, Description, Digest, Fetch, Header, check_digest, sha256,
+    Access, ChunkColumns, ChunkInfo, Description, Digest, Fetch, Hasher, Header, check_digest,
+    sha256,
 };
 
 /// What is hashed at a time, so that checking a large block takes little memory.
@@ -164,15 +164,20 @@ impl<'a> StoredChunk<'a> {
     }
 
     fn digest_of(self, range: Range<u64>) -> Result<Digest> {
-        let mut hasher = Sha256::new();
+        let mut hasher = Hasher::default();
         for start in range.clone().step_by(HASHED_PIECE_BYTES as usize) {
-            hasher.update((self.fetch)(start..range.end.min(start + HASHED_PIECE_BYTES))?);
+            hasher.update(&(self.fetch)(start..range.end.min(start + HASHED_PIECE_BYTES))?);
         }
-        Ok(hasher.finalize().into())
+        Ok(hasher.finish())
     }
 }
 
 impl OpenChunk<'_> {
+    /// Keeps a column decoded. Returns its entries and codes, if it is stored as a dictionary.
+    pub fn hold(&mut self, column: usize) -> Result<Option<(ArrayRef, Int64Array)>> {
+        self.columns.hold(column).map_err(|error| error.in_layer(Layer::Chunk(self.ordinal)))
+    }
+
     /// The column, or only the rows that `rows` selects.
     pub fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef> {
         let array = self.columns.column(column, rows);

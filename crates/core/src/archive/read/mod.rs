@@ -7,6 +7,7 @@
 //! | [`SuspectFile`] | Opens a file that may be damaged, and finds its chunks with or without an index | `verify`, `salvage` |
 
 mod chunk;
+mod filters;
 mod reader;
 mod suspect;
 

@@ -45,11 +45,12 @@ impl Settings {
             if self.history.lossy.is_empty() {
                 return Ok(batch);
             }
+            let order = self.options.order();
             let columns =
                 self.schema.fields().iter().zip(batch.columns()).map(|(field, column)| {
-                    // An earlier archive may have rounded a column that is now a partition's, or of another kind.
+                    // An earlier archive may have rounded a column that is now a key, or of another kind.
                     let is_lossy = self.history.lossy.contains_key(field.name())
-                        && !self.options.partition_by.contains(field.name())
+                        && order.iter().all(|key| key.column != *field.name())
                         && quant::error_bound(self.options.quant, field.data_type()).is_some();
                     if is_lossy {
                         quant::apply(self.options.quant, column)

@@ -15,7 +15,7 @@ use crate::archive::manifest::{Entry, STAGING};
 use crate::archive::{FolderKey, Place};
 use crate::error::{Error, ErrorExt, Result};
 use crate::format::RowHistory;
-use crate::options::WriteOptions;
+use crate::options::{SortKey, WriteOptions};
 
 /// One statement's write to a folder.
 #[derive(Clone, Debug)]
@@ -75,8 +75,7 @@ impl Folder {
     ) -> Result<Vec<Entry>> {
         check_options(&schema, options)?;
         check_folder_keys(&self.key_columns, options)?;
-        let inner = options.partition_by.iter().filter(|name| !self.key_columns.contains(name));
-        let order: Vec<String> = self.key_columns.iter().chain(inner).cloned().collect();
+        let order = SortKey::after(&self.key_columns, &options.order());
         let mut stager = Stager {
             folder: self,
             environment,

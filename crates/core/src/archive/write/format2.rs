@@ -17,7 +17,7 @@ use crate::archive::{Output, blocking};
 use crate::encoding::{Column, Plan, PlanSchedule};
 use crate::error::{ErrorKind, Result};
 use crate::format::Description;
-use crate::format::v2::{EncodedChunk, Framer};
+use crate::format::v2::{EncodedChunk, Framer, bloom};
 
 /// Keys are for people, and the index must stay small.
 const MAX_KEY_CHARACTERS: usize = 100;
@@ -161,14 +161,14 @@ impl Job {
             self.plan = Arc::new(Plan::new(&columns, partition_columns, *compression)?);
             let _ = planner.send(self.plan.clone());
         }
+        let mut encoded =
+            EncodedChunk::new(batch, &columns, &self.plan, *compression, options.read_back)?;
+        for name in &options.bloom_filter {
+            let column = schema.index_of(name)?;
+            encoded.hashes.push((column, bloom::hashes(columns[column].distinct_or_all())?));
+        }
         Ok(Chunk {
-            encoded: EncodedChunk::new(
-                batch,
-                &columns,
-                &self.plan,
-                *compression,
-                options.read_back,
-            )?,
+            encoded,
             key: partition_columns.first().map(|&column| key_of(batch, column)).transpose()?,
             csv_bytes: self.settings.csv_size.of_rows(batch),
         })

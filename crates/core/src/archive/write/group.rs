@@ -11,21 +11,22 @@ use super::spill::{Record, Spill};
 use super::{Batches, Environment};
 use crate::archive::{Reservation, blocking};
 use crate::error::{Error, ErrorExt, Result};
+use crate::options::SortKey;
 
 /// Sorted rows are held up to this size, also without a memory limit.
 const BUFFER_BYTES: usize = 96 << 20;
 /// The most runs that are merged at once.
 const FAN_IN: usize = 32;
 
-/// The rows of `input` in ascending order of `columns`, NULL last, and otherwise as they came.
+/// The rows of `input` in `order`, and otherwise as they came.
 pub(super) fn grouped(
     environment: &Environment,
     schema: &SchemaRef,
     input: Batches,
-    columns: &[String],
+    order: &[SortKey],
 ) -> Result<Batches> {
     let mut input = super::release::releasing(environment, input);
-    let Some(keys) = Keys::new(schema, columns)? else {
+    let Some(keys) = Keys::in_order(schema, order, "sort_by")? else {
         return Ok(input);
     };
     let mut grouper = Grouper {

@@ -1,4 +1,4 @@
-//! Partition keys, and a stable merge of runs that are sorted by them.
+//! The keys of partitions and of sorting, and a stable merge of runs that are sorted by them.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -15,7 +15,7 @@ use arrow::row::{OwnedRow, RowConverter, Rows, SortField};
 use super::batches::{join, try_kernel};
 use crate::encoding::{Class, decoded_size};
 use crate::error::{Error, ErrorExt, Result};
-use crate::options::column_index;
+use crate::options::{SortKey, column_index};
 
 const BATCH_ROWS: usize = 8192;
 /// Shorter stretches than this are gathered row by row instead of being sliced.
@@ -34,31 +34,37 @@ pub(super) struct Segments {
 }
 
 impl Keys {
-    /// `None` if there are no `names`.
+    /// Ascending keys of partitions. `None` if there are no `names`.
     pub(super) fn new(schema: &Schema, names: &[String]) -> Result<Option<Self>> {
-        let columns: Vec<usize> = names
+        Self::in_order(schema, &SortKey::after(names, &[]), "partition_by")
+    }
+
+    /// `option` is what an error blames.
+    pub(super) fn in_order(
+        schema: &Schema,
+        order: &[SortKey],
+        option: &str,
+    ) -> Result<Option<Self>> {
+        let columns: Vec<usize> = order
             .iter()
-            .map(|name| column_index(schema, name, "partition_by"))
+            .map(|key| column_index(schema, &key.column, option))
             .collect::<Result<_>>()?;
-        let sort_field = |&column: &usize| match schema.field(column) {
-            field
-                if Class::of(field.data_type()) == Class::Nested
-                    && !field.data_type().is_null()
-                    || field.data_type().is_nested() =>
+        let sort_field = |(&column, key): (&usize, &SortKey)| {
+            let (field, data_type) = (schema.field(column), schema.field(column).data_type());
+            if Class::of(data_type) == Class::Nested && !data_type.is_null()
+                || data_type.is_nested()
             {
-                Err(Error::option(format!(
-                    "rows cannot be partitioned by the type {}",
-                    field.data_type()
-                ))
-                .in_column(field.name()))
+                let verb = if option == "sort_by" { "sorted" } else { "partitioned" };
+                let message = format!("rows cannot be {verb} by the type {data_type}");
+                return Err(Error::option(message).in_column(field.name()));
             }
-            field => Ok(SortField::new_with_options(
-                field.data_type().clone(),
-                SortOptions::default().nulls_last(),
-            )),
+            Ok(SortField::new_with_options(
+                data_type.clone(),
+                SortOptions::new(key.descending, key.descending),
+            ))
         };
-        let converter =
-            Arc::new(RowConverter::new(columns.iter().map(sort_field).collect::<Result<_>>()?)?);
+        let fields = columns.iter().zip(order).map(sort_field).collect::<Result<_>>()?;
+        let converter = Arc::new(RowConverter::new(fields)?);
         Ok((!columns.is_empty()).then_some(Self { columns, converter }))
     }
 

@@ -37,8 +37,9 @@ use super::{Budget, Location, Output, Place, Scratch};
 use crate::encoding::{check_forced, quant};
 use crate::error::{Error, ErrorExt, Result};
 use crate::format::RowHistory;
+use crate::format::v2::bloom::check_filterable;
 use crate::format::v2::parity::WRITTEN_SPAN_BYTES;
-use crate::options::{FormatVersion, WriteOptions, column_index};
+use crate::options::{FormatVersion, SortKey, WriteOptions, column_index};
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
@@ -100,17 +101,23 @@ pub fn check_options(schema: &Schema, options: &WriteOptions) -> Result<()> {
             check_forced(field, *predictor)?;
         }
     }
-    merge::Keys::new(schema, &options.partition_by).map(drop)
+    for name in &options.bloom_filter {
+        check_filterable(schema.field(column_index(schema, name, "bloom_filter")?))?;
+    }
+    merge::Keys::new(schema, &options.partition_by)?;
+    merge::Keys::in_order(schema, &options.sort_by, "sort_by").map(drop)
 }
 
-/// Adds the rounding that `options` ask for to `past`. Columns in `exact` are never rounded.
+/// Adds the rounding that `options` ask for to `past`. The columns of `order` are never rounded.
 fn rounded(
     mut past: RowHistory,
     schema: &Schema,
     options: &WriteOptions,
-    exact: &[String],
+    order: &[SortKey],
 ) -> RowHistory {
-    for field in schema.fields().iter().filter(|field| !exact.contains(field.name())) {
+    for field in
+        schema.fields().iter().filter(|field| order.iter().all(|key| key.column != *field.name()))
+    {
         if let Some(bound) = quant::error_bound(options.quant, field.data_type()) {
             past.add_rounding(field.name(), bound);
         }
@@ -139,8 +146,8 @@ pub async fn write_file_after(
     past: RowHistory,
 ) -> Result<Written> {
     check_options(&schema, options)?;
-    let history = rounded(past, &schema, options, &options.partition_by);
-    let grouped = group::grouped(environment, &schema, input, &options.partition_by)?;
+    let history = rounded(past, &schema, options, &options.order());
+    let grouped = group::grouped(environment, &schema, input, &options.order())?;
     write_grouped(environment, schema, grouped, place, options, history).await
 }
 

@@ -19,8 +19,8 @@ use crate::archive::{Archive, Place};
 use crate::compacted::compacted;
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::format::RowHistory;
-use crate::format::v2::StoredIndex;
-use crate::options::{ReadOptions, WriteOptions, WriteOptionsExt};
+use crate::format::v2::{StoredIndex, bloom};
+use crate::options::{ReadOptions, WriteOptions, WriteOptionsExt, column_index};
 
 /// What becomes of one chunk.
 #[derive(Clone)]
@@ -40,6 +40,14 @@ pub enum Step {
 pub struct Part {
     pub archive: Archive,
     pub steps: Vec<Step>,
+}
+
+/// What a copied chunk needs in its new file.
+#[derive(Clone, Default)]
+struct Copying {
+    keeps_keys: bool,
+    /// The columns that have Bloom filters. Those span chunks, so they are made again.
+    filtered: Vec<usize>,
 }
 
 enum Piece {
@@ -64,8 +72,14 @@ pub async fn rewrite(
         let message = "its chunks are copied as they are, so the level and the format must stay";
         return Err(Error::option(message));
     }
+    let filtered =
+        options.bloom_filter.iter().map(|name| column_index(&schema, name, "bloom_filter"));
+    let copying = Copying {
+        keeps_keys: !options.partition_by.is_empty(),
+        filtered: filtered.collect::<Result<_>>()?,
+    };
     let mut writer = FileWriter::create(environment, schema, place, options, history).await?;
-    let mut pieces = pieces(environment, parts, read, !options.partition_by.is_empty());
+    let mut pieces = pieces(environment, parts, read, copying);
     let fed = async {
         while let Some(piece) = pieces.try_next().await? {
             match piece {
@@ -90,20 +104,22 @@ pub fn rows_of(environment: &Environment, archives: &[Archive], read: &ReadOptio
         Ok(Piece::Stored(..)) => Err(Error::internal("a chunk was not decoded")),
         Err(error) => Err(error),
     };
-    pieces(environment, archives.iter().map(part).collect(), read, false).map(rows).boxed()
+    pieces(environment, archives.iter().map(part).collect(), read, Copying::default())
+        .map(rows)
+        .boxed()
 }
 
 fn pieces(
     environment: &Environment,
     parts: Vec<Part>,
     read: &ReadOptions,
-    keeps_keys: bool,
+    copying: Copying,
 ) -> BoxStream<'static, Result<Piece>> {
     let (workers, ahead) = (environment.workers.clone(), environment.workers.count() + 1);
     // New digests would vouch for damage that went unchecked.
     let read = read.clone().with_verify(true);
     let open = move |Part { archive, steps }| {
-        let (workers, read) = (workers.clone(), read.clone());
+        let (workers, read, copying) = (workers.clone(), read.clone(), copying.clone());
         async move {
             let columns = (0..archive.description.columns.len()).collect();
             let reader = ChunkReader::new(archive.clone(), columns, &read, workers).await?;
@@ -113,7 +129,7 @@ fn pieces(
                     StoredIndex::of(&archive.description, matches!(step, Step::CopyCiphertext))
                 })
                 .transpose()?;
-            let source = Arc::new(Source { archive, reader, index, keeps_keys });
+            let source = Arc::new(Source { archive, reader, index, copying });
             let kept =
                 steps.into_iter().enumerate().filter(|(_, step)| !matches!(step, Step::Drop));
             Ok::<_, Error>(stream::iter(Vec::from_iter(
@@ -128,7 +144,7 @@ struct Source {
     archive: Archive,
     reader: ChunkReader,
     index: Option<StoredIndex>,
-    keeps_keys: bool,
+    copying: Copying,
 }
 
 impl Source {
@@ -145,19 +161,29 @@ impl Source {
     }
 
     async fn copy(&self, chunk: usize) -> Result<Piece> {
-        let blocks = self.reader.start(chunk, LoadedChunk::blocks).await?.await?;
+        let filtered = self.copying.filtered.clone();
+        let read = move |loaded: &LoadedChunk| {
+            let hashes = |&column: &usize| {
+                let values = loaded
+                    .with_columns(|open| open.ok_or_else(no_columns)?.column(column, None))?;
+                Ok((column, bloom::hashes(&values)?))
+            };
+            Ok((loaded.blocks()?, filtered.iter().map(hashes).collect::<Result<_>>()?))
+        };
+        let (blocks, hashes) = self.reader.start(chunk, read).await?.await?;
         let index = self.index.as_ref().ok_or_else(|| Error::internal("an index was not read"))?;
         let (description, info) =
             (&self.archive.description, &self.archive.description.chunks[chunk]);
         // The index has only the whole table's size as CSV.
         let share = info.rows as f64 / description.rows() as f64;
-        let copied = Chunk {
+        let mut copied = Chunk {
             encoded: index
                 .chunk(chunk, info, blocks)
                 .map_err(|error| error.in_layer(Layer::Chunk(chunk)))?,
-            key: self.keeps_keys.then(|| info.key.clone()),
+            key: self.copying.keeps_keys.then(|| info.key.clone()),
             csv_bytes: (share * description.original_bytes as f64) as u64,
         };
+        copied.encoded.hashes = hashes;
         Ok(Piece::Stored(copied, (info.frame.end - info.frame.start) as usize))
     }
 
@@ -166,8 +192,7 @@ impl Source {
         let schema = self.archive.description.header.schema.clone();
         let decode = move |loaded: &LoadedChunk| {
             let columns = loaded.with_columns(|open| {
-                let mut open =
-                    open.ok_or_else(|| Error::new(ErrorKind::Unsupported, "it has no columns"))?;
+                let mut open = open.ok_or_else(no_columns)?;
                 (0..schema.fields().len())
                     .map(|column| open.column(column, Some(&selection)))
                     .collect()
@@ -179,7 +204,11 @@ impl Source {
     }
 }
 
-/// Whether the rows of `archives`, one after another, are in the order of the partitions that they share.
+fn no_columns() -> Error {
+    Error::new(ErrorKind::Unsupported, "it has no columns")
+}
+
+/// Whether the rows of `archives`, one after another, are in the order that they share.
 pub async fn follow_in_order(
     environment: &Environment,
     archives: &[Archive],
@@ -190,7 +219,7 @@ pub async fn follow_in_order(
     for archive in archives.iter().filter(|archive| archive.description.rows() > 0) {
         let (header, last) = (&archive.description.header, archive.description.chunks.len() - 1);
         let Some(columns) =
-            Keys::new(&header.schema, &header.partition_by)?.map(|keys| keys.columns)
+            Keys::in_order(&header.schema, &header.order(), "sort_by")?.map(|keys| keys.columns)
         else {
             return Ok(true);
         };
@@ -198,7 +227,7 @@ pub async fn follow_in_order(
             ChunkReader::new(archive.clone(), columns, read, environment.workers.clone()).await?;
         let (start, end) = (reader.read(0).await?.slice(0, 1), reader.read(last).await?);
         if keys.is_none() {
-            keys = Keys::new(start.schema_ref(), &header.partition_by)?;
+            keys = Keys::in_order(start.schema_ref(), &header.order(), "sort_by")?;
         }
         let keys = keys.as_ref().ok_or_else(|| Error::internal("there are no keys"))?;
         let key_of =

@@ -133,6 +133,8 @@ pub(in crate::format) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         encrypted: settings.encryption.is_some(),
         protection: Default::default(),
         parity_pct: 0,
+        sort_by: Vec::new(),
+        bloom_filter: Vec::new(),
         has_techniques: false,
         length: parts.length as u64,
         digest,

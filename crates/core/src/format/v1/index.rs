@@ -144,6 +144,7 @@ pub(in crate::format) fn parse_index(
         chunks,
         columns,
         other_frames: Vec::new(),
+        filters: Vec::new(),
         original_bytes: settings.original_bytes,
         digest,
         stored_index: Box::default(),

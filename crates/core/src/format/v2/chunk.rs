@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::compute::FilterPredicate;
 
 use bytes::Bytes;
@@ -112,6 +112,10 @@ impl<F: FnMut(usize) -> Result<Bytes>> ChunkColumns for ChunkDecoder<'_, F> {
     fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef> {
         ChunkDecoder::column(self, column, rows)
     }
+
+    fn hold(&mut self, column: usize) -> Result<Option<(ArrayRef, Int64Array)>> {
+        ChunkDecoder::hold(self, column)
+    }
 }
 
 pub(in crate::format) fn open_chunk<'a>(
@@ -158,6 +162,8 @@ pub struct EncodedChunk {
     pub(super) blocks: Vec<EncodedBlock>,
     /// Set once its blocks are ciphertext, which ties them to one place in one file.
     pub(super) is_encrypted: bool,
+    /// Each column that gets a Bloom filter, with the hashes of its values.
+    pub hashes: Vec<(usize, Vec<u64>)>,
 }
 
 #[derive(Debug)]
@@ -207,7 +213,7 @@ impl EncodedChunk {
         let blocks: Vec<EncodedBlock> =
             (0..columns.len()).into_par_iter().with_max_len(1).map(named).collect::<Result<_>>()?;
         check_blocks(batch.num_rows(), blocks.iter().map(|encoded| &encoded.block.head))?;
-        Ok(Self { rows: batch.num_rows(), blocks, is_encrypted: false })
+        Ok(Self { rows: batch.num_rows(), blocks, is_encrypted: false, hashes: Vec::new() })
     }
 
     pub(super) fn encrypt(

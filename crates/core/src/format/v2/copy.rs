@@ -52,6 +52,11 @@ impl StoredIndex {
             Ok(EncodedBlock { block, digest, bounds, null_count })
         };
         let blocks = blocks.into_iter().enumerate().map(encoded).collect::<Result<_>>()?;
-        Ok(EncodedChunk { rows: info.rows, blocks, is_encrypted: self.stays_encrypted })
+        Ok(EncodedChunk {
+            rows: info.rows,
+            blocks,
+            is_encrypted: self.stays_encrypted,
+            hashes: Vec::new(),
+        })
     }
 }

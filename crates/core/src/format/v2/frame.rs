@@ -12,6 +12,7 @@ pub(super) const INDEX: u8 = 3;
 pub(super) const CHECKSUMS: u8 = 4;
 pub(super) const PARITY: u8 = 5;
 pub(super) const SPARE_INDEX: u8 = 6;
+pub(super) const FILTERS: u8 = 7;
 
 /// Offsets and row numbers stay below this, so that adding a length to one cannot overflow.
 pub(super) const MAX_POSITION: u64 = 1 << 62;

@@ -18,7 +18,7 @@ use crate::format::{
     parse_json, sha256,
 };
 use crate::limits::{MAX_HEADER_BYTES, MAX_HEADER_ENTRIES};
-use crate::options::{FormatVersion, WriteOptions, WriteOptionsExt, parse_date};
+use crate::options::{FormatVersion, SortKey, WriteOptions, WriteOptionsExt, parse_date};
 
 /// The zstd level. A schema is small, so a higher one would gain only a few bytes.
 const SCHEMA_LEVEL: i32 = 9;
@@ -46,6 +46,10 @@ pub(super) struct Settings {
     pub parity: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recipients: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    sort_by: Vec<SortKey>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    bloom_filter: Vec<String>,
 }
 
 /// A schema as a header holds it, before it is compressed.
@@ -76,6 +80,8 @@ impl Settings {
             },
             parity: Some(options.parity()).filter(|&percent| percent > 0),
             recipients: Vec::new(),
+            sort_by: options.sort_by.clone(),
+            bloom_filter: options.bloom_filter.clone(),
         };
         if options.compression().has_techniques() {
             settings.features.required = TECHNIQUES.map(Box::from).into();
@@ -84,6 +90,8 @@ impl Settings {
         optional.extend(settings.parity.map(|_| super::parity::FEATURE.into()));
         optional.extend(settings.expires.is_some().then(|| "expiry".into()));
         optional.extend((!settings.provenance.is_empty()).then(|| "provenance".into()));
+        optional.extend((!settings.sort_by.is_empty()).then(|| "sort_order".into()));
+        optional.extend((!settings.bloom_filter.is_empty()).then(|| "bloom_filter".into()));
         settings
     }
 
@@ -183,6 +191,12 @@ impl<'a> StoredHeader<'a> {
         let mut unused: HashSet<&String> =
             schema.fields().iter().map(|field| field.name()).collect();
         ensure_intact!(unused.len() == schema.fields().len(), "two columns have one name");
+        let mut named =
+            settings.sort_by.iter().map(|key| &key.column).chain(&settings.bloom_filter);
+        ensure_intact!(
+            named.all(|name| unused.contains(name)),
+            "a sorted or filtered column is missing"
+        );
         ensure_intact!(
             settings.partition_by.iter().all(|name| unused.remove(name)),
             "a partition column is missing or repeated"
@@ -200,6 +214,8 @@ impl<'a> StoredHeader<'a> {
             quant: settings.quant,
             lossy: settings.lossy,
             partition_by: settings.partition_by,
+            sort_by: settings.sort_by,
+            bloom_filter: settings.bloom_filter,
             chunk_rows: settings.chunk_rows,
             comment: settings.comment,
             created: settings.created,

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::chunk::{EncodedBlock, blocks_offset};
 use super::chunk_limits::{RowLimit, check_chunk};
-use super::frame::{CHUNK, FrameHead, HEAD_BYTES, INDEX};
+use super::frame::{CHUNK, FILTERS, FrameHead, HEAD_BYTES, INDEX};
 use super::header::put_sized;
 use super::parity::Span;
-use super::{Features, FileId, encrypted_index};
+use super::{Features, FileId, FilterGroup, encrypted_index};
 use crate::encoding::BlockHead;
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
 use crate::encoding::wire::Reader;
@@ -35,6 +35,9 @@ pub(super) struct Index {
     /// Read only once a file has turned out to be damaged.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub spans: Vec<Span>,
+    /// One for each frame of filters.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filters: Vec<FilterGroup>,
     /// The header's, and then each frame's.
     #[serde(skip)]
     pub digests: Vec<Digest>,
@@ -249,7 +252,9 @@ pub(in crate::format) fn describe(
     start: u64,
     digest: Digest,
 ) -> Result<Description> {
-    let index = Index::from_payload(header, payload, start)?;
+    let mut index = Index::from_payload(header, payload, start)?;
+    let mut filters = std::mem::take(&mut index.filters);
+    let mut unplaced = filters.iter_mut();
     ensure_intact!(index.digests[0] == header.digest, "it belongs to another header");
     ensure_intact!(
         index.columns.len() == header.schema.fields().len(),
@@ -274,9 +279,19 @@ pub(in crate::format) fn describe(
                 (HEAD_BYTES..=MAX_INDEX_BYTES).contains(&(length as usize)),
                 "a frame's length is out of range"
             );
+            if kind == FILTERS
+                && let Some(group) = unplaced.next()
+            {
+                group.frame_start = frame.range.start;
+                ensure_intact!(
+                    group.fits(&frame.range, header, chunks.len()),
+                    "its Bloom filters are misplaced"
+                );
+            }
             other_frames.push(frame);
         }
     }
+    ensure_intact!(unplaced.next().is_none(), "a frame of Bloom filters is missing");
     ensure_intact!(offset == start, "its frames do not fill the file");
     let columns = index
         .columns
@@ -288,6 +303,7 @@ pub(in crate::format) fn describe(
         header: header.clone(),
         chunks,
         other_frames,
+        filters,
         original_bytes: index.original_bytes,
         digest,
         stored_index: payload.into(),

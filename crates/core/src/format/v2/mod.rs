@@ -2,9 +2,11 @@
 //!
 //! A file is a `header`, which holds the `schema`, and then a run of frames (`frame`), of which the
 //! `index` is the last. Rows are in `chunk` frames, within `chunk_limits`. The `writer` lays frames
-//! out, and `search` finds them again without the index. Frames of `parity` let damage be undone.
+//! out, and `search` finds them again without the index. Frames of `parity` let damage be undone,
+//! and those of `bloom` say which chunks lack a value.
 //! An `encrypted_header` and an `encrypted_index` each hold the plain one, beside a visible part.
 
+pub mod bloom;
 mod chunk;
 mod chunk_limits;
 mod copy;
@@ -18,6 +20,7 @@ mod schema;
 mod search;
 mod writer;
 
+pub use bloom::FilterGroup;
 pub use chunk::EncodedChunk;
 pub(super) use chunk::{chunk_checks, directory_range, open_chunk};
 pub use copy::StoredIndex;

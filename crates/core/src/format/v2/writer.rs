@@ -2,13 +2,15 @@
 
 mod spans;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use spans::FixedIndex;
 
+use super::bloom::OpenGroup;
 use super::chunk::{Directory, EncodedChunk};
-use super::frame::{CHUNK, INDEX, MARKER, SPARE_HEADER, seal};
+use super::frame::{CHUNK, FILTERS, INDEX, MARKER, SPARE_HEADER, seal};
 use super::header::{parse_header, write_header};
 use super::index::{ColumnIndex, Index};
 use super::parity::Span;
@@ -34,6 +36,8 @@ pub struct Framer {
     index_size: IndexSize,
     /// The start of the index, once a spare index has fixed its bytes.
     fixed_index: Option<FixedIndex>,
+    /// For each column that has Bloom filters, those that are not written yet.
+    open_filters: BTreeMap<usize, OpenGroup>,
 }
 
 /// About what the chunks so far add to the index's JSON.
@@ -114,6 +118,7 @@ impl Framer {
             rows: 0,
             index_size: IndexSize::default(),
             fixed_index: None,
+            open_filters: BTreeMap::new(),
         };
         let first_bytes = framer.header_bytes.clone();
         Ok((framer, first_bytes))
@@ -169,6 +174,13 @@ impl Framer {
             .iter_mut()
             .zip(&chunk.blocks)
             .for_each(|(column, block)| column.push(block));
+        for (column, hashes) in &chunk.hashes {
+            if self.open_filters.get(column).is_some_and(|open| !open.takes(hashes)) {
+                bytes.append(&mut self.filters(*column)?);
+            }
+            let new = || OpenGroup::new(*column, directory.ordinal as usize, hashes);
+            self.open_filters.entry(*column).or_insert_with(new).add(hashes);
+        }
         if self.offset - self.last_header_offset >= SPARE_HEADER_EVERY {
             bytes.append(&mut self.spare_header(false));
         }
@@ -178,7 +190,11 @@ impl Framer {
     /// Returns the frames that follow the last chunk. With parity, they end the last span.
     pub fn end_rows(&mut self, original_bytes: u64) -> Result<(Vec<u8>, Option<Span>)> {
         self.index.original_bytes += original_bytes;
-        let mut bytes = self.spare_header(true);
+        let mut bytes = Vec::new();
+        while let Some((&column, _)) = self.open_filters.first_key_value() {
+            bytes.append(&mut self.filters(column)?);
+        }
+        bytes.append(&mut self.spare_header(true));
         if self.header.parity_pct == 0 {
             return Ok((bytes, None));
         }
@@ -199,6 +215,18 @@ impl Framer {
         let size = self.offset + bytes.len() as u64;
         let description = check_written_index(&self.header, &bytes, size)?;
         Ok((bytes, description))
+    }
+
+    /// Ends the column's open group of filters, and returns its frame.
+    fn filters(&mut self, column: usize) -> Result<Vec<u8>> {
+        const ENTRIES_OF_A_GROUP: usize = 11;
+        let Some(open) = self.open_filters.remove(&column) else {
+            return Ok(Vec::new());
+        };
+        let sealed = open.to_bytes(&self.header)?;
+        self.index_size.entries += ENTRIES_OF_A_GROUP;
+        self.index.filters.push(open.group);
+        Ok(self.frame(FILTERS, &sealed, 0))
     }
 
     fn spare_header(&mut self, is_last: bool) -> Vec<u8> {
