@@ -1,77 +1,40 @@
 //! One chunk to one batch: the filter's columns first, then the others for the rows that pass.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions};
-use arrow::buffer::BooleanBuffer;
-use arrow::compute::{FilterBuilder, FilterPredicate};
-use arrow::datatypes::SchemaRef;
-use datafusion::common::cast::as_boolean_array;
-use datafusion::physical_expr::PhysicalExpr;
+use arrow::array::{ArrayRef, BooleanBufferBuilder, RecordBatch};
+use arrow::compute::FilterPredicate;
 use datafusion::physical_expr::projection::Projector;
-use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
+use datafusion::physical_expr::split_conjunction;
+use datafusion::physical_expr::utils::reassign_expr_columns;
 use datafusion::physical_expr_adapter::rewrite::rewrite_input_file_name_in_projection;
-use permafrost_core::internal::{ErrorExt, LoadedChunk, OpenChunk};
-use permafrost_core::{Error, Result};
+use permafrost_core::Result;
+use permafrost_core::internal::LoadedChunk;
 
 use super::column_groups;
+use super::columns::{Columns, Inputs, selection_of};
+use super::filter::{Conjunct, Passing};
 use super::source::ArchiveSource;
-use super::view::{ColumnSource, FileView};
-use crate::sql::table::convert;
+use super::view::FileView;
 
 pub(super) struct BatchReader {
     pub view: FileView,
 
     rows: Option<Range<u64>>,
-    filter: Option<(Inputs, Arc<dyn PhysicalExpr>)>,
+    filter: Vec<Conjunct>,
     output: (Inputs, Projector),
     /// The file's columns behind both.
     pub stored: Vec<usize>,
 }
 
-/// The table's columns that an expression reads.
-struct Inputs {
-    columns: Vec<usize>,
-    schema: SchemaRef,
-}
-
-impl Inputs {
-    fn of(
-        expressions: impl Iterator<Item = Arc<dyn PhysicalExpr>>,
-        table: &SchemaRef,
-    ) -> Result<Self> {
-        let columns: BTreeSet<usize> = expressions
-            .flat_map(|expression| collect_columns(&expression))
-            .map(|column| column.index())
-            .collect();
-        let columns: Vec<usize> = columns.into_iter().collect();
-        Ok(Self { schema: Arc::new(table.project(&columns)?), columns })
-    }
-
-    fn batch(
-        &self,
-        rows: usize,
-        column: impl FnMut(usize) -> Result<ArrayRef>,
-    ) -> Result<RecordBatch> {
-        let arrays = self.columns.iter().copied().map(column).collect::<Result<_>>()?;
-        Ok(RecordBatch::try_new_with_options(
-            self.schema.clone(),
-            arrays,
-            &RecordBatchOptions::new().with_row_count(Some(rows)),
-        )?)
-    }
-}
-
 impl BatchReader {
     pub(super) fn new(source: &ArchiveSource, view: FileView) -> Result<Self> {
-        let narrow = |filter: &Arc<dyn PhysicalExpr>| {
-            let inputs = Inputs::of([filter.clone()].into_iter(), &view.schema)?;
-            let filter = reassign_expr_columns(filter.clone(), &inputs.schema)?;
-            Ok::<_, Error>((inputs, filter))
-        };
-        let filter = source.filter.as_ref().map(narrow).transpose()?;
+        let own = source.filter.iter().flat_map(split_conjunction).map(|conjunct| (conjunct, None));
+        let of_joins =
+            source.join_filters.iter().map(|(filter, payoff)| (filter, Some(payoff.clone())));
+        let conjunct = |(expression, payoff)| Conjunct::new(expression, payoff, &view.schema);
+        let filter: Vec<Conjunct> = own.chain(of_joins).map(conjunct).collect::<Result<_>>()?;
         let projection = rewrite_input_file_name_in_projection(
             source.projection.clone(),
             view.archive.object.meta.location.as_ref(),
@@ -84,7 +47,11 @@ impl BatchReader {
             &source.projection.project_schema(&view.schema)?,
         )?;
         let stored = view.stored_columns(
-            filter.iter().flat_map(|(inputs, _)| &inputs.columns).chain(&inputs.columns).copied(),
+            filter
+                .iter()
+                .flat_map(|conjunct| &conjunct.inputs.columns)
+                .chain(&inputs.columns)
+                .copied(),
         );
         Ok(Self {
             view,
@@ -122,68 +89,37 @@ impl BatchReader {
     ) -> Result<Option<RecordBatch>> {
         let chunk = columns.chunk;
         let rows = self.view.description().chunks[chunk].rows;
-        let mut ready: BTreeMap<usize, ArrayRef> = BTreeMap::new();
-        let passing = self.passing_rows(chunk, &mut columns, &mut ready)?;
-        let count = passing.as_ref().map_or(rows, BooleanBuffer::count_set_bits);
+        let (in_range, mut all) = (self.rows_in(chunk), BooleanBufferBuilder::new(rows));
+        all.append_n(in_range.start, false);
+        all.append_n(in_range.len(), true);
+        all.resize(rows);
+        let mut passing = Passing::of(all.finish());
+        passing.apply(&self.filter, &mut columns)?;
+        let Passing { rows: kept, count, mut decoded } = passing;
         if count == 0 {
             return Ok(None);
         }
-        let select =
-            |passing| FilterBuilder::new(&BooleanArray::new(passing, None)).optimize().build();
-        let selection = passing.filter(|_| count < rows).map(select);
+        let selection = (count < rows).then(|| selection_of(kept));
         let (inputs, projector) = &self.output;
-        ready.retain(|column, _| inputs.columns.contains(column));
-        if let Some(selection) = &selection {
-            ready
-                .values_mut()
-                .try_for_each(|array| selection.filter(array).map(|kept| *array = kept))?;
-        }
+        let mut shared = BTreeMap::new();
         if threads > 1 {
             let pending =
-                inputs.columns.iter().copied().filter(|column| !ready.contains_key(column));
-            let decoded = self.decode_together(
+                inputs.columns.iter().copied().filter(|column| !decoded.contains_key(column));
+            shared.extend(self.decode_together(
                 chunk,
                 pending.collect(),
                 selection.as_ref(),
                 loaded,
                 threads,
-            )?;
-            ready.extend(decoded);
+            )?);
         }
-        let column = |column| {
-            ready.remove(&column).map_or_else(|| columns.get(column, selection.as_ref()), Ok)
+        let column = |column| match (decoded.remove(&column).flatten(), &selection) {
+            (Some(whole), Some(selection)) => Ok(selection.filter(&whole)?),
+            (whole, _) => whole
+                .or(shared.remove(&column))
+                .map_or_else(|| columns.get(column, selection.as_ref()), Ok),
         };
         Ok(Some(projector.project_batch(&inputs.batch(count, column)?)?))
-    }
-
-    /// The rows in the range that pass the filter, or `None` for all. The columns that the filter
-    /// has decoded go to `decoded`.
-    fn passing_rows(
-        &self,
-        chunk: usize,
-        columns: &mut Columns,
-        decoded: &mut BTreeMap<usize, ArrayRef>,
-    ) -> Result<Option<BooleanBuffer>> {
-        let (rows, in_range) = (self.view.description().chunks[chunk].rows, self.rows_in(chunk));
-        let Some((inputs, filter)) = &self.filter else {
-            return Ok((in_range.len() < rows)
-                .then(|| BooleanBuffer::collect_bool(rows, |row| in_range.contains(&row))));
-        };
-        let batch = inputs.batch(rows, |column| columns.get(column, None))?;
-        decoded.extend(inputs.columns.iter().copied().zip(batch.columns().iter().cloned()));
-        // Rows outside the range are not the table's, so the filter must not fail on them.
-        let verdicts = filter
-            .evaluate(&batch.slice(in_range.start, in_range.len()))?
-            .into_array(in_range.len())?;
-        let verdicts = as_boolean_array(&verdicts)?;
-        let passing = verdicts
-            .nulls()
-            .map_or_else(|| verdicts.values().clone(), |known| verdicts.values() & known.inner());
-        if in_range.len() == rows {
-            return Ok(Some(passing));
-        }
-        let passes = |row: usize| in_range.contains(&row) && passing.value(row - in_range.start);
-        Ok(Some(BooleanBuffer::collect_bool(rows, passes)))
     }
 
     /// Decodes those of `columns` that are worth sharing among threads, which may be none.
@@ -214,36 +150,5 @@ impl BatchReader {
                 assigned.map(|column| Ok((column, columns.get(column, selection)?))).collect()
             })
         })
-    }
-}
-
-/// The table's columns in one chunk.
-struct Columns<'a, 'chunk> {
-    view: &'a FileView,
-    chunk: usize,
-    stored: Option<OpenChunk<'chunk>>,
-}
-
-impl Columns<'_, '_> {
-    fn get(&mut self, column: usize, selection: Option<&FilterPredicate>) -> Result<ArrayRef> {
-        let info = &self.view.description().chunks[self.chunk];
-        match (&self.view.sources[column], &mut self.stored) {
-            (ColumnSource::Stored(stored), Some(columns)) => {
-                let array = columns.column(*stored, selection)?;
-                let own = &self.view.description().header.schema.fields()[*stored];
-                convert(array, own, self.view.schema.field(column))
-            }
-            (ColumnSource::Stored(_), None) => Err(Error::internal("a column was not planned for")),
-            (ColumnSource::Constant(value), _) => {
-                Ok(value.to_array_of_size(selection.map_or(info.rows, FilterPredicate::count))?)
-            }
-            (ColumnSource::RowIndex, _) => {
-                let rows = Int64Array::from_iter_values(info.row_range().map(|row| row as i64));
-                Ok(match selection {
-                    Some(selection) => selection.filter(&rows)?,
-                    None => Arc::new(rows),
-                })
-            }
-        }
     }
 }

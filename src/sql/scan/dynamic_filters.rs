@@ -127,7 +127,7 @@ fn revise(scan: &DataSourceExec, sound: &[Sound]) -> Option<DataSourceExec> {
     }
     let is_small =
         config.statistics().num_rows.get_value().is_some_and(|&rows| rows <= SMALL_TABLE_ROWS);
-    let (mut filtering, mut pruning) = (Vec::new(), Vec::new());
+    let (mut filtering, mut pruning, mut measured) = (Vec::new(), Vec::new(), Vec::new());
     // Beneath a `LIMIT`, a filter would change which rows are the first.
     for filter in source.dynamic_filters.iter().filter(|_| config.limit.is_none()) {
         // An expression could fail on a row that would never have reached the join.
@@ -136,15 +136,22 @@ fn revise(scan: &DataSourceExec, sound: &[Sound]) -> Option<DataSourceExec> {
             Some(sound) if sound.is_of_inner_join && is_small && is_on_columns => {
                 filtering.push(filter.clone());
             }
-            Some(_) => pruning.push(filter.clone()),
+            Some(sound) => {
+                pruning.push(filter.clone());
+                measured.extend(
+                    (sound.is_of_inner_join && is_on_columns)
+                        .then(|| (filter.clone(), Arc::default())),
+                );
+            }
             None => {}
         }
     }
-    if pruning.len() == source.dynamic_filters.len() {
+    if pruning.len() == source.dynamic_filters.len() && measured.is_empty() {
         return None;
     }
     let (mut source, mut config) = (source.clone(), config.clone());
     source.dynamic_filters.clear();
+    source.join_filters = measured;
     config.file_source = Arc::new(source.with_filters(filtering, pruning));
     Some(scan.clone().with_data_source(Arc::new(config)))
 }

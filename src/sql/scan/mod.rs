@@ -2,8 +2,12 @@
 
 mod batch;
 mod column_groups;
+mod columns;
 mod dynamic_filters;
+mod filter;
+mod lookup;
 mod opener;
+mod order;
 mod planning;
 mod pruning;
 mod row_range;

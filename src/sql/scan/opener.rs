@@ -1,7 +1,7 @@
 //! Reading a file's chunks in order, with fetching and decoding running ahead.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::runtime::SpawnedTask;
@@ -16,6 +16,7 @@ use permafrost_core::internal::{ChunkReader, ErrorExt, LoadedChunk, Object, Work
 use permafrost_core::{Error, Result};
 
 use super::batch::BatchReader;
+use super::lookup;
 use super::source::{ArchiveSource, ScanFile};
 use super::split::wanted_chunks;
 use super::view::FileView;
@@ -28,8 +29,9 @@ const FEW_CHUNKS: usize = 2;
 /// Large chunks are not read ahead.
 const READ_AHEAD_BYTES: usize = 96 << 20;
 
-/// One thread for each core, for all scans. More would take turns, and each hold a chunk.
-static DECODERS: LazyLock<Result<Workers>> = LazyLock::new(|| Workers::new(usize::MAX));
+/// Pruning looks at every chunk. Once it has stopped halving them, it waits for twice as many to be
+/// read each time, up to one in this many, so that a top-k stays linear.
+const PRUNE_ONE_IN: usize = 64;
 
 pub(super) struct Opener(Arc<Partition>);
 
@@ -98,6 +100,9 @@ struct FileScan {
     running: VecDeque<(BoxFuture<'static, Result<Option<RecordBatch>>>, MemoryReservation)>,
     /// The state of the dynamic filters when `waiting` was last pruned.
     generation: u64,
+    /// It is not pruned again while more chunks than this are waiting.
+    prune_at: usize,
+    prune_interval: usize,
     depth: usize,
     most_depth: usize,
 
@@ -124,15 +129,23 @@ impl FileScan {
         let view =
             FileView::new(archive, &details.keys, source.table_schema.table_schema().clone())?;
         let generation = source.pruner.generation();
-        let (waiting, pruned) = wanted_chunks(source, &view, &file);
-        partition.chunks_pruned.add(pruned);
+        let (mut waiting, pruned) = wanted_chunks(source, &view, &file);
+        let own_chunks = waiting.len() + pruned;
+        partition
+            .bytes_read
+            .add(lookup::prune(&source.pruner, &view, &mut waiting).await? as usize);
+        partition.chunks_pruned.add(own_chunks - waiting.len());
+        // Beneath a `LIMIT`, the order says which rows there are.
+        if let Some(wish) = source.wish.filter(|_| partition.limit.is_none()) {
+            wish.order_chunks(&view, &mut waiting);
+        }
         let batches = Arc::new(BatchReader::new(source, view)?);
         let (archive, read) = (batches.view.archive.clone(), &source.settings.read);
         if waiting.is_empty() {
             // A missing key is an error whichever chunks the filter leaves.
             return archive.access(&batches.stored, read).map(|_| None);
         }
-        let decoders = DECODERS.clone()?;
+        let decoders = Workers::shared()?;
         let reader =
             ChunkReader::new(archive, batches.stored.clone(), read, decoders.clone()).await?;
         let reader = reader.with_budget(repair_budget(&source.runtime));
@@ -151,6 +164,8 @@ impl FileScan {
             reader,
             batches,
             generation,
+            prune_at: usize::MAX,
+            prune_interval: 0,
         }))
     }
 
@@ -170,12 +185,17 @@ impl FileScan {
 
     fn prune_again(&mut self) {
         let pruner = &self.partition.source.pruner;
-        if !self.waiting.is_empty()
+        if (1..=self.prune_at).contains(&self.waiting.len())
             && std::mem::replace(&mut self.generation, pruner.generation()) != self.generation
         {
             let (may_match, before) = (pruner.may_match(&self.batches.view), self.waiting.len());
             self.waiting.retain(|&chunk| may_match[chunk]);
             self.partition.chunks_pruned.add(before - self.waiting.len());
+            self.prune_interval = match 2 * self.waiting.len() <= before {
+                true => 0,
+                false => (2 * self.prune_interval + 1).min(may_match.len() / PRUNE_ONE_IN),
+            };
+            self.prune_at = self.waiting.len().saturating_sub(self.prune_interval);
         }
     }
 

@@ -106,9 +106,14 @@ pub(in crate::sql) async fn plan(
         table.locations.first().map_or(Ok(ObjectStoreUrl::local_filesystem()), |location| {
             ObjectStoreUrl::parse(&location.store_url)
         })?;
+    let order = match views.as_slice() {
+        [only] if !table.settings.is_distributed => super::order::recorded(only),
+        _ => None,
+    };
     let config = FileScanConfigBuilder::new(store_url, Arc::new(source))
         .with_file_group(FileGroup::new(files))
         .with_statistics(statistics)
+        .with_output_ordering(Vec::from_iter(order))
         .with_projection_indices(projection.cloned())?
         .with_limit(limit);
     Ok(DataSourceExec::from_data_source(config.build()))

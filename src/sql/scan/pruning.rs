@@ -11,7 +11,7 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{CastExpr, TryCastExpr};
-use datafusion::physical_expr::utils::collect_columns;
+use datafusion::physical_expr::utils::{LiteralGuarantee, collect_columns};
 use datafusion::physical_expr_common::physical_expr::{
     snapshot_generation, snapshot_physical_expr,
 };
@@ -68,6 +68,13 @@ impl Pruner {
                 .ok()
         });
         verdicts.unwrap_or_else(|| vec![true; containers.count()])
+    }
+
+    /// The values among which columns must be.
+    pub(super) fn guarantees(&self) -> Vec<LiteralGuarantee> {
+        self.compiled()
+            .map(|compiled| compiled.predicate.literal_guarantees().to_vec())
+            .unwrap_or_default()
     }
 
     fn compiled(&self) -> Option<Arc<Compiled>> {

@@ -17,21 +17,24 @@ use datafusion::functions::core::input_file_name::InputFileNameFunc;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{
-    DynamicFilterTracking, LexOrdering, PhysicalExpr, conjunction_opt,
+    DynamicFilterTracking, EquivalenceProperties, LexOrdering, PhysicalExpr, PhysicalSortExpr,
+    conjunction_opt,
 };
 use datafusion::physical_expr_adapter::rewrite::{
     expr_references_scalar_udf, rewrite_file_row_index_projection,
 };
-use datafusion::physical_plan::DisplayFormatType;
 use datafusion::physical_plan::execution_plan::apply_expression_roots;
 use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::physical_plan::{DisplayFormatType, SortOrderPushdownResult};
 use object_store::ObjectStore;
 use permafrost_core::ReadOptions;
 use permafrost_core::internal::{Archive, ErrorExt, FolderKey, ReadOptionsExt};
 use serde::{Deserialize, Serialize};
 
+use super::filter::Payoff;
 use super::opener::Opener;
+use super::order::SortWish;
 use super::pruning::Pruner;
 
 type Expression = Arc<dyn PhysicalExpr>;
@@ -71,7 +74,11 @@ pub(crate) struct ArchiveSource {
     pub filter: Option<Expression>,
     /// Filters that change as the query runs. They only prune.
     pub(super) dynamic_filters: Vec<Expression>,
+    /// Those of them that also drop rows, for as long as that pays.
+    pub(super) join_filters: Vec<(Expression, Arc<Payoff>)>,
     pub(super) takes_dynamic_filters: bool,
+    /// The order that a sort above it would like its chunks in.
+    pub(super) wish: Option<SortWish>,
     pub(super) pruner: Arc<Pruner>,
     pub(super) runtime: Arc<RuntimeEnv>,
     pub(super) metrics: ExecutionPlanMetricsSet,
@@ -92,7 +99,9 @@ impl ArchiveSource {
             projection,
             filter: None,
             dynamic_filters: Vec::new(),
+            join_filters: Vec::new(),
             takes_dynamic_filters: false,
+            wish: None,
             pruner,
             runtime,
             metrics,
@@ -211,6 +220,26 @@ impl FileSource for ArchiveSource {
         let projection =
             rewrite_file_row_index_projection(&self.projection, projection, &row_index)?;
         Ok(Some(Arc::new(Self { projection, ..self.clone() })))
+    }
+
+    fn try_pushdown_sort(
+        &self,
+        order: &[PhysicalSortExpr],
+        _: &EquivalenceProperties,
+    ) -> Result<SortOrderPushdownResult<Arc<dyn FileSource>>> {
+        Ok(match SortWish::of(order, &self.projection) {
+            None => SortOrderPushdownResult::Unsupported,
+            wish => {
+                SortOrderPushdownResult::Inexact { inner: Arc::new(Self { wish, ..self.clone() }) }
+            }
+        })
+    }
+
+    fn reorder_files(&self, files: Vec<PartitionedFile>) -> Vec<PartitionedFile> {
+        match self.wish {
+            Some(wish) => wish.order_files(files, self.table_schema.table_schema()),
+            None => files,
+        }
     }
 
     fn apply_expressions(

@@ -11,6 +11,11 @@ use super::view::FileView;
 /// threshold for splitting was chosen for.
 const DENSITY: u64 = 3;
 
+/// Whether the chunk in `frame` belongs to this part of its file.
+pub(super) fn holds(file: &PartitionedFile, frame: &std::ops::Range<u64>) -> bool {
+    file.range.as_ref().is_none_or(|range| range.contains(frame.start as i64))
+}
+
 /// The chunks of `file` that a scan must read, as far as its filters say so far.
 pub(super) fn wanted_chunks(
     source: &ArchiveSource,
@@ -18,9 +23,8 @@ pub(super) fn wanted_chunks(
     file: &PartitionedFile,
 ) -> (Vec<usize>, usize) {
     let may_match = source.pruner.may_match(view);
-    let own = view.description().chunks.iter().enumerate().filter(|(_, chunk)| {
-        file.range.as_ref().is_none_or(|range| range.contains(chunk.frame.start as i64))
-    });
+    let own =
+        view.description().chunks.iter().enumerate().filter(|(_, chunk)| holds(file, &chunk.frame));
     let wanted: Vec<usize> = own
         .clone()
         .filter(|(ordinal, chunk)| {

@@ -78,6 +78,21 @@ impl FileView {
         &self.archive.description
     }
 
+    /// Whether a stored column has the same values, in the same order, in the table's type. Another
+    /// cast might not keep them, as from text to a number.
+    pub(super) fn keeps_values(&self, column: usize) -> bool {
+        let ColumnSource::Stored(stored) = self.sources[column] else {
+            return false;
+        };
+        let (field, own) =
+            (self.schema.field(column), self.description().header.schema.field(stored));
+        let is_quoted = is_json(field) && !is_json(own);
+        is_widening(
+            self.description().columns[stored].min.data_type(),
+            &bound_type(field.data_type()),
+        ) && !is_quoted
+    }
+
     /// The file's columns behind these columns of the table.
     pub(super) fn stored_columns(&self, columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let stored = |column: usize| {
@@ -109,10 +124,7 @@ impl Containers for FileView {
         match &self.sources[column] {
             ColumnSource::Stored(stored) => {
                 let info = &self.description().columns[*stored];
-                // Another cast might not keep the order, as from text to a number.
-                let own = self.description().header.schema.field(*stored);
-                let is_quoted = is_json(self.schema.field(column)) && !is_json(own);
-                let keeps_order = is_widening(info.min.data_type(), &table_type) && !is_quoted;
+                let keeps_order = self.keeps_values(column);
                 let typed = |bounds: &ArrayRef| {
                     keeps_order
                         .then(|| {
