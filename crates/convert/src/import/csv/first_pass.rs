@@ -1,15 +1,18 @@
 //! Reads a whole file to find its layout and what its columns hold.
 
+use permafrost_core::internal::Workers;
 use permafrost_core::{ErrorKind, Result};
+use rayon::prelude::*;
 
+use super::block::Block;
 use super::header::Header;
 use super::layout::Layout;
 use super::quoting::QuoteEvidence;
-use super::rows::{Row, Rows};
+use super::rows::Rows;
 use super::{CsvFile, names};
 use crate::import::encoding::TextEncoding;
 use crate::import::options::NULL_VALUES;
-use crate::import::scan::{FileReader, ROWS_PER_REPORT, Scan, Scanner};
+use crate::import::scan::{FileReader, Scan, Scanner};
 use crate::import::schema::{ColumnGroup, ColumnValues};
 use crate::import::summary::excerpt;
 use crate::import::target::Line;
@@ -121,24 +124,27 @@ impl Attempt {
         nulls: &NullTokens,
         scanner: &mut Scanner,
     ) -> Result<usize> {
-        let mut used_width = 0;
-        while let Some(row) = rows.next()? {
-            if let Row::Values(record) = row {
-                self.quotes.observe(&record);
-                let line = Line { file: scanner.file.name(), number: record.line };
-                for (index, (column, field)) in
-                    self.columns.iter_mut().zip(record.fields()).enumerate()
-                {
+        let Self { columns, quotes, .. } = self;
+        let (mut used_width, width, file) = (0, columns.len(), scanner.file.name());
+        let mut read = |rows: &mut Rows| Block::read(rows, width, |record| quotes.observe(record));
+        let (workers, mut block) = (Workers::shared()?, read(rows)?);
+        while !block.lines.is_empty() {
+            let observe = |(index, column): (usize, &mut Candidates)| {
+                let mut used_width = 0;
+                for (field, &number) in block.column(index).zip(&block.lines) {
                     if let Some(field) = field {
-                        column.observe_field(field, nulls, line);
-                        used_width = used_width.max(index + 1);
+                        column.observe_field(field, nulls, Line { file, number });
+                        used_width = index + 1;
                     }
                 }
-            }
-            self.rows += 1;
-            if self.rows.is_multiple_of(ROWS_PER_REPORT) {
-                (scanner.progress)(rows.text().position());
-            }
+                used_width
+            };
+            let (used, next) = workers
+                .beside(|| columns.par_iter_mut().enumerate().map(observe).max(), || read(rows));
+            used_width = used_width.max(used.unwrap_or(0));
+            self.rows += block.lines.len() as u64;
+            block = next?;
+            (scanner.progress)(rows.text().position());
         }
         (scanner.progress)(rows.text().position());
         Ok(used_width)

@@ -1,9 +1,11 @@
 //! Delimited text.
 //!
 //! `record` splits one record into fields. From a `sample` of the first records, `delimiter` and
-//! `titles` guess the `layout`. `rows` then streams the table, the same way in both passes. What
+//! `titles` guess the `layout`. `rows` then streams the table, the same way in both passes, and a `block` of them
+//! goes to the cores by its columns. What
 //! only the whole file can show, `header` and `quoting` gather in the `first_pass`.
 
+mod block;
 mod delimiter;
 mod first_pass;
 mod header;
@@ -17,13 +19,16 @@ mod titles;
 
 use arrow::array::ArrayRef;
 use permafrost_core::Result;
+use permafrost_core::internal::Workers;
+use rayon::prelude::*;
 
+use self::block::Block;
 pub(crate) use self::delimiter::SEPARATORS;
 pub(super) use self::first_pass::scan;
 use self::layout::Layout;
-use self::rows::{Row, Rows};
+use self::rows::Rows;
 use super::SourceFile;
-use super::batch::{BATCH_BYTES, BATCH_ROWS, Batches, VALUE_BYTES};
+use super::batch::Batches;
 use super::encoding::TextEncoding;
 use super::schema::ColumnPlan;
 use super::text::Text;
@@ -51,6 +56,7 @@ impl CsvFile {
             rows: Rows::after_header(text, &self.layout)?,
             nulls: NullTokens::new(self.null_values.as_deref()),
             columns: conversions.map(ColumnBuilder::new).collect(),
+            ahead: None,
         }))
     }
 }
@@ -60,40 +66,32 @@ struct CsvBatches {
     rows: Rows,
     nulls: NullTokens,
     columns: Vec<ColumnBuilder>,
-}
-
-impl CsvBatches {
-    /// Returns how many rows it appended to the columns.
-    fn fill(&mut self) -> Result<usize> {
-        let (mut count, mut bytes) = (0, 0);
-        while count < BATCH_ROWS && bytes < BATCH_BYTES {
-            match self.rows.next()? {
-                None => break,
-                Some(Row::Nulls) => self.columns.iter_mut().for_each(ColumnBuilder::append_null),
-                Some(Row::Values(record)) => {
-                    for (column, field) in self.columns.iter_mut().zip(record.fields()) {
-                        match field {
-                            Some(field) => column.append_field(field, &self.nulls)?,
-                            None => column.append_null(),
-                        }
-                    }
-                    bytes += record.bytes();
-                }
-            }
-            count += 1;
-            bytes += self.columns.len() * VALUE_BYTES;
-        }
-        Ok(count)
-    }
+    /// Split while the last batch was converted.
+    ahead: Option<Result<Block>>,
 }
 
 impl Batches for CsvBatches {
     fn next_batch(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>> {
-        let rows = self.fill()?;
-        if rows == 0 {
-            return self.rows.text().check_same(self.checksum).map(|()| None);
+        let Self { rows, nulls, columns, ahead, .. } = self;
+        let width = columns.len();
+        let block = ahead.take().unwrap_or_else(|| Block::read(rows, width, |_| ()))?;
+        if block.lines.is_empty() {
+            return rows.text().check_same(self.checksum).map(|()| None);
         }
-        let arrays = self.columns.iter_mut().map(ColumnBuilder::finish).collect::<Result<_>>()?;
-        Ok(Some((arrays, rows)))
+        let convert = |(index, column): (usize, &mut ColumnBuilder)| {
+            for field in block.column(index) {
+                match field {
+                    Some(field) => column.append_field(field, nulls)?,
+                    None => column.append_null(),
+                }
+            }
+            column.finish()
+        };
+        let (arrays, next): (Vec<_>, _) = Workers::shared()?.beside(
+            || columns.par_iter_mut().enumerate().map(convert).collect(),
+            || Block::read(rows, width, |_| ()),
+        );
+        *ahead = Some(next);
+        Ok(Some((arrays.into_iter().collect::<Result<_>>()?, block.lines.len())))
     }
 }

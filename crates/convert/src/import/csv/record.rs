@@ -259,8 +259,19 @@ impl<'a> Record<'a> {
         !self.splitter.unescaped.is_empty()
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        self.text.len()
+    /// Appends its text to `out`, and returns where each field that is not empty lies there.
+    pub(super) fn copy_to(
+        &self,
+        out: &mut String,
+    ) -> impl Iterator<Item = Option<Range<usize>>> + use<'a> {
+        let (verbatim, unescaped) = (out.len(), out.len() + self.text.len());
+        out.push_str(self.text);
+        out.push_str(&self.splitter.unescaped);
+        self.splitter.spans.iter().map(move |span| match span {
+            Span::Null => None,
+            Span::Verbatim(range) => Some(verbatim + range.start..verbatim + range.end),
+            Span::Unescaped(range) => Some(unescaped + range.start..unescaped + range.end),
+        })
     }
 
     /// An empty field is `None`, and `""` is an empty string.

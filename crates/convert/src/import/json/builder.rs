@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use ahash::AHashMap;
 use arrow::array::{ArrayRef, ListArray, MapArray, NullBufferBuilder, StringBuilder, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, FieldRef, Fields};
@@ -10,6 +9,7 @@ use permafrost_core::Result;
 use permafrost_core::internal::MAX_STORED_CHUNK_BYTES;
 
 use super::conversion::{Conversion, struct_fields};
+use super::positions::Positions;
 use super::value::{self, Kind};
 use crate::import::batch::VALUE_BYTES;
 use crate::import::options::TEXT_COLUMNS;
@@ -73,7 +73,7 @@ impl Builder {
             (Self::Json(column), Some(json)) => column.append(&json_text::compact(json))?,
             (Self::List(items), json) => {
                 let mut length = 0;
-                for element in value::elements(json.unwrap_or("[]"), line)? {
+                for element in value::elements(json.unwrap_or("[]")) {
                     items.values.append(Some(element), line, bytes)?;
                     length += 1;
                 }
@@ -81,7 +81,8 @@ impl Builder {
                 items.nulls.append(json.is_some());
             }
             (Self::Map(items, keys), json) => {
-                let members = value::members(json.unwrap_or("{}"), line)?;
+                let members: Vec<_> =
+                    value::members(json.unwrap_or("{}"), line).collect::<Result<_>>()?;
                 for (key, value) in &members {
                     keys.append_value(key);
                     items.values.append(Some(value), line, bytes)?;
@@ -128,15 +129,17 @@ impl Builder {
 
 pub(super) struct ObjectBuilder {
     children: Vec<Builder>,
-    positions: AHashMap<String, usize>,
+    positions: Positions,
     present: Vec<bool>,
 }
 
 impl ObjectBuilder {
     pub(super) fn new(members: &[(String, Conversion)]) -> Self {
+        let mut positions = Positions::default();
+        members.iter().for_each(|(name, _)| positions.push(name));
         Self {
             children: members.iter().map(|(_, member)| Builder::new(member)).collect(),
-            positions: members.iter().map(|(name, _)| name.clone()).zip(0..).collect(),
+            positions,
             present: vec![false; members.len()],
         }
     }
@@ -148,9 +151,12 @@ impl ObjectBuilder {
         bytes: &mut usize,
     ) -> Result<()> {
         self.present.fill(false);
-        for (key, value) in value::members(json.unwrap_or("{}"), line)? {
-            let position = *self.positions.get(key.as_ref()).ok_or_else(changed)?;
-            self.present[position] = true;
+        for member in value::members(json.unwrap_or("{}"), line) {
+            let (key, value) = member?;
+            let position = self.positions.find(&key).ok_or_else(changed)?;
+            if std::mem::replace(&mut self.present[position], true) {
+                return Err(changed());
+            }
             self.children[position].append(Some(value), line, bytes)?;
         }
         let children = self.children.iter_mut().zip(&self.present);

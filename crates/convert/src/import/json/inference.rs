@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::mem;
 
-use ahash::{AHashMap, AHashSet};
+use ahash::AHashSet;
 use arrow::datatypes::DataType;
 use permafrost_core::internal::{MAX_COLUMNS, MAX_NESTING};
 use permafrost_core::{Error, Result};
 
+use super::positions::Positions;
 use super::value::{self, Kind};
 use crate::import::InputOptions;
 use crate::import::options::TEXT_COLUMNS;
@@ -123,7 +124,7 @@ impl JsonType {
             }
             (Self::Array(item), Kind::Array) => {
                 let target = place.target.and_then(item_target);
-                for element in value::elements(json, line.number)? {
+                for element in value::elements(json) {
                     item.observe(element, place.inside(target.as_ref()), context)?;
                 }
             }
@@ -142,12 +143,13 @@ impl JsonType {
 
     /// The object may turn into a map on the way.
     fn observe_object(&mut self, json: &str, place: Place, context: &mut Context) -> Result<()> {
-        let members = value::members(json, context.line.number)?;
-        let mut rest = members.iter();
+        let line = context.line.number;
+        let mut rest = value::members(json, line);
         if let Self::Object(object) = self {
             object.objects += 1;
-            for (key, value) in rest.by_ref() {
-                object.observe_member(key, value, place, context)?;
+            for member in rest.by_ref() {
+                let (key, value) = member?;
+                object.observe_member(&key, value, place, context)?;
                 if place.target.is_none() && object.keys_are_data(context.fields) {
                     context.fields = context.fields.saturating_sub(object.count_fields());
                     let values = mem::take(&mut **object).into_values();
@@ -157,11 +159,11 @@ impl JsonType {
             }
         }
         if let Self::Map(values) = self {
-            check_distinct(&members, context)?;
+            check_distinct(&value::members(json, line).collect::<Result<Vec<_>>>()?, context)?;
             let target = place.target.and_then(item_target);
             // A map's entries are a level of their own.
             let place = place.inside(None).inside(target.as_ref());
-            rest.try_for_each(|(_, value)| values.observe(value, place, context))?;
+            rest.try_for_each(|member| values.observe(member?.1, place, context))?;
         }
         Ok(())
     }
@@ -235,7 +237,7 @@ pub(super) struct Member {
 #[derive(Default)]
 pub(in crate::import) struct ObjectType {
     pub(super) members: Vec<Member>,
-    positions: AHashMap<String, usize>,
+    positions: Positions,
     objects: u64,
     /// The keys of all the objects, added up.
     keys_seen: u64,
@@ -246,7 +248,8 @@ pub(in crate::import) struct ObjectType {
 impl ObjectType {
     pub(super) fn observe_row(&mut self, json: &str, context: &mut Context) -> Result<()> {
         self.objects += 1;
-        for (key, value) in value::members(json, context.line.number)? {
+        for member in value::members(json, context.line.number) {
+            let (key, value) = member?;
             let place = Place { column: &key, depth: 0, target: None };
             self.observe_member(&key, value, place, context)?;
         }
@@ -261,8 +264,8 @@ impl ObjectType {
         place: Place,
         context: &mut Context,
     ) -> Result<()> {
-        let position = match self.positions.get(key) {
-            Some(&position) => position,
+        let position = match self.positions.find(key) {
+            Some(position) => position,
             None => self.add(key, json, place, context)?,
         };
         self.keys_seen += 1;
@@ -307,7 +310,7 @@ impl ObjectType {
     }
 
     fn push(&mut self, member: Member) -> usize {
-        self.positions.insert(member.name.clone(), self.members.len());
+        self.positions.push(&member.name);
         self.members.push(member);
         self.members.len() - 1
     }
@@ -331,8 +334,8 @@ impl ObjectType {
         self.keys_seen += other.keys_seen;
         self.has_mixed_kinds |= other.has_mixed_kinds;
         for member in other.members {
-            match self.positions.get(&member.name) {
-                Some(&position) => {
+            match self.positions.find(&member.name) {
+                Some(position) => {
                     let own = &mut self.members[position].json_type;
                     *own = mem::take(own).merge(member.json_type);
                 }

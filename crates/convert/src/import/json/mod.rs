@@ -6,21 +6,26 @@
 mod builder;
 mod conversion;
 mod inference;
+mod positions;
 mod records;
 mod value;
 
+use std::collections::VecDeque;
+
 use arrow::array::ArrayRef;
 use permafrost_core::Result;
+use permafrost_core::internal::Workers;
+use rayon::prelude::*;
 
 use self::builder::ObjectBuilder;
 pub(super) use self::conversion::JsonColumns;
 use self::inference::Context;
 pub(super) use self::inference::ObjectType;
-use self::records::Records;
-use super::batch::{BATCH_BYTES, BATCH_ROWS, Batches};
+use self::records::{Block, Records};
+use super::batch::{BATCH_BYTES, Batches};
 use super::encoding::TextEncoding;
 use super::options::Settings;
-use super::scan::{FileReader, ROWS_PER_REPORT, Scan, Scanner};
+use super::scan::{FileReader, Scan, Scanner};
 use super::schema::ColumnPlan;
 use super::target::Line;
 use super::text::Text;
@@ -38,21 +43,27 @@ pub(super) fn scan(
     encoding: TextEncoding,
     rows_type: &mut ObjectType,
 ) -> Result<Scan> {
-    let mut records = Records::new(Text::open(scanner.file, encoding)?);
+    let mut records = Records::new(Text::open(scanner.file, encoding)?, false);
     let mut context = Context {
         options: scanner.options,
         targets: scanner.targets,
         line: Line { file: scanner.file.name(), number: 0 },
         fields: rows_type.count_fields(),
     };
-    let mut rows = 0u64;
-    while let Some((line, object)) = records.next()? {
-        context.line.number = line;
-        rows_type.observe_row(object, &mut context)?;
-        rows += 1;
-        if rows.is_multiple_of(ROWS_PER_REPORT) {
-            (scanner.progress)(records.text().position());
-        }
+    // What a value's type becomes depends on those before it, so one thread takes them in, while
+    // this one checks the syntax of the next.
+    let (workers, mut rows, mut block) = (Workers::shared()?, 0, records.next_block());
+    while !block.is_end() {
+        let observe = |(line, object)| {
+            context.line.number = line;
+            rows_type.observe_row(object, &mut context)
+        };
+        let read_on =
+            || if block.error.is_none() { records.next_block() } else { Block::default() };
+        let (error, next) = workers.beside(|| block.objects().try_for_each(observe).err(), read_on);
+        rows += block.objects().len() as u64;
+        error.or(std::mem::replace(&mut block, next).error).map_or(Ok(()), Err)?;
+        (scanner.progress)(records.text().position());
     }
     (scanner.progress)(records.text().position());
 
@@ -76,32 +87,89 @@ impl JsonFile {
         columns: &JsonColumns,
         plans: &[ColumnPlan],
     ) -> Result<Box<dyn Batches>> {
+        let workers = Workers::shared()?;
         Ok(Box::new(JsonBatches {
             checksum: self.checksum,
-            records: Records::new(Text::open(file, self.encoding)?),
-            columns: columns.builder(plans),
+            records: Records::new(Text::open(file, self.encoding)?, true),
+            builders: (0..workers.count()).map(|_| columns.builder(plans)).collect(),
+            workers,
+            ahead: Vec::new(),
+            ready: VecDeque::new(),
         }))
     }
 }
 
+type Batch = (Vec<ArrayRef>, usize);
+
 struct JsonBatches {
     checksum: u32,
     records: Records,
-    columns: ObjectBuilder,
+    workers: Workers,
+    /// One for each worker.
+    builders: Vec<ObjectBuilder>,
+    /// Read but not converted, each with the number of its objects that are.
+    ahead: Vec<(Block, usize)>,
+    /// Converted, in their order.
+    ready: VecDeque<Batch>,
+}
+
+/// Converts a block's objects from `start` on, until they fill a batch.
+fn convert(builder: &mut ObjectBuilder, block: &Block, start: usize) -> Result<Batch> {
+    let (mut rows, mut bytes) = (0, 0);
+    for (line, object) in block.objects().skip(start) {
+        bytes += object.len();
+        builder.append(Some(object), line, &mut bytes)?;
+        rows += 1;
+        if bytes >= BATCH_BYTES {
+            break;
+        }
+    }
+    Ok((builder.finish()?, rows))
+}
+
+impl JsonBatches {
+    /// Converts the first blocks that are ahead, one on each worker, and reads as many more.
+    fn advance(&mut self) -> Result<()> {
+        let Self { records, workers, builders, ahead, ready, .. } = self;
+        // Absent keys take room too, so a block may give many batches. The others then wait for it.
+        let width =
+            if ahead.first().is_some_and(|(_, done)| *done > 0) { 1 } else { builders.len() };
+        let wanted = (width + builders.len()).saturating_sub(ahead.len()).min(builders.len());
+        let jobs = builders.par_iter_mut().zip(&*ahead).take(width);
+        let read = || {
+            let blocks = std::iter::repeat_with(|| records.next_block())
+                .take(wanted)
+                .take_while(|block| !block.is_end());
+            blocks
+                .map(|mut block| block.error.take().map_or(Ok((block, 0)), Err))
+                .collect::<Result<Vec<_>>>()
+        };
+        let (batches, next): (Vec<_>, _) = workers.beside(
+            || jobs.map(|(builder, (block, done))| convert(builder, block, *done)).collect(),
+            read,
+        );
+        for batch in batches {
+            let (batch, (block, done)) = (batch?, &mut ahead[0]);
+            *done += batch.1;
+            ready.push_back(batch);
+            if *done < block.objects().len() {
+                break;
+            }
+            ahead.remove(0);
+        }
+        ahead.extend(next?);
+        Ok(())
+    }
 }
 
 impl Batches for JsonBatches {
-    fn next_batch(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>> {
-        let (mut rows, mut bytes) = (0, 0);
-        while rows < BATCH_ROWS && bytes < BATCH_BYTES {
-            let Some((line, object)) = self.records.next()? else { break };
-            bytes += object.len();
-            self.columns.append(Some(object), line, &mut bytes)?;
-            rows += 1;
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        while self.ready.is_empty() {
+            self.advance()?;
+            if self.ready.is_empty() && self.ahead.is_empty() {
+                return self.records.text().check_same(self.checksum).map(|()| None);
+            }
         }
-        if rows == 0 {
-            return self.records.text().check_same(self.checksum).map(|()| None);
-        }
-        Ok(Some((self.columns.finish()?, rows)))
+        Ok(self.ready.pop_front())
     }
 }

@@ -4,11 +4,14 @@ use permafrost_core::{Error, Result};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
-use super::value::describe;
-use crate::import::batch::MAX_RECORD_BYTES;
+use super::value::{describe, length};
+use crate::import::batch::{BATCH_ROWS, MAX_RECORD_BYTES};
 use crate::import::options::INPUT_FORMAT;
 use crate::import::summary::excerpt;
 use crate::import::text::{Text, count_line_ends, error_at};
+
+/// Each core holds a block, and the next is read meanwhile.
+const BLOCK_TEXT_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Position {
@@ -25,11 +28,37 @@ pub(super) struct Records {
     line: u64,
     /// The length of the latest object, which is still at the start of `text`.
     length: usize,
+    /// Whether an earlier pass has checked the syntax.
+    is_checked: bool,
+}
+
+/// Objects that have been found, for other threads to take apart.
+#[derive(Default)]
+pub(super) struct Block {
+    text: String,
+    /// The first line of each, and its end in the text.
+    objects: Vec<(u64, usize)>,
+    /// What ended it, and counts only if these objects have no fault of their own.
+    pub error: Option<Error>,
+}
+
+impl Block {
+    pub(super) fn is_end(&self) -> bool {
+        self.objects.is_empty() && self.error.is_none()
+    }
+
+    /// The first line and the text of each.
+    pub(super) fn objects(&self) -> impl ExactSizeIterator<Item = (u64, &str)> {
+        let mut start = 0;
+        self.objects
+            .iter()
+            .map(move |&(line, end)| (line, &self.text[std::mem::replace(&mut start, end)..end]))
+    }
 }
 
 impl Records {
-    pub(super) fn new(text: Text) -> Self {
-        Self { text, position: Position::Outside, saw_array: false, line: 1, length: 0 }
+    pub(super) fn new(text: Text, is_checked: bool) -> Self {
+        Self { text, position: Position::Outside, saw_array: false, line: 1, length: 0, is_checked }
     }
 
     pub(super) fn text(&self) -> &Text {
@@ -40,8 +69,22 @@ impl Records {
         self.saw_array
     }
 
+    pub(super) fn next_block(&mut self) -> Block {
+        let mut block = Block::default();
+        while block.objects.len() < BATCH_ROWS && block.text.len() < BLOCK_TEXT_BYTES {
+            match self.next() {
+                Ok(Some((line, object))) => {
+                    block.text.push_str(object);
+                    block.objects.push((line, block.text.len()));
+                }
+                end => return Block { error: end.err(), ..block },
+            }
+        }
+        block
+    }
+
     /// The next object's first line and text.
-    pub(super) fn next(&mut self) -> Result<Option<(u64, &str)>> {
+    fn next(&mut self) -> Result<Option<(u64, &str)>> {
         let length = std::mem::take(&mut self.length);
         self.consume(length);
         loop {
@@ -91,6 +134,11 @@ impl Records {
         let mut looked_again = false;
         loop {
             let unread = self.text.unread();
+            if self.is_checked
+                && let Some(length) = length(unread.as_bytes())
+            {
+                return Ok(length);
+            }
             let error = match Deserializer::from_str(unread).into_iter::<&RawValue>().next() {
                 Some(Ok(object)) => return Ok(object.get().len()),
                 Some(Err(error)) => error,

@@ -1,12 +1,9 @@
 //! Takes JSON apart one level at a time, so that numbers keep the digits they were written with.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use permafrost_core::Result;
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use serde::Deserialize;
 
 use crate::import::text::error_at;
 
@@ -37,43 +34,67 @@ impl Kind {
 #[derive(Deserialize)]
 struct Unescaped<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// The members of an object in order, with any repeated keys.
-struct Members<'a>(Vec<(Cow<'a, str>, &'a str)>);
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Members(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Members<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((Unescaped(key), value)) = map.next_entry::<_, &RawValue>()? {
-            self.0.push((key, value.get()));
+/// The length of the value at the start of `json`, or `None` if it goes on past the end.
+///
+/// The first pass has checked the syntax, so only strings and brackets need to be followed.
+pub(super) fn length(json: &[u8]) -> Option<usize> {
+    let string_end = |mut at: usize| loop {
+        at += json.get(at..)?.iter().position(|&byte| byte == b'"' || byte == b'\\')?;
+        if json[at] == b'"' {
+            return Some(at + 1);
         }
-        Ok(self)
+        at += 2;
+    };
+    match json.first()? {
+        b'"' => return string_end(1),
+        b'{' | b'[' => {}
+        _ => {
+            return json
+                .iter()
+                .position(|&byte| matches!(byte, b',' | b'}' | b']') || byte <= b' ');
+        }
     }
+    let (mut at, mut depth) = (1, 1usize);
+    while depth > 0 {
+        at = match json.get(at)? {
+            b'"' => string_end(at + 1)?,
+            byte => {
+                depth = depth + usize::from(matches!(byte, b'{' | b'['))
+                    - usize::from(matches!(byte, b'}' | b']'));
+                at + 1
+            }
+        };
+    }
+    Some(at)
 }
 
-pub(super) fn members(json: &str, line: u64) -> Result<Vec<(Cow<'_, str>, &str)>> {
-    parse(json, line).map(|Members(members)| members)
+/// The values inside an array, or the keys and values inside an object.
+pub(super) fn elements(json: &str) -> impl Iterator<Item = &str> {
+    let mut at = 1;
+    std::iter::from_fn(move || {
+        let is_between = |&byte: &u8| matches!(byte, b',' | b':') || byte <= b' ';
+        let start = at + json.as_bytes().get(at..)?.iter().position(|byte| !is_between(byte))?;
+        at = start + length(&json.as_bytes()[start..]).filter(|&length| length > 0)?;
+        json.get(start..at)
+    })
 }
 
-pub(super) fn elements(json: &str, line: u64) -> Result<impl Iterator<Item = &str>> {
-    parse::<Vec<&RawValue>>(json, line).map(|elements| elements.into_iter().map(RawValue::get))
+/// The members of an object in order, with any repeated keys.
+pub(super) fn members(json: &str, line: u64) -> impl Iterator<Item = Result<(Cow<'_, str>, &str)>> {
+    let mut parts = elements(json);
+    std::iter::from_fn(move || {
+        let (key, value) = (parts.next()?, parts.next()?);
+        Some(scalar(key, line).map(|key| (key, value)))
+    })
 }
 
 /// The text of a string, or the spelling of a number or a boolean.
 pub(super) fn scalar(json: &str, line: u64) -> Result<Cow<'_, str>> {
-    match Kind::of(json) {
-        Kind::String => parse(json, line).map(|Unescaped(text)| text),
-        _ => Ok(Cow::Borrowed(json)),
+    match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(text) if text.as_bytes().contains(&b'\\') => {
+            parse(json, line).map(|Unescaped(text)| text)
+        }
+        text => Ok(Cow::Borrowed(text.unwrap_or(json))),
     }
 }
 
