@@ -18,7 +18,9 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `cli` (default) | The `permafrost` binary. Implies `cloud` |
+//! | `cli` (default) | The `permafrost` binary. Implies `age`, `aws-lc` and `cloud` |
+//! | `age` | Encryption to age recipients |
+//! | `aws-lc` | A quicker SHA-256 on processors without SHA instructions |
 //! | `cloud` | `s3://`, `gs://`, `az://` and `http(s)://` from the environment. Stores that you register work without it |
 //! | `ballista` | The `cluster` module. Implies `cloud` |
 
@@ -26,6 +28,9 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod api;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 #[cfg(feature = "ballista")]
 pub mod cluster;
 mod sql;

@@ -1,6 +1,6 @@
 //! The flags for writing and for input, which several commands share.
 
-use datafusion_permafrost::{FreezeFileOptions, InputOptions, WriteOptions, parse_column_types};
+use crate::{FreezeFileOptions, InputOptions, WriteOptions, parse_column_types};
 
 use super::keys::RecipientFlags;
 use super::wrong_option;
@@ -116,9 +116,9 @@ pub(super) struct InputFlags {
 /// Applies the flags that were given, through the parser that SQL uses too.
 fn apply<T>(
     options: T,
-    set: fn(T, &str, &str) -> datafusion_permafrost::Result<T>,
+    set: fn(T, &str, &str) -> crate::Result<T>,
     flags: impl IntoIterator<Item = (&'static str, Option<String>)>,
-) -> datafusion_permafrost::Result<T> {
+) -> crate::Result<T> {
     let mut given = flags.into_iter().filter_map(|(name, value)| Some((name, value?)));
     given.try_fold(options, |options, (name, value)| set(options, name, &value))
 }
@@ -153,7 +153,7 @@ impl WriteFlags {
 }
 
 impl InputFlags {
-    pub(super) fn options(self) -> datafusion_permafrost::Result<InputOptions> {
+    pub(super) fn options(self) -> crate::Result<InputOptions> {
         let flags = [
             ("input_format", self.input_format),
             ("delimiter", self.delimiter),

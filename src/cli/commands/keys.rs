@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use crate::{Key, RekeyOptions, WriteOptions, rekey};
 use anyhow::anyhow;
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{Key, RekeyOptions, WriteOptions, rekey};
 
 use super::{usage, wrong_option};
-use crate::terminal::{self, escape};
+use crate::cli::terminal::{self, escape};
 
 const REKEY_HELP: &str = "\
 Examples:

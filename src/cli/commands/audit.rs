@@ -2,12 +2,12 @@
 
 use std::process::ExitCode;
 
+use crate::{ChunkAudit, ColumnAudit, audit_each};
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{ChunkAudit, ColumnAudit, audit_each};
 use serde_json::{Value, json};
 
 use super::verdict;
-use crate::terminal::{self, bytes, columns, counted, escape};
+use crate::cli::terminal::{self, bytes, columns, counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,20 +49,20 @@ impl Audit {
             }
         };
         for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
-            crate::report(&error.clone().into());
+            crate::cli::report(&error.clone().into());
         }
         verdict(outcomes.iter().all(Result::is_ok), printed)
     }
 }
 
-fn to_json(outcome: &datafusion_permafrost::Result<datafusion_permafrost::Audit>) -> Value {
+fn to_json(outcome: &crate::Result<crate::Audit>) -> Value {
     match outcome {
         Ok(audit) => json!(audit),
         Err(error) => json!({ "path": error.path(), "error": error.to_string() }),
     }
 }
 
-fn totals(audits: &[&datafusion_permafrost::Audit]) -> String {
+fn totals(audits: &[&crate::Audit]) -> String {
     let rows: u64 = audits.iter().map(|audit| audit.orig_rows).sum();
     let stored: u64 = audits.iter().map(|audit| audit.file_bytes).sum();
     let ratio = audits.iter().map(|audit| audit.original_mb * 1e6).sum::<f64>() / stored as f64;
@@ -77,7 +77,7 @@ fn totals(audits: &[&datafusion_permafrost::Audit]) -> String {
     )
 }
 
-fn provenance(audit: &datafusion_permafrost::Audit) -> impl Iterator<Item = Vec<String>> {
+fn provenance(audit: &crate::Audit) -> impl Iterator<Item = Vec<String>> {
     let sources = audit.sources.iter().map(|source| {
         let (rows, size) = (counted(source.rows, "row"), bytes(source.bytes));
         let doubt = if source.complete { "" } else { ", partly lost" };
@@ -97,7 +97,7 @@ fn provenance(audit: &datafusion_permafrost::Audit) -> impl Iterator<Item = Vec<
     sources.chain(deletions).chain(losses).map(|(label, text)| vec![label.to_owned(), text])
 }
 
-fn locked_report(audit: &datafusion_permafrost::Audit) -> String {
+fn locked_report(audit: &crate::Audit) -> String {
     let facts = [
         ("format", format!("{}, encrypted; give --key-file to see more", audit.version)),
         (
@@ -113,7 +113,7 @@ fn locked_report(audit: &datafusion_permafrost::Audit) -> String {
     format!("{}\n{}", escape(&audit.path), columns(&facts))
 }
 
-fn report(audit: &datafusion_permafrost::Audit, lists_chunks: bool) -> String {
+fn report(audit: &crate::Audit, lists_chunks: bool) -> String {
     if audit.locked {
         return locked_report(audit);
     }

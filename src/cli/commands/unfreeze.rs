@@ -3,15 +3,15 @@
 use std::io::IsTerminal;
 use std::ops::RangeInclusive;
 
-use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{
+use crate::{
     ExportFormat, ExportOptions, Filter, UnfreezeOptions, parse_column_names, unfreeze_to,
 };
+use datafusion::prelude::SessionContext;
 
 use super::output::{Writes, check_positional, output_named_after};
 use super::wrong_option;
-use crate::progress::Bar;
-use crate::terminal;
+use crate::cli::progress::Bar;
+use crate::cli::terminal;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,7 +1,5 @@
 //! The `permafrost` command: datafusion-cli with archives built in, and commands to keep them.
 
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
-
 mod args;
 mod commands;
 mod flags;
@@ -11,24 +9,23 @@ mod sql;
 mod terminal;
 mod warnings;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use crate::Error;
 use args::Args;
 use clap::Parser;
 use commands::UsageError;
-use datafusion_permafrost::Error;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const WRONG_USAGE: u8 = 2;
 const INTERRUPTED: u8 = 130;
 /// How long an interrupted write gets to remove its temporary file or abort its upload.
 const CLEANUP_TIME: Duration = Duration::from_secs(3);
 
-fn main() -> ExitCode {
-    let args = Args::parse();
+/// Runs the command. The first of `arguments` is its name.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let args = Args::parse_from(arguments);
     warnings::show();
     let runtime = match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime,

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use datafusion_permafrost::{Progress, Stage};
+use crate::{Progress, Stage};
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
 
 /// Clears itself when it is dropped.

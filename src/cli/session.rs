@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use crate::{StoresFromEnvironment, register_permafrost};
 use anyhow::Context;
 use datafusion::common::config::ConfigOptions;
 use datafusion::execution::memory_pool::{
@@ -16,9 +17,8 @@ use datafusion_cli::functions::{
 };
 use datafusion_cli::object_storage::instrumented::InstrumentedObjectStoreRegistry;
 use datafusion_cli::pool_type::PoolType;
-use datafusion_permafrost::{StoresFromEnvironment, register_permafrost};
 
-use crate::args::{Args, SqlArgs};
+use crate::cli::args::{Args, SqlArgs};
 
 pub struct Session {
     pub context: SessionContext,

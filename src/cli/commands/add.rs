@@ -1,12 +1,12 @@
 //! `permafrost add`
 
+use crate::{AddOptions, AddReport, add};
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{AddOptions, AddReport, add};
 
 use super::options::FreezeFlags;
 use super::{reading, wrong_option};
-use crate::progress::Bar;
-use crate::terminal::{self, counted, escape};
+use crate::cli::progress::Bar;
+use crate::cli::terminal::{self, counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -5,7 +5,7 @@ use rustyline::Editor;
 use rustyline::error::ReadlineError;
 
 use super::Runner;
-use crate::terminal;
+use crate::cli::terminal;
 
 pub(super) async fn run(runner: &mut Runner) -> anyhow::Result<()> {
     if !runner.print.quiet {
@@ -35,7 +35,7 @@ pub(super) async fn run(runner: &mut Runner) -> anyhow::Result<()> {
             outcome = runner.script(&line) => match outcome {
                 Ok(flow) if flow.is_break() => return Ok(()),
                 Ok(_) => {}
-                Err(error) => crate::report(&error),
+                Err(error) => crate::cli::report(&error),
             },
             _ = tokio::signal::ctrl_c() => terminal::note("^C"),
         }

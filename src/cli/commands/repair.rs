@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
+use crate::{RepairOptions, RepairReport, repair};
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{RepairOptions, RepairReport, repair};
 
 use super::verify::describe_damage;
 use super::{usage, verdict};
-use crate::progress::Bar;
-use crate::terminal::{self, counted, escape};
+use crate::cli::progress::Bar;
+use crate::cli::terminal::{self, counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -58,7 +58,7 @@ impl Repair {
             match outcome {
                 Ok(found) => reports.extend(found),
                 Err(error) => {
-                    crate::report(&error.into());
+                    crate::cli::report(&error.into());
                     found_all = false;
                 }
             }

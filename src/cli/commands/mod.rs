@@ -64,8 +64,8 @@ fn usage(message: &str) -> UsageError {
 }
 
 /// For a check of the library's that needs no file.
-fn wrong_option(error: datafusion_permafrost::Error) -> UsageError {
-    UsageError(crate::flags::describe(&error))
+fn wrong_option(error: crate::Error) -> UsageError {
+    UsageError(crate::cli::flags::describe(&error))
 }
 
 pub async fn run(
@@ -93,7 +93,7 @@ pub async fn run(
             let mut script = Vec::new();
             clap_complete::generate(
                 shell,
-                &mut crate::args::Args::command(),
+                &mut crate::cli::args::Args::command(),
                 "permafrost",
                 &mut script,
             );
@@ -106,7 +106,7 @@ pub async fn run(
 /// The exit code of a check, which a reader that closed our output must not turn into a success.
 fn verdict(is_good: bool, printed: anyhow::Result<()>) -> anyhow::Result<ExitCode> {
     match printed {
-        Err(error) if !crate::terminal::is_stdout_closed(&error) => Err(error),
+        Err(error) if !crate::cli::terminal::is_stdout_closed(&error) => Err(error),
         _ => Ok(if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
     }
 }

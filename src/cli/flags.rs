@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use datafusion_permafrost::Error;
+use crate::Error;
 
 static RUNS_SQL: AtomicBool = AtomicBool::new(false);
 

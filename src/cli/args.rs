@@ -10,7 +10,7 @@ use datafusion_cli::pool_type::PoolType;
 use datafusion_cli::print_format::PrintFormat;
 use datafusion_cli::print_options::MaxRows;
 
-use crate::commands::Command;
+use crate::cli::commands::Command;
 
 const EXAMPLES: &str = "\
 Examples:

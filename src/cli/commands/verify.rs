@@ -2,12 +2,12 @@
 
 use std::process::ExitCode;
 
+use crate::{Damage, VerifyOptions, VerifyReport, verify};
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{Damage, VerifyOptions, VerifyReport, verify};
 
 use super::{describe_rows, usage, verdict, wrong_option};
-use crate::progress::Bar;
-use crate::terminal::{self, counted, escape};
+use crate::cli::progress::Bar;
+use crate::cli::terminal::{self, counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,7 +54,7 @@ impl Verify {
             match outcome {
                 Ok(found) => reports.extend(found),
                 Err(error) => {
-                    crate::report(&error.into());
+                    crate::cli::report(&error.into());
                     found_all = false;
                 }
             }

@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::escape_for_terminal;
 use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
 use datafusion::arrow::csv::WriterBuilder;
 use datafusion::arrow::json::ArrayWriter;
@@ -13,10 +14,9 @@ use datafusion::prelude::SessionContext;
 use datafusion_cli::object_storage::instrumented::{InstrumentedObjectStoreMode, RequestSummaries};
 use datafusion_cli::print_format::PrintFormat;
 use datafusion_cli::print_options::{MaxRows, PrintOptions};
-use datafusion_permafrost::escape_for_terminal;
 use futures::TryStreamExt;
 
-use crate::terminal;
+use crate::cli::terminal;
 
 pub(super) async fn print(
     mut batches: SendableRecordBatchStream,

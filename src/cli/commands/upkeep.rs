@@ -1,9 +1,9 @@
 //! `permafrost compact` and `permafrost prune`
 
+use crate::{PruneOptions, PruneReport, compact, prune};
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{PruneOptions, PruneReport, compact, prune};
 
-use crate::terminal::{self, bytes, counted, escape};
+use crate::cli::terminal::{self, bytes, counted, escape};
 
 /// Merge a folder's small archives into fewer, larger ones
 #[derive(Debug, clap::Args)]

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
-use crate::terminal;
+use crate::cli::terminal;
 
 /// What has been said. A table is opened more than once for some commands.
 struct Warnings(Mutex<BTreeSet<String>>);

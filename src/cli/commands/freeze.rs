@@ -1,13 +1,13 @@
 //! `permafrost freeze`
 
+use crate::{FreezeReport, freeze_files};
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{FreezeReport, freeze_files};
 
 use super::options::FreezeFlags;
 use super::output::{Writes, check_positional, output_named_after};
 use super::{keys, reading, usage};
-use crate::progress::Bar;
-use crate::terminal::{self, counted, escape};
+use crate::cli::progress::Bar;
+use crate::cli::terminal::{self, counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -2,15 +2,15 @@
 
 use std::time::Instant;
 
+use crate::register_store;
 use anyhow::bail;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Value};
 use datafusion_cli::print_options::{MaxRows, PrintOptions};
-use datafusion_permafrost::register_store;
 
-use crate::terminal;
+use crate::cli::terminal;
 
 pub(super) async fn run(
     context: &SessionContext,

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
+use crate::{DiffOptions, DiffReport, diff, parse_column_names};
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{DiffOptions, DiffReport, diff, parse_column_names};
 
 use super::options::InputFlags;
 use super::{usage, verdict, wrong_option};
-use crate::progress::Bar;
-use crate::terminal::{self, columns, counted, escape};
+use crate::cli::progress::Bar;
+use crate::cli::terminal::{self, columns, counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
+use crate::{SalvageOptions, SalvageReport, salvage};
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{SalvageOptions, SalvageReport, salvage};
 
 use super::verify::describe_damage;
 use super::{describe_rows, verdict};
-use crate::progress::Bar;
-use crate::terminal::{self, counted, escape};
+use crate::cli::progress::Bar;
+use crate::cli::terminal::{self, counted, escape};
 
 const EXAMPLES: &str = "\
 Example:

@@ -1,8 +1,8 @@
 //! Telling the user how an input was read.
 
-use datafusion_permafrost::InputSummary;
+use crate::InputSummary;
 
-use crate::terminal::{self, counted, escape};
+use crate::cli::terminal::{self, counted, escape};
 
 pub(super) fn warn(input: &InputSummary) {
     for warning in &input.warnings {

@@ -18,9 +18,9 @@ use datafusion::sql::sqlparser::dialect::dialect_from_str;
 use datafusion_cli::command::{Command, OutputFormat};
 use datafusion_cli::print_options::PrintOptions;
 
-use crate::args::SqlArgs;
-use crate::session::Session;
-use crate::terminal;
+use crate::cli::args::SqlArgs;
+use crate::cli::session::Session;
+use crate::cli::terminal;
 
 const MAX_INCLUDE_DEPTH: usize = 32;
 
@@ -32,7 +32,9 @@ struct Runner {
 
 pub async fn run(args: SqlArgs, session: Session) -> anyhow::Result<()> {
     let context = match &args.cluster {
-        Some(scheduler) => crate::commands::cluster::connect(&session.context, scheduler).await?,
+        Some(scheduler) => {
+            crate::cli::commands::cluster::connect(&session.context, scheduler).await?
+        }
         None => session.context.clone(),
     };
     let SqlArgs { format, quiet, maxrows, color, .. } = args;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
-use datafusion_permafrost::{Error, escape_for_terminal};
+use crate::{Error, escape_for_terminal};
 
 pub fn escape(text: &str) -> String {
     escape_for_terminal(text, &[]).into_owned()

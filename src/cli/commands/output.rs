@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use crate::{ErrorKind, audit};
 use anyhow::bail;
 use datafusion::prelude::SessionContext;
-use datafusion_permafrost::{ErrorKind, audit};
 
 use super::{UsageError, usage};
 

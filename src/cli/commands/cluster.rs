@@ -41,10 +41,10 @@ fn parse_address(text: &str) -> Result<SocketAddr, String> {
 mod enabled {
     use std::sync::Arc;
 
-    use datafusion_permafrost::cluster;
+    use crate::cluster;
 
     use super::{Executor, Scheduler, SessionContext, SocketAddr, WARNING};
-    use crate::terminal;
+    use crate::cli::terminal;
 
     fn announce(role: &str, bind: SocketAddr) {
         terminal::note(format_args!("Starting the {role} on {bind}"));
