@@ -105,7 +105,10 @@ impl Block {
             resolve,
         )
         .and_then(|decoded| {
-            let same_lane = decoded.lane() == column.lane().map(|lane| &lane.all_rows);
+            // Templates drop a lane, but only one that no other block refers to.
+            let is_dropped = self.predictor == Predictor::Templates && decoded.lane().is_none();
+            let same_lane =
+                is_dropped || decoded.lane() == column.lane().map(|lane| &lane.all_rows);
             Ok(same_lane && decoded.to_array(data_type, None)?.to_data() == column.array.to_data())
         });
         let cause = match matches {

@@ -141,6 +141,13 @@ fn each_technique_is_chosen_where_it_wins_and_never_in_format_2_0() {
 }
 
 #[test]
+fn values_that_repeat_may_be_templates_without_a_dictionary() {
+    let line = |row| format!("host=n{} port={} state=open", row * 7 % 53, row * 3 % 59);
+    let lines: ArrayRef = Arc::new(StringArray::from_iter_values((0..20_000).map(line)));
+    assert_eq!(last_block(&[lines], thorough()).predictor, Predictor::Templates);
+}
+
+#[test]
 fn a_large_text_comes_back_from_its_pieces() {
     let mut rng = StdRng::seed_from_u64(2);
     let value: Vec<u8> = (0..(2 << 20) + 9).map(|_| rng.random()).collect();
