@@ -49,6 +49,6 @@ pub use class::{Class, check_forced};
 pub use codec::Compression;
 pub use column::Column;
 pub use plan::{Plan, PlanSchedule};
-pub use references::with_references;
+pub use references::{check_references, with_references};
 pub use select::{reserved_row_bytes, trips_arrow};
 pub use text::{for_each_value, text_bytes};

@@ -2,12 +2,10 @@
 
 use arrow::datatypes::Schema;
 
-use crate::encoding::{BlockHead, reserved_row_bytes};
+use crate::encoding::{BlockHead, check_references, reserved_row_bytes};
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::format::ChunkInfo;
-use crate::limits::{
-    MAX_CHUNK_BYTES, MAX_CHUNK_ROWS, MAX_REFERENCES, MAX_REFERRING_ROWS, MAX_STORED_CHUNK_BYTES,
-};
+use crate::limits::{MAX_CHUNK_BYTES, MAX_CHUNK_ROWS, MAX_STORED_CHUNK_BYTES};
 
 /// The most rows in a chunk of one schema.
 #[derive(Clone, Copy, Debug)]
@@ -29,16 +27,13 @@ impl RowLimit {
 
 pub(super) fn check_blocks<'a>(
     rows: usize,
-    mut heads: impl Iterator<Item = &'a BlockHead> + Clone,
+    heads: impl Iterator<Item = &'a BlockHead>,
 ) -> Result<()> {
-    if heads.clone().map(|head| head.decoded_bytes as u64).sum::<u64>() > MAX_CHUNK_BYTES as u64 {
+    let heads = Vec::from_iter(heads);
+    if heads.iter().map(|head| head.decoded_bytes as u64).sum::<u64>() > MAX_CHUNK_BYTES as u64 {
         return Err(Error::limit("the decoded size of a chunk", "256 MiB"));
     }
-    if rows > MAX_REFERRING_ROWS && heads.any(|head| !head.references.is_empty()) {
-        let what = "the number of rows in a chunk whose columns refer to each other";
-        return Err(Error::limit(what, MAX_REFERRING_ROWS));
-    }
-    Ok(())
+    check_references(rows, heads.len(), |column| &heads[column].references)
 }
 
 pub(super) fn check_chunk(chunk: &ChunkInfo, row_limit: RowLimit) -> Result<()> {
@@ -48,22 +43,5 @@ pub(super) fn check_chunk(chunk: &ChunkInfo, row_limit: RowLimit) -> Result<()> 
     if chunk.frame.end - chunk.frame.start > MAX_STORED_CHUNK_BYTES as u64 {
         return Err(Error::limit("the stored size of a chunk", "512 MiB"));
     }
-    (0..chunk.blocks.len())
-        .filter(|&column| !chunk.references(column).is_empty())
-        .try_for_each(|column| check_references(chunk, column))
-}
-
-fn check_references(chunk: &ChunkInfo, column: usize) -> Result<()> {
-    let direct = chunk.references(column);
-    ensure_intact!(
-        direct.iter().all(|&other| other < chunk.blocks.len()),
-        "a column refers to one that does not exist"
-    );
-    let needed = chunk.with_references(direct);
-    ensure_intact!(!needed.contains(&column), "column references are circular");
-    ensure_intact!(
-        direct.len().max(needed.len()) <= MAX_REFERENCES,
-        "a column refers to too many others"
-    );
     Ok(())
 }

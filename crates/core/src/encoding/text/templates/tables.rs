@@ -16,7 +16,9 @@ use crate::encoding::decode::Decoder;
 use crate::encoding::encode::Encoder;
 use crate::encoding::nulls::expand;
 use crate::encoding::wire::{Reader, put_count};
-use crate::encoding::{Block, BlockHead, ChunkDecoder, Column, Compression, Plan, encode_block};
+use crate::encoding::{
+    Block, BlockHead, ChunkDecoder, Column, Compression, Plan, check_references, encode_block,
+};
 use crate::error::{Result, ensure_intact};
 use crate::limits::MAX_CHUNK_ROWS;
 
@@ -109,7 +111,7 @@ pub(super) fn read(decoder: &mut Decoder) -> Result<Vec<ArrayRef>> {
     let mut arrays = Vec::new();
     for _ in 0..decoder.reader.count(MAX_LANES)? {
         let rows = decoder.reader.count(MAX_CHUNK_ROWS)?;
-        let (mut fields, mut blocks, mut referenced) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut fields, mut blocks, mut references) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..decoder.reader.count(MAX_LANES - arrays.len())? {
             let is_text = decoder.reader.count(1)? == 1;
             let data_type = if is_text { DataType::BinaryView } else { DataType::Int64 };
@@ -118,11 +120,12 @@ pub(super) fn read(decoder: &mut Decoder) -> Result<Vec<ArrayRef>> {
             decoder.allowance.spend(head.decoded_bytes, 1)?;
             fields.push(Field::new("a template's field", data_type, true));
             blocks.push(block);
-            referenced.extend(head.references);
+            references.push(head.references);
         }
+        check_references(rows, references.len(), |column| &references[column])?;
         let (fields, block_of) =
             (Fields::from(fields), |column: usize| Ok(Bytes::copy_from_slice(blocks[column])));
-        let mut table = ChunkDecoder::new(&fields, rows, referenced, block_of);
+        let mut table = ChunkDecoder::new(&fields, rows, references.concat(), block_of);
         table.template_levels = decoder.template_levels - 1;
         for column in 0..fields.len() {
             arrays.push(table.column(column, None)?);

@@ -14,6 +14,7 @@ use crate::encoding::text::stream::Method;
 use crate::encoding::text::{TEMPLATES, Written, total_bytes};
 use crate::encoding::wire::put_count;
 use crate::error::Result;
+use crate::limits::MAX_REFERRING_ROWS;
 use crate::options::Predictor;
 
 /// Finding fields takes several times the text's size in memory, so more is left to the codec.
@@ -94,7 +95,9 @@ pub(in crate::encoding::text) fn write(
         }
         chosen.push(templates.number(&template));
     }
-    if lanes.is_empty() || free_bytes > total / 10 * MAX_FREE_TENTHS {
+    let longest = lanes.iter().map(|lane| lane.rows.len()).fold(values.len(), usize::max);
+    if lanes.is_empty() || longest > MAX_REFERRING_ROWS || free_bytes > total / 10 * MAX_FREE_TENTHS
+    {
         return Ok(None);
     }
 
