@@ -9,7 +9,7 @@ use memchr::memmem;
 
 use super::front::shared_bytes;
 use super::{COPY, TextValues, Written, text_bytes, valid_values};
-use crate::encoding::decode::{Decoder, Referenced};
+use crate::encoding::decode::{Decoded, Decoder, Meaning, Referenced};
 use crate::encoding::encode::Encoder;
 use crate::encoding::nulls::{compact, expand};
 use crate::encoding::stream::{pack, unpack};
@@ -208,9 +208,20 @@ pub(super) fn read(
     let mut cuts = unpack(&mut decoder.reader, copies)?.into_iter();
     let rests = decoder.child(&DataType::Binary, count)?;
     ensure_intact!(rests.null_count() == 0, "the rest of a copy is null");
-    let (rests, source) =
-        (rests.as_binary::<i32>(), source.decoded.to_array(source.data_type, None)?);
-    let sources = sources_beside(&source, nulls);
+    let rests = rests.as_binary::<i32>();
+    let array;
+    let sources = match &source.decoded {
+        // Each block that copies from a dictionary would otherwise expand it once more.
+        Decoded::Lane(codes, Meaning::Codes(entries)) => {
+            let entries = valid_values(entries);
+            let entry = |code: Option<i64>| code.map_or(&[][..], |code| entries[code as usize]);
+            compact(&Vec::from_iter(codes.iter().map(entry)), nulls).into_owned()
+        }
+        other => {
+            array = other.to_array(source.data_type, None)?;
+            sources_beside(&array, nulls)
+        }
+    };
 
     let copied = sources.iter().zip(&places).filter(|&(_, &place)| place != 0);
     let most =
