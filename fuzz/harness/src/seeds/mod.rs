@@ -126,7 +126,9 @@ fn techniques(round: u8, rng: &mut StdRng) -> Vec<Seed> {
         ),
         (
             Predictor::FrontCoding,
-            vec![text(&|row, _| format!("/{}/{}", words[row / 7], words[row]))],
+            vec![text(&|row, noise| {
+                format!("{:08b}{}", row * 5 / 6, noise % 2).replace('0', "a").replace('1', "b")
+            })],
         ),
         (
             Predictor::Copy,

@@ -6,7 +6,7 @@ use arrow::array::Int64Array;
 use rand::prelude::*;
 
 use super::*;
-use crate::encoding::lane::{Linear, Lookup, Prediction, Product, Recurrence};
+use crate::encoding::lane::{Linear, Lookup, Prediction, Product};
 use crate::options::{Codec, FormatVersion};
 
 fn relation_for_last<const WIDTH: usize>(
@@ -96,10 +96,12 @@ fn a_running_sum_is_a_series() {
     let columns = arrays.map(|array| Column::new(Arc::new(array), None).unwrap());
     let plan =
         |version| Plan::new(&columns, &[1], Compression::new(Codec::Zstd, 19, version)).unwrap();
-    let rule = Recurrence { own: 1, weights: vec![[-1, 0]], bias: 0, shift: 0 };
-    assert_eq!(
-        plan(FormatVersion::V2_1).relation(0),
-        Some(&Relation::new(Prediction::Series(rule), vec![1]))
-    );
+    let Some(Relation { prediction: Prediction::Series(rule), .. }) =
+        plan(FormatVersion::V2_1).relation(0).cloned()
+    else {
+        panic!("no series was found");
+    };
+    let one = 1 << rule.shift;
+    assert_eq!((rule.own, &rule.weights[..], rule.bias / one), (one, &[[-one, 0]][..], 0));
     assert_eq!(plan(FormatVersion::V2).relation(0), None);
 }
