@@ -10,6 +10,7 @@ what an earlier release wrote. To cover something new, add a case under a new na
 from __future__ import annotations
 
 import argparse
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -63,6 +64,11 @@ FORCED_PREDICTORS = " ".join(
     f"--predictor {name}={name}" for name in tables.forced_predictors().column_names
 )
 NO_RANKS = " ".join(f"--predictor {name}=offset" for name in tables.repeats().column_names)
+BOUNDED = ",".join(
+    f'"{field.name}"'
+    for field in tables.flat_types().schema
+    if not (pa.types.is_null(field.type) or pa.types.is_interval(field.type))
+)
 CASES = {
     "flat_types": Case(tables.flat_types, "--chunk-rows 40"),
     "nested_types": Case(tables.nested_types, "--chunk-rows 40"),
@@ -107,6 +113,15 @@ CASES = {
     "names": Case(tables.names, version="2.1"),
     "large_text": Case(tables.large_text, version="2.1"),
     "series": Case(tables.series, version="2.1"),
+    "filters": Case(
+        tables.flat_types, f"--chunk-rows 40 --bloom-filter '{BOUNDED}'", version="2.1"
+    ),
+    "sorted": Case(
+        tables.sales,
+        f"--sort-by region,year --bloom-filter id --chunk-rows 100 --recipient {RECIPIENT}",
+        sorted_by("region", "year"),
+        version="2.1",
+    ),
     "assembled": Case(golden_assembled.table, assemble=golden_assembled.archive),
 }
 
@@ -121,7 +136,7 @@ def freeze(binary: Path, table: pa.Table, options: str, archive: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "source.arrow"
         write_arrow(table, source)
-        command = [str(binary), "freeze", str(source), str(archive), *options.split()]
+        command = [str(binary), "freeze", str(source), str(archive), *shlex.split(options)]
         subprocess.run([*command, "--key-file", KEY], check=True, stdout=subprocess.DEVNULL)
 
 

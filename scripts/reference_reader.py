@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from format2 import bloom
 from format2.encryption import FEATURE, TAG_LENGTH, Keys, secrets_in
 from format2.nodes import Block, decode_blocks
 from format2.parity import Span, restore
@@ -27,7 +28,7 @@ from format2.streams import Cursor, FormatError, require, unzstd
 MAGIC = b"PRM2"
 END_MAGIC = b"SMRP"
 FRAME_MARKER = b"\xf5PFR"
-CHUNK, SPARE_HEADER, INDEX = 1, 2, 3
+CHUNK, SPARE_HEADER, INDEX, FILTERS = 1, 2, 3, 7
 DIGEST_LENGTH = 32
 FRAME_FIELDS_LENGTH = 37
 TRAILER_LENGTH = 40
@@ -90,6 +91,7 @@ def read_archive(data: bytes, secrets: Sequence[str] = ()) -> Archive:
     archive = Archive(header, index)
     offset, rows_before = len(header.stored), 0
     chunk_rows: list[int] = []
+    filters: list[Cursor] = []
     for kind, length in zip(index["frame_kinds"], index["frame_lengths"], strict=True):
         frame = _read_frame(data[offset : offset + length], offset, header)
         require(frame.kind == kind, "a frame's kind differs from the index")
@@ -116,6 +118,8 @@ def read_archive(data: bytes, secrets: Sequence[str] = ()) -> Archive:
                 header.keys.check_tag(FRAME_MARKER + frame.sealed.data)
                 copy = copy[:-TAG_LENGTH]
             require(copy == header.stored, "a spare header is no copy")
+        elif kind == FILTERS:
+            filters.append(frame.sealed)
         offset += length
     digests.finish()
     require(offset == index_offset, "the frames do not end at the index")
@@ -124,7 +128,16 @@ def read_archive(data: bytes, secrets: Sequence[str] = ()) -> Archive:
         span = Span(**numbers)
         frames = b"".join(span.frames(data, header.file_id))
         require(data.startswith(frames, span.end), "a span's parity is wrong")
+    for group, sealed in zip(index.get("filters", []), filters, strict=True):
+        _check_filters(archive, group, sealed)
     return archive
+
+
+def _check_filters(archive: Archive, group: Json, sealed: Cursor) -> None:
+    rows = bloom.read_rows(sealed, group, archive.header.file_id, archive.header.keys)
+    for number in range(group["chunks"]):
+        values = archive.chunks[group["first_chunk"] + number][group["column"]].values
+        require(bloom.holds_all(rows, number, values), "a filter lacks a value of its chunk")
 
 
 def _check_digest(content: bytes, digest: bytes, what: str) -> None:

@@ -17,6 +17,8 @@ from .streams import FormatError, require
 
 FEATURE = "encryption"
 NONCE_LENGTH = 12
+#: What a ciphertext has more than its plain text.
+OVERHEAD = NONCE_LENGTH + 16
 TAG_LENGTH = 32
 
 
@@ -40,6 +42,9 @@ class Keys:
         fields = ((1, 1), (chunk, 4), (column, 4), (first_row, 8), (rows, 4))
         place = b"".join(value.to_bytes(length, "little") for value, length in fields)
         return _decrypt(self.blocks, stored, self.file_id + place)
+
+    def filter_row(self, stored: bytes, place: bytes) -> bytes:
+        return _decrypt(self.blocks, stored, self.file_id + b"\x04" + place)
 
     def header(self, stored: bytes) -> bytes:
         return _decrypt(self.metadata, stored, self.file_id + b"\x02")

@@ -47,7 +47,7 @@ EVERYTHING = {
     *("widened", "per-row exponents", "negative exponents", "corrections"),
     *("nulls", "NaN payload", "-0.0", "least int64", "greatest uint64", "zero byte in text"),
     *("cut min", "cut max", "NaN flag", "zone", "field metadata", "schema metadata"),
-    *("shared chunk", "NULL key", "no rows"),
+    *("shared chunk", "NULL key", "no rows", "sort_by", "filters", "encrypted filters"),
 }
 
 each_golden = pytest.mark.parametrize("name", CASES)
@@ -221,6 +221,10 @@ def features(archive):
     found = {f"quant {header.settings['quant']}", *schema_features(header.schema["fields"])}
     found |= present(
         {"schema metadata": header.schema.get("metadata"), "no rows": not archive.chunks}
+    )
+    filters = "encrypted filters" if header.keys else "filters"
+    found |= present(
+        {"sort_by": header.settings.get("sort_by"), filters: archive.index.get("filters")}
     )
     for block, entry in index_entries(archive):
         flags = {"cut min": MIN_CUT, "cut max": MAX_CUT, "NaN flag": HAS_NAN}
