@@ -12,6 +12,7 @@ mod faults;
 mod format1;
 mod golden;
 mod life;
+mod lookups;
 mod object_stores;
 mod pruning;
 mod released;

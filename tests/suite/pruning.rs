@@ -99,7 +99,7 @@ async fn any_filter_gives_the_same_rows_three_ways() {
         lab.freeze(
             std::slice::from_ref(&table),
             "t.pf",
-            WriteOptions::new().with_chunk_rows(5).with_level(1),
+            WriteOptions::new().with_chunk_rows(5).with_level(1).with_bloom_filter(["x"]),
         )
         .await
         .unwrap();
@@ -113,8 +113,12 @@ async fn any_filter_gives_the_same_rows_three_ways() {
             .unwrap();
             lab.ctx.read_table(Arc::new(table)).unwrap()
         };
-        for _ in 0..14 {
-            let (a, b) = (comparison(rng, &values), comparison(rng, &values));
+        for round in 0..18 {
+            let (mut a, b) = (comparison(rng, &values), comparison(rng, &values));
+            if round >= 14 {
+                let row = rng.random_range(0..values.len());
+                a = col("x").eq(lit(ScalarValue::try_from_array(&values, row).unwrap()));
+            }
             let filter = [a.clone(), a.clone(), a.clone().and(b.clone()), a.or(b)]
                 .choose(rng)
                 .unwrap()

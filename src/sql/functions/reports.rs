@@ -88,7 +88,7 @@ impl Report {
             ("partition_keys", list(Utf8)), ("comment", Utf8), ("retention_days", Int64), ("expires_at", moment),
             ("encrypted", Boolean), ("writer", Utf8), ("digest", Utf8), ("index_entries", list(record(&chunk))),
             ("sources", list(record(&source))), ("deletions", list(deletion)), ("losses", list(loss)),
-            ("parity_pct", Int64),
+            ("parity_pct", Int64), ("sort_by", list(Utf8)), ("bloom_filter", list(Utf8)),
         ];
         #[rustfmt::skip]
         let damage = record(&[
