@@ -1,12 +1,16 @@
 //! Permafrost beside Parquet, in one process and one DataFusion. `docs/benchmarks.md` has the
 //! method and the results.
 
+mod contest;
 mod data;
 mod encryption;
+mod filters;
 mod life;
+mod lookups;
 mod measure;
 mod scale;
 mod tables;
+mod tpcds;
 mod tpch;
 
 use std::path::PathBuf;
@@ -28,6 +32,12 @@ enum Suite {
     Queries,
     /// The 22 TPC-H queries
     Tpch,
+    /// The TPC-DS queries, with `--tpcds`
+    Tpcds,
+    /// Filters and groupings on each table
+    Filters,
+    /// One id by a Bloom filter, and top-k
+    Lookups,
     /// Two cores against one (needs `taskset`)
     Cores,
     /// Peak memory at 2 and 20 million rows (Linux)
@@ -50,6 +60,15 @@ struct Args {
     /// The scale of the TPC-H queries
     #[arg(long, default_value_t = 1.0)]
     scale: f64,
+    /// A folder from scripts/make_tpcds.py
+    #[arg(long)]
+    tpcds: Option<PathBuf>,
+    /// Only these queries of TPC-H or TPC-DS
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<usize>,
+    /// Keep the files in this folder, and query those that are there
+    #[arg(long)]
+    keep: Option<PathBuf>,
     /// Also write the results for each table to this JSON file
     #[arg(long)]
     json: Option<PathBuf>,
@@ -66,10 +85,20 @@ async fn main() -> anyhow::Result<()> {
         return Ok(());
     }
     let wants = |suite: Suite| args.suites.is_empty() || args.suites.contains(&suite);
-    let work = tempfile::tempdir()?;
-    let work = work.path();
-    let per_table =
-        [Suite::Size, Suite::Scan, Suite::Freeze, Suite::Queries, Suite::Cores, Suite::Encryption];
+    let temporary = tempfile::tempdir()?;
+    let work = temporary.path();
+    let kept = args.keep.as_deref().unwrap_or(work);
+    std::fs::create_dir_all(kept)?;
+    let wanted = |query: usize| args.only.is_empty() || args.only.contains(&query);
+    let per_table = [
+        Suite::Size,
+        Suite::Scan,
+        Suite::Freeze,
+        Suite::Queries,
+        Suite::Filters,
+        Suite::Cores,
+        Suite::Encryption,
+    ];
     let sources = match &args.corpus {
         Some(folder) => data::parquet_files(folder)?,
         None if per_table.into_iter().any(wants) => data::generate(work)?,
@@ -87,7 +116,16 @@ async fn main() -> anyhow::Result<()> {
         tables::queries(vendas, work).await?;
     }
     if wants(Suite::Tpch) {
-        tpch::run(args.scale, work).await?;
+        tpch::run(args.scale, wanted, kept).await?;
+    }
+    if let Some(folder) = args.tpcds.as_ref().filter(|_| wants(Suite::Tpcds)) {
+        tpcds::run(folder, wanted, kept).await?;
+    }
+    if wants(Suite::Filters) {
+        filters::run(&sources, kept).await?;
+    }
+    if wants(Suite::Lookups) {
+        lookups::run(work).await?;
     }
     if let Some(lineitem) = source("lineitem").filter(|_| wants(Suite::Cores)) {
         scale::cores(lineitem, work)?;

@@ -49,8 +49,20 @@ pub async fn write_parquet(
     path: &Path,
     compression: Option<&str>,
 ) -> anyhow::Result<()> {
+    write_parquet_with(table, path, |options| {
+        options.global.compression =
+            compression.map(str::to_owned).or(options.global.compression.take());
+    })
+    .await
+}
+
+pub async fn write_parquet_with(
+    table: DataFrame,
+    path: &Path,
+    change: impl FnOnce(&mut TableParquetOptions),
+) -> anyhow::Result<()> {
     let mut options = TableParquetOptions::default();
-    options.global.compression = compression.map(str::to_owned).or(options.global.compression);
+    change(&mut options);
     table.write_parquet(&text(path), DataFrameWriteOptions::new(), Some(options)).await?;
     Ok(())
 }
@@ -71,17 +83,24 @@ pub async fn drain(ctx: &SessionContext, sql: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The median seconds of two jobs, run in turns so that noise falls on both alike.
+/// The median seconds of each of `N` sides of a job, run in turns so that noise falls on all alike.
+pub async fn medians<const N: usize>(
+    job: impl AsyncFn(usize) -> anyhow::Result<()>,
+) -> anyhow::Result<[f64; N]> {
+    let (started, mut times) = (Instant::now(), [const { Vec::new() }; N]);
+    while times[0].len() < 3 || times[0].len() < 101 && started.elapsed() < Duration::from_secs(1) {
+        for (side, times) in times.iter_mut().enumerate() {
+            times.push(seconds(job(side)).await?);
+        }
+    }
+    Ok(times.map(median))
+}
+
 pub async fn race(
     ours: impl AsyncFn() -> anyhow::Result<()>,
     theirs: impl AsyncFn() -> anyhow::Result<()>,
 ) -> anyhow::Result<[f64; 2]> {
-    let (started, mut times) = (Instant::now(), [Vec::new(), Vec::new()]);
-    while times[0].len() < 3 || times[0].len() < 101 && started.elapsed() < Duration::from_secs(1) {
-        times[0].push(seconds(ours()).await?);
-        times[1].push(seconds(theirs()).await?);
-    }
-    Ok(times.map(median))
+    medians(async |side| if side == 0 { ours().await } else { theirs().await }).await
 }
 
 pub async fn seconds(job: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<f64> {

@@ -4,14 +4,10 @@ use std::path::Path;
 
 use anyhow::Context;
 use datafusion::arrow::array::RecordBatch;
-use datafusion::prelude::SessionContext;
-use datafusion_permafrost::WriteOptions;
 use tpchgen::generators::*;
 use tpchgen_arrow::*;
 
-use crate::measure::{
-    check_same_answer, drain, race, register, session, size, write_archive, write_parquet,
-};
+use crate::contest::Contest;
 
 const TABLES: [&str; 8] =
     ["region", "nation", "supplier", "customer", "part", "partsupp", "orders", "lineitem"];
@@ -71,44 +67,21 @@ fn statements(number: usize) -> anyhow::Result<Vec<String>> {
         .collect())
 }
 
-pub async fn run(scale: f64, work: &Path) -> anyhow::Result<()> {
-    let (ours, theirs, mut sizes) = (SessionContext::new(), SessionContext::new(), [0.0; 2]);
-    for name in TABLES {
-        let [source, archive, parquet] = ["source.parquet", "permafrost", "parquet"]
-            .map(|extension| work.join(name).with_extension(extension));
-        crate::data::write(&source, table(name, scale))?;
-        let table = session(&source).await?.table("t").await?;
-        write_archive(table.clone(), &archive, &WriteOptions::new()).await?;
-        write_parquet(table, &parquet, None).await?;
-        register(&ours, name, &archive).await?;
-        register(&theirs, name, &parquet).await?;
-        sizes = [sizes[0] + size(&archive)?, sizes[1] + size(&parquet)?];
+pub async fn run(scale: f64, wanted: impl Fn(usize) -> bool, work: &Path) -> anyhow::Result<()> {
+    let sources = TABLES.map(|name| work.join(name).with_extension("parquet"));
+    for (name, source) in TABLES.iter().zip(&sources).filter(|(_, source)| !source.exists()) {
+        crate::data::write(source, table(name, scale))?;
     }
-    println!("\n| TPC-H at scale {scale} | ms | Parquet ms | ratio |\n| --- | --: | --: | --: |");
-    let row = |name: &str, [own, other]: [f64; 2]| {
-        println!("| {name} | {:.0} | {:.0} | {:.2} |", own * 1e3, other * 1e3, own / other)
-    };
-    let mut total = [0.0; 2];
-    for number in 1..=22 {
+    let mut contest = Contest::new("TPC-H", &sources, work).await?;
+    for number in (1..=22).filter(|&number| wanted(number)) {
         for sql in statements(number)? {
             if sql.starts_with("select") {
-                check_same_answer(&ours, &theirs, &sql).await?;
-                let times =
-                    race(async || drain(&ours, &sql).await, async || drain(&theirs, &sql).await)
-                        .await?;
-                row(&format!("Q{number}"), times);
-                total = [total[0] + times[0], total[1] + times[1]];
+                contest.time(&format!("Q{number}"), &sql).await?;
             } else {
-                drain(&ours, &sql).await?;
-                drain(&theirs, &sql).await?;
+                contest.execute(&sql).await?;
             }
         }
     }
-    row("total", total);
-    println!(
-        "\nThe archives take {:.1} MB and the Parquet files {:.1} MB.",
-        sizes[0] / 1e6,
-        sizes[1] / 1e6
-    );
+    contest.finish();
     Ok(())
 }
