@@ -28,6 +28,8 @@ pub struct Audit {
     pub quant: u8,
     /// When it was frozen, in RFC 3339.
     pub freeze_date: Option<String>,
+    /// The same, in seconds since 1970.
+    pub freeze_ts: i64,
     /// The number of rows.
     pub orig_rows: u64,
     /// The number of chunks.
@@ -174,6 +176,7 @@ impl Audit {
             codec: header.codec.clone(),
             quant: header.quant,
             freeze_date: date(header.created),
+            freeze_ts: header.created,
             orig_rows: description.rows(),
             n_chunks: description.chunks.len(),
             chunk_rows: header.chunk_rows,
