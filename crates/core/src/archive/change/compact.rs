@@ -180,5 +180,5 @@ async fn merge(
         steps: steps.by_ref().take(archive.description.chunks.len()).collect(),
     };
     let parts = archives.iter().map(part).collect();
-    rewrite(environment, parts, place, &options, history, read).await
+    rewrite(environment, headers[0].schema.clone(), parts, place, &options, history, read).await
 }

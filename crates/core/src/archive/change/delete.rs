@@ -107,7 +107,8 @@ impl Removal {
             steps: (0..description.chunks.len()).map(step).collect(),
             archive: archive.clone(),
         };
-        rewrite(environment, vec![part], place, &options, history, read).await
+        let schema = super::categories::schema_after(&archive, &kept, read).await?;
+        rewrite(environment, schema, vec![part], place, &options, history, read).await
     }
 }
 

@@ -1,5 +1,6 @@
 //! Changing the rows of archives: each is written anew, and takes the old one's place in one step.
 
+mod categories;
 mod compact;
 mod delete;
 mod rekey;

@@ -33,7 +33,9 @@ pub async fn rekey(
     let options = &inheriting(options, &[header], &mut history, read)?;
     let steps = vec![Step::CopyCiphertext; archive.description.chunks.len()];
     let write = |place: Place| async move {
-        rewrite(environment, vec![Part { archive, steps }], &place, options, history, read).await
+        let schema = archive.description.header.schema.clone();
+        rewrite(environment, schema, vec![Part { archive, steps }], &place, options, history, read)
+            .await
     };
     keeping_manifest(place, options.overwrite, write).await
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::FilterBuilder;
+use arrow::datatypes::SchemaRef;
 use arrow::row::OwnedRow;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
@@ -56,17 +57,16 @@ enum Piece {
     Stored(Chunk, usize),
 }
 
-/// Writes the chunks of `parts`, which have one schema, in their order.
+/// Writes the chunks of `parts`, which have the types of `schema`, in their order.
 pub async fn rewrite(
     environment: &Environment,
+    schema: SchemaRef,
     parts: Vec<Part>,
     place: &Place,
     options: &WriteOptions,
     history: RowHistory,
     read: &ReadOptions,
 ) -> Result<Written> {
-    let first = parts.first().ok_or_else(|| Error::internal("a rewrite has no parts"))?;
-    let schema = first.archive.description.header.schema.clone();
     let has_techniques = |part: &Part| part.archive.description.header.has_techniques;
     if parts.iter().any(has_techniques) && !options.compression().has_techniques() {
         let message = "its chunks are copied as they are, so the level and the format must stay";
