@@ -1,0 +1,103 @@
+//! Checking, mending and keeping archives. Each function returns its report as JSON.
+
+use datafusion_permafrost as permafrost;
+use permafrost::{
+    AddOptions, DiffOptions, PruneOptions, RepairOptions, SalvageOptions, VerifyOptions,
+};
+use pyo3::prelude::*;
+
+use crate::engine::Engine;
+use crate::options::Options;
+
+#[pyfunction]
+pub fn audit(py: Python<'_>, path: &str, key_file: Option<&str>) -> PyResult<String> {
+    let engine = Engine::get(py)?;
+    engine.report(py, async { permafrost::audit(&engine.with_key_file(key_file)?, path).await })
+}
+
+#[pyfunction]
+pub fn verify(
+    py: Python<'_>,
+    path: &str,
+    deep: bool,
+    digest: Option<&str>,
+    options: &Options,
+) -> PyResult<String> {
+    let (engine, checks) =
+        (Engine::get(py)?, VerifyOptions::new().with_deep(deep).with_read(options.read.clone()));
+    let checks = digest.iter().fold(checks, VerifyOptions::with_expected_digest);
+    engine.report(py, permafrost::verify(&engine.session, path, &checks))
+}
+
+#[pyfunction]
+pub fn repair(
+    py: Python<'_>,
+    path: &str,
+    output: Option<String>,
+    copies: Vec<String>,
+    overwrite: bool,
+) -> PyResult<String> {
+    let (engine, options) = (Engine::get(py)?, RepairOptions::new().with_overwrite(overwrite));
+    let options = output.into_iter().fold(options, RepairOptions::with_output);
+    let options = copies.into_iter().fold(options, RepairOptions::with_copy);
+    engine.report(py, permafrost::repair(&engine.session, path, &options))
+}
+
+#[pyfunction]
+pub fn salvage(
+    py: Python<'_>,
+    path: &str,
+    output: &str,
+    keep_partial: bool,
+    overwrite: bool,
+    options: &Options,
+) -> PyResult<String> {
+    let job = SalvageOptions::new().with_keep_partial(keep_partial).with_overwrite(overwrite);
+    let (engine, job) = (Engine::get(py)?, job.with_read(options.read.clone()));
+    engine.report(py, permafrost::salvage(&engine.session, path, output, &job))
+}
+
+#[pyfunction]
+pub fn add(
+    py: Python<'_>,
+    inputs: Vec<String>,
+    folder: &str,
+    replace: bool,
+    options: &Options,
+) -> PyResult<String> {
+    let (engine, inputs) = (Engine::get(py)?, Vec::from_iter(inputs.iter().map(String::as_str)));
+    let options = AddOptions::new(options.for_files()).with_replace(replace);
+    engine.report(py, permafrost::add(&engine.session, &inputs, folder, &options))
+}
+
+#[pyfunction]
+pub fn diff(
+    py: Python<'_>,
+    left: &str,
+    right: &str,
+    by: Vec<String>,
+    options: &Options,
+) -> PyResult<String> {
+    let job = DiffOptions::new().with_key(by).with_input(options.input.clone());
+    let (engine, job) = (Engine::get(py)?, job.with_read(options.read.clone()));
+    engine.report(py, permafrost::diff(&engine.session, left, right, &job))
+}
+
+#[pyfunction]
+pub fn compact(py: Python<'_>, folder: &str, key_file: Option<&str>) -> PyResult<String> {
+    let engine = Engine::get(py)?;
+    engine.report(py, async { permafrost::compact(&engine.with_key_file(key_file)?, folder).await })
+}
+
+#[pyfunction]
+pub fn prune(
+    py: Python<'_>,
+    folder: &str,
+    delete: bool,
+    key_file: Option<&str>,
+) -> PyResult<String> {
+    let (engine, options) = (Engine::get(py)?, PruneOptions::new().with_delete(delete));
+    engine.report(py, async {
+        permafrost::prune(&engine.with_key_file(key_file)?, folder, &options).await
+    })
+}
