@@ -1,0 +1,137 @@
+"""Writing an archive."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from . import _native, _options
+from ._errors import warn
+from ._options import CODEC_LZMA2, CODEC_ZSTD, Path
+
+_PROFILES = {"balanced": "zstd", "auto": "zstd", "max_speed": "zstd", "max_compression": "lzma2"}
+
+
+def freeze(
+    df: Any,
+    path: Path,
+    codec: int | str | None = None,
+    quant: int | str | None = None,
+    chunk_rows: int | None = None,
+    partition_by: Any = None,
+    comment: str | None = None,
+    retention_days: int | None = None,
+    key: bytes | str | None = None,
+    predictors: Mapping[str, str] | None = None,
+    *,
+    per_column_codec: Mapping[str, int | str] | None = None,
+    codec_profile: str | None = None,
+    overwrite: bool = True,
+    **options: Any,
+) -> dict[str, Any]:
+    """Write an archive, and return what `permafrost freeze --json` prints.
+
+    `df` is a pandas or Polars frame, anything with `__arrow_c_stream__`, an iterable of those, or
+    the path of a file. Every write option is a keyword, and for a file every input option.
+    """
+    options |= {
+        "codec": _one_codec(per_column_codec, codec_profile) or codec,
+        "quant": quant,
+        "chunk_rows": chunk_rows,
+        "partition_by": partition_by,
+        "comment": comment,
+        "retention_days": retention_days,
+        "key": key,
+        "predictors": predictors,
+        "overwrite": _options.flag(overwrite, "overwrite"),
+    }
+    target, known = _options.location(path), (*_options.WRITE, "overwrite")
+    if (isinstance(df, list | tuple) and df and all(map(_is_path, df))) or _is_path(df):
+        native = _options.for_writing(options, (*known, *_options.INPUT))
+        text = _native.freeze_files(_options.locations(df, "df"), target, native)
+    else:
+        native = _options.for_writing(options, known)
+        order = [(str(name), False) for name in _options.listed(partition_by) if name is not None]
+        order += map(_options.sort_key, _options.listed(options.get("sort_by") or []))
+        failures: list[BaseException] = []
+        try:
+            text = _native.freeze_stream(_stream(df, order, failures), target, native)
+        except ValueError:
+            if failures:
+                raise failures[0] from None
+            raise
+    report: dict[str, Any] = json.loads(text)
+    grouped_by = [str(name) for name in _options.listed(partition_by) if name is not None]
+    report |= {"partition_cols": grouped_by, **_options.UNUSED_KEYS}
+    for warning in report.get("input", {}).get("warnings", []):
+        warn(warning)
+    if "PERMAFROST_KEY" in os.environ and not report["recipients"] and "encrypt" not in options:
+        warn("PERMAFROST_KEY is set, but the archive is not encrypted; pass encrypt=True")
+    return report
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _one_codec(by_column: Mapping[str, int | str] | None, profile: str | None) -> str | None:
+    """With LZMA2 the writer chooses a codec for each stream, so one option says it all."""
+    if profile is not None and profile not in _PROFILES:
+        raise ValueError(f"codec_profile must be one of {', '.join(_PROFILES)}, not {profile!r}")
+    if not isinstance(by_column, Mapping | None):
+        raise TypeError("per_column_codec must map columns to codecs")
+    wishes = [*(by_column or {}).values(), *([_PROFILES[profile]] if profile else [])]
+    if any(wish not in (CODEC_ZSTD, CODEC_LZMA2, "zstd", "lzma2") for wish in wishes):
+        raise ValueError("per_column_codec can name only zstd and lzma2")
+    return "lzma2" if {CODEC_LZMA2, "lzma2"} & set(wishes) else "zstd" if wishes else None
+
+
+def _is_of(value: object, module: str, name: str) -> bool:
+    """Without importing a module that the caller has not."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def _stream(rows: Any, order: list[tuple[str, bool]], failures: list[BaseException]) -> Any:
+    """An iterable's exception crosses Arrow only as text, so it is also put in `failures`."""
+    if _is_of(rows, "pandas", "DataFrame"):
+        from ._pandas import to_arrow
+
+        return to_arrow(rows, order)
+    if _is_of(rows, "polars", "LazyFrame"):
+        return rows.collect()
+    if hasattr(rows, "__arrow_c_stream__"):
+        return rows
+    if not isinstance(rows, Iterable) or isinstance(rows, Mapping | bytes):
+        raise TypeError(
+            f"df must be a data frame, an Arrow stream or a path, not {type(rows).__name__}"
+        )
+    parts = map(_part, rows)
+    first = next(parts, None)
+    if first is None:
+        raise ValueError("df has no frames, and so no columns")
+    return pa.RecordBatchReader.from_batches(first.schema, _batches(first, parts, failures))
+
+
+def _part(frame: Any) -> pa.Table:
+    if _is_of(frame, "pandas", "DataFrame"):
+        return pa.Table.from_pandas(frame, preserve_index=False)
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise TypeError(f"df must give data frames, not {type(frame).__name__}")
+    return pa.table(frame)
+
+
+def _batches(
+    first: pa.Table, others: Iterator[pa.Table], failures: list[BaseException]
+) -> Iterator[pa.RecordBatch]:
+    try:
+        for table in itertools.chain([first], others):
+            yield from table.cast(first.schema).to_batches()
+    except Exception as failure:
+        failures.append(failure)
+        raise

@@ -1,0 +1,100 @@
+"""Checking, mending and keeping archives. Each returns what its command prints with `--json`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from . import _native, _options
+from ._errors import warn
+from ._options import Path, flag, location, locations, optional_location
+
+Report = dict[str, Any]
+
+
+def audit(path: Path, *, key_file: Path | None = None) -> Report:
+    """What the header and the index say. No rows are read."""
+    report = json.loads(_native.audit(location(path), optional_location(key_file, "key_file")))
+    columns = report["col_predictors"].items()
+    # The further keys of permafrost-framework.
+    return {
+        **report,
+        **_options.UNUSED_KEYS,
+        "stored_schema": {name: column["type"] for name, column in columns},
+        "lossy_columns": {name: it["error_bound"] for name, it in columns if it["lossy"]},
+        **{"kms": "", "key_id": "", "edek_size": 0, "schema": None, "schema_version": None},
+    }
+
+
+def verify(
+    path: Path, *, deep: bool = False, expected_digest: str | None = None, **options: Any
+) -> list[Report]:
+    """Check every byte, or with `deep` every value too. Each file's report has `ok`."""
+    if not isinstance(expected_digest, str | None):
+        raise TypeError("expected_digest must be text")
+    native = _options.native(options, _options.READ)
+    return list(
+        json.loads(_native.verify(location(path), flag(deep, "deep"), expected_digest, native))
+    )
+
+
+def repair(
+    path: Path,
+    *,
+    output: Path | None = None,
+    copies: Path | Sequence[Path] = (),
+    overwrite: bool = False,
+) -> list[Report]:
+    """Restore the bytes of each damaged file from its parity, and from `copies` of it."""
+    target, others = optional_location(output, "output"), locations(copies, "copies")
+    return list(
+        json.loads(_native.repair(location(path), target, others, flag(overwrite, "overwrite")))
+    )
+
+
+def salvage(
+    path: Path, output: Path, *, keep_partial: bool = False, overwrite: bool = False, **options: Any
+) -> Report:
+    """Write the rows that are intact to a new archive."""
+    flags = flag(keep_partial, "keep_partial"), flag(overwrite, "overwrite")
+    native = _options.native(options, _options.READ)
+    return dict(
+        json.loads(_native.salvage(location(path), location(output, "output"), *flags, native))
+    )
+
+
+def add(
+    inputs: Path | Sequence[Path], to: Path, *, replace: bool = False, **options: Any
+) -> Report:
+    """Freeze files into a folder's table. Write and input options are keywords."""
+    native = _options.for_writing(options, (*_options.WRITE, *_options.INPUT))
+    text = _native.add(
+        locations(inputs, "inputs"), location(to, "to"), flag(replace, "replace"), native
+    )
+    report = dict(json.loads(text))
+    for warning in (report.get("input") or {}).get("warnings", []):
+        warn(warning)
+    return report
+
+
+def diff(left: Path, right: Path, *, by: str | Sequence[str] = (), **options: Any) -> Report:
+    """Compare the rows of two files or archives. `by` names the columns that identify a row."""
+    native, names = _options.native(options, (*_options.READ, *_options.INPUT)), _options.listed(by)
+    sides = location(left, "left"), location(right, "right")
+    return dict(json.loads(_native.diff(*sides, [str(name) for name in names], native)))
+
+
+def compact(folder: Path, *, key_file: Path | None = None) -> Report:
+    """Merge a folder's small files."""
+    return dict(
+        json.loads(
+            _native.compact(location(folder, "folder"), optional_location(key_file, "key_file"))
+        )
+    )
+
+
+def prune(folder: Path, *, delete: bool = False, key_file: Path | None = None) -> Report:
+    """List a folder's expired files, and with `delete` remove them."""
+    key = optional_location(key_file, "key_file")
+    return dict(json.loads(_native.prune(location(folder, "folder"), flag(delete, "delete"), key)))

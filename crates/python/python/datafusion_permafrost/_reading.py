@@ -1,0 +1,162 @@
+"""Reading an archive into memory, and SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from . import _native, _options
+from ._options import Path
+from ._predicates import from_mapping
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+_LAST_ROW = 2**63
+_OUTPUTS: dict[str, Callable[[Any, str], Any]] = {
+    "dataframe": lambda frame, _: frame,
+    "records": lambda frame, _: frame.to_dict("records"),
+    "json": lambda frame, _: frame.to_json(orient="records", date_format="iso", force_ascii=False),
+    "csv": lambda frame, separator: frame.to_csv(sep=separator, index=False),
+    "parquet": lambda frame, _: frame.to_parquet(index=False),
+}
+
+
+def read_table(
+    path: Path,
+    columns: Sequence[Any] | None = None,
+    filter: Mapping[Any, Any] | None = None,
+    row_range: tuple[int, int] | None = None,
+    **options: Any,
+) -> pa.Table:
+    """The rows of an archive, a folder, a glob or a URL, in file order.
+
+    `filter` maps a column to a value, a list of values, or a tuple of the least and the greatest.
+    `row_range` includes both its ends, and counts before the filter.
+    """
+    return _rows(path, columns, filter, row_range, options).collect().read_all()
+
+
+def _rows(
+    path: Path, columns: Any, filter: Any, row_range: Any, options: Mapping[str, Any]
+) -> _native.Rows:
+    names = None if columns is None else [str(name) for name in _options.listed(columns)]
+    selection = names, from_mapping(filter), _range(row_range)
+    return _native.read(
+        _options.location(path), *selection, _options.native(options, _options.READ)
+    )
+
+
+def _range(ends: Any) -> tuple[int, int] | None:
+    if ends is None:
+        return None
+    if not (
+        isinstance(ends, tuple | list)
+        and len(ends) == 2
+        and all(isinstance(end, Integral) for end in ends)
+    ):
+        raise TypeError(f"row_range must be the first and the last row, not {ends!r}")
+    first, last = map(int, ends)
+    if not 0 <= first <= last:
+        raise ValueError(f"row_range must ascend from 0 or more, not {ends!r}")
+    return min(first, _LAST_ROW), min(last, _LAST_ROW) + 1
+
+
+def unfreeze(
+    path: Path,
+    verify: bool = True,
+    filter: Mapping[Any, Any] | None = None,
+    row_range: tuple[int, int] | None = None,
+    key: bytes | str | None = None,
+    *,
+    columns: Sequence[Any] | None = None,
+    engine: str = "pandas",
+    output_format: str = "dataframe",
+    sep: str = ",",
+    **options: Any,
+) -> Any:
+    """Like `read_table`, as a pandas frame with its index, or as one of `engine="polars"`."""
+    if engine not in ("pandas", "polars"):
+        raise ValueError(f"engine must be 'pandas' or 'polars', not {engine!r}")
+    if output_format not in _OUTPUTS or (engine == "polars" and output_format != "dataframe"):
+        raise ValueError(f"output_format must be one of {', '.join(_OUTPUTS)}, and with pandas")
+    options |= {"verify": _options.flag(verify, "verify"), "key": key}
+    if engine == "polars":
+        return _to_polars(read_table(path, columns, filter, row_range, **options))
+    from ._pandas import index_columns, to_frame
+
+    if columns is not None:
+        table = _native.Table(_options.location(path), _options.native(options, _options.READ))
+        columns = [str(name) for name in _options.listed(columns)]
+        columns += [name for name in index_columns(table.schema()) if name not in columns]
+    frame = to_frame(read_table(path, columns, filter, row_range, **options))
+    return _OUTPUTS[output_format](frame, sep)
+
+
+def peek(
+    path: Path,
+    verify: bool = True,
+    filter: Mapping[Any, Any] | None = None,
+    batch_size: int | None = None,
+    **options: Any,
+) -> Iterator[pd.DataFrame]:
+    """Like `unfreeze`, as frames of `batch_size` rows, or else of a chunk each."""
+    from ._pandas import to_frame
+
+    if batch_size is not None and not (isinstance(batch_size, Integral) and batch_size > 0):
+        raise ValueError(f"batch_size must be a positive integer, not {batch_size!r}")
+    rows = _rows(path, None, filter, None, {**options, "verify": _options.flag(verify, "verify")})
+    return map(to_frame, _tables(iter(rows.next_batch, None), batch_size))
+
+
+def _tables(batches: Iterator[pa.RecordBatch], size: int | None) -> Iterator[pa.Table]:
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        table = pa.Table.from_batches([*held, batch])
+        while len(table) >= (step := size or len(batch)) > 0:
+            yield table.slice(0, step)
+            table = table.slice(step)
+        held = table.to_batches()
+    if any(map(len, held)):
+        yield pa.Table.from_batches(held)
+
+
+def _to_polars(table: pa.Table) -> pl.DataFrame:
+    import polars as pl
+
+    return pl.DataFrame(table)
+
+
+class QueryResult:
+    """The rows of a query. It runs each time that they are asked for."""
+
+    def __init__(self, query: _native.Query) -> None:
+        self._query = query
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._query.rows().__arrow_c_stream__(requested_schema)
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        return iter(self._query.rows().next_batch, None)
+
+    def to_arrow(self) -> pa.Table:
+        return self._query.rows().collect().read_all()
+
+    def to_pandas(self) -> pd.DataFrame:
+        # A query's columns need not be those that the notes of a frozen frame describe.
+        frame: pd.DataFrame = self.to_arrow().to_pandas(ignore_metadata=True)
+        return frame
+
+    def to_polars(self) -> pl.DataFrame:
+        return _to_polars(self.to_arrow())
+
+
+def sql(query: str, *, key_file: Path | None = None) -> QueryResult:
+    """Run SQL in a new session, as `permafrost -c` does. A statement that writes runs at once."""
+    if not isinstance(query, str):
+        raise TypeError(f"query must be text, not {type(query).__name__}")
+    return QueryResult(_native.sql(query, _options.optional_location(key_file, "key_file")))
