@@ -11,16 +11,14 @@ from __future__ import annotations
 import argparse
 import contextlib
 import io
-import statistics
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
 
 from make_corpus import vendas
+from timing import medians
 
 with contextlib.redirect_stdout(io.StringIO()):  # The package prints while it is imported.
     import permafrost as package
@@ -46,21 +44,15 @@ def check_values(binary: Path, archive: Path, scratch: Path) -> None:
         raise SystemExit(f"{archive}: the two readers return different values")
 
 
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
-def median_times(binary: Path, archive: Path, runs: int) -> tuple[float, float]:
-    """The package's time and ours. They take turns, so that other load falls on both."""
+def median_times(binary: Path, archive: Path, runs: int) -> list[float]:
+    """The package's time and ours."""
     literal = str(archive).replace("'", "''")
     command = [str(binary), "-q", "-c", f"EXPLAIN ANALYZE SELECT * FROM '{literal}'"]
-    theirs, ours = [], []
-    for _ in range(runs):
-        theirs.append(seconds(lambda: package.unfreeze(str(archive))))
-        ours.append(seconds(lambda: subprocess.run(command, check=True, capture_output=True)))
-    return statistics.median(theirs), statistics.median(ours)
+    return medians(
+        lambda: package.unfreeze(str(archive)),
+        lambda: subprocess.run(command, check=True, capture_output=True),
+        runs=runs,
+    )
 
 
 def main() -> None:
