@@ -438,9 +438,9 @@ def names() -> pa.Table:
 
 
 def large_text() -> pa.Table:
-    """Over 2 MiB in a few values, whose repeats lie close together."""
+    """Over 2 MiB in a few values, with repeats that reach from one piece into the next."""
     rng = generator()
-    return pa.table({"text": [b"".join(rng.bytes(2000) * 55 for _ in range(2)) for _ in range(10)]})
+    return pa.table({"text": [b"".join(rng.bytes(2000) * 45 for _ in range(3)) for _ in range(9)]})
 
 
 def series() -> pa.Table:

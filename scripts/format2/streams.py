@@ -36,8 +36,9 @@ def wrap(value: int) -> np.int64:
     return np.int64((value + 2**63) % 2**64 - 2**63)
 
 
-def unzstd(frame: bytes) -> bytes:
-    decoder = zstandard.ZstdDecompressor().decompressobj()
+def unzstd(frame: bytes, earlier: bytes = b"") -> bytes:
+    dictionary = zstandard.ZstdCompressionDict(earlier, zstandard.DICT_TYPE_RAWCONTENT)
+    decoder = zstandard.ZstdDecompressor(dictionary if earlier else None).decompressobj()
     content = decoder.decompress(frame)
     require(decoder.eof and not decoder.unused_data, "not exactly one zstd frame")
     return content

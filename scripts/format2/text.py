@@ -7,7 +7,7 @@ from itertools import groupby
 
 from pcodec import standalone
 
-from format2.streams import CODECS, Cursor, require
+from format2.streams import CODECS, Cursor, require, unzstd
 
 LAYOUTS = ("terminated", "lengths", "front coding", "templates", "copy")
 TEXT_CODECS = (*CODECS, "pieces", "phrases")
@@ -44,7 +44,14 @@ class Text:
             case "pieces":
                 size = cursor.varint()
                 require(1 << 16 <= size <= t, "a piece has the wrong size")
-                return b"".join(cursor.byte_stream(min(size, t - at)) for at in range(0, t, size))
+                content = b""
+                while len(content) < t:
+                    piece = unzstd(cursor.sized(), content)
+                    require(
+                        len(piece) == min(size, t - len(content)), "a piece has the wrong length"
+                    )
+                    content += piece
+                return content
             case "phrases":
                 content = self._phrases()
                 require(len(content) == t, "phrases have the wrong length")

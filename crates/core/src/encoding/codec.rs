@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 
 use liblzma::stream::{Action, Check, Filters, LzmaOptions, Status, Stream};
 use zstd::bulk::{Compressor, Decompressor};
-use zstd::zstd_safe::{CParameter, ResetDirective};
+use zstd::zstd_safe::{CCtx, CParameter, DCtx, ResetDirective, compress_bound, get_error_name};
 
 use crate::error::{Error, ErrorExt, Result, ensure_intact};
 use crate::limits::MAX_TEMPLATE_LEVELS;
@@ -126,6 +126,28 @@ pub fn zstd_decompress(frame: &[u8], length: usize) -> Result<Vec<u8>> {
         .map_err(|error| Error::damaged(format!("zstd: {error}")))?;
     ensure_intact!(out.len() == length, "a zstd frame has the wrong length");
     Ok(out)
+}
+
+/// A zstd frame whose matches may reach back into `prefix`.
+pub(super) fn zstd_compress_after(prefix: &[u8], data: &[u8], level: i32) -> Result<Vec<u8>> {
+    let (mut context, mut frame) = (CCtx::create(), Vec::with_capacity(compress_bound(data.len())));
+    context
+        .set_parameter(CParameter::CompressionLevel(level))
+        .and_then(|_| context.ref_prefix(prefix))
+        .and_then(|_| context.compress2(&mut frame, data))
+        .map_err(|code| Error::internal(get_error_name(code)))?;
+    Ok(frame)
+}
+
+/// Fills `out` from such a frame. `prefix` may start earlier than the writer's did.
+pub(super) fn zstd_decompress_after(prefix: &[u8], frame: &[u8], out: &mut [u8]) -> Result<()> {
+    let mut context = DCtx::create();
+    let length = context
+        .ref_prefix(prefix)
+        .and_then(|_| context.decompress(out, frame))
+        .map_err(|code| Error::damaged(format!("zstd: {}", get_error_name(code))))?;
+    ensure_intact!(length == out.len(), "a zstd frame has the wrong length");
+    Ok(())
 }
 
 /// Decompresses a frame whose length is not known from elsewhere, up to `limit` bytes.
