@@ -25,6 +25,8 @@ use crate::error::Result;
 const ARITHMETIC_PRICE: f64 = 0.08;
 /// For each reference of a lookup, whose keys a reader must also rank to find their slots.
 const LOOKUP_PRICE: f64 = 0.15;
+/// For each of those again, times the slots for each row: a large table is slow to fill and to reach.
+const SLOT_PRICE: f64 = 0.6;
 /// For a series, whose rows a reader must work out one after another.
 const SERIES_PRICE: f64 = 0.1;
 /// Each reference must also save this share of the lane's own bits, so that a large column does
@@ -52,6 +54,7 @@ struct Estimate {
     bits: f64,
     ranked: bool,
     lookup: Option<LookupStreams>,
+    slots_per_row: f64,
 }
 
 impl<'a> Fit<'a> {
@@ -69,7 +72,7 @@ impl<'a> Fit<'a> {
         fit.estimate = match &relation.prediction {
             Prediction::None => {
                 let own = fit.target().own_cost();
-                Estimate { bits: own.bits, ranked: own.ranked, lookup: None }
+                Estimate { bits: own.bits, ranked: own.ranked, ..Estimate::default() }
             }
             Prediction::Series(recurrence) => fit.estimate_series(recurrence)?,
             Prediction::Lookup(lookup) => fit.estimate_lookup(*lookup)?,
@@ -87,6 +90,7 @@ impl<'a> Fit<'a> {
         };
         let references = self.relation.references().len() as f64;
         let mut price = references * (base_price + own_bits * SHARE_PRICE);
+        price += self.estimate.slots_per_row * references * SLOT_PRICE;
         if let Prediction::Series(_) = self.relation.prediction {
             price += SERIES_PRICE + own_bits * SHARE_PRICE;
         }
@@ -122,13 +126,32 @@ impl<'a> Fit<'a> {
     /// A sample cannot show how large a table grows, so it is built in full, and kept for writing.
     fn estimate_lookup(&self, lookup: Lookup) -> Option<Estimate> {
         let target = self.target();
-        let slots = Ranks::of_keys(&self.operands()?);
+        let built;
+        let slots = match self.relation.operands[..] {
+            [key] if let Some(known) = self.known_ranks(key) => known,
+            [major, minor]
+                if let Some(known) = self.known_ranks(major).zip(self.known_ranks(minor)) =>
+            {
+                built = known.0.refined_by(known.1);
+                &built
+            }
+            _ => {
+                built = Ranks::of_keys(&self.operands()?);
+                &built
+            }
+        };
         let ranks = if lookup == Lookup::Choice { target.ranks() } else { None };
-        let streams = lookup.build(&slots, &target.valid_rows, ranks)?;
+        let streams = lookup.build(slots, &target.valid_rows, ranks)?;
         let rows = target.valid_rows.len();
         let table_bits: f64 = streams.table.iter().map(|stream| bits_per_row(stream, rows)).sum();
         let bits = table_bits + Cost::of(&streams.residuals).bits;
-        Some(Estimate { bits, ranked: false, lookup: Some(streams) })
+        let slots_per_row = slots.entries.len() as f64 / rows.max(1) as f64;
+        Some(Estimate { bits, ranked: false, lookup: Some(streams), slots_per_row })
+    }
+
+    /// An operand's own ranks, if it is valid in the same rows as the lane.
+    fn known_ranks(&self, column: usize) -> Option<&'a Ranks> {
+        (self.lanes)(column).filter(|operand| operand.nulls == self.lane.nulls)?.ranks()
     }
 
     /// The target and the operands in a sample of the valid rows.
@@ -147,7 +170,7 @@ impl<'a> Fit<'a> {
         for window in values.chunks_mut(WINDOW).chain(predicted.chunks_mut(WINDOW)) {
             window[0] = window[1 % window.len()];
         }
-        Some(Estimate { bits: residual_bits(&values, &predicted), ranked: false, lookup: None })
+        Some(Estimate { bits: residual_bits(&values, &predicted), ..Estimate::default() })
     }
 
     fn estimate_arithmetic(&self) -> Option<Estimate> {
@@ -162,10 +185,10 @@ impl<'a> Fit<'a> {
             count_below(&ranks.entries, &mut predicted);
             let bits = residual_bits(&values, &predicted) + target.entry_bits(ranks);
             if bits + RANKED_PREDICTION_PRICE < plain_bits {
-                return Some(Estimate { bits, ranked: true, lookup: None });
+                return Some(Estimate { bits, ranked: true, ..Estimate::default() });
             }
         }
-        Some(Estimate { bits: plain_bits, ranked: false, lookup: None })
+        Some(Estimate { bits: plain_bits, ..Estimate::default() })
     }
 
     /// The lane's first byte.

@@ -1,6 +1,6 @@
 //! Replacing values by their place among the distinct values.
 //!
-//! The result is the same by a table, a bitmap or hashing. The span of the values picks the quickest.
+//! The result is the same by counting, a table, a bitmap or hashing. The values pick the quickest.
 
 use ahash::{HashMap, HashMapExt};
 
@@ -58,6 +58,9 @@ impl Ranks {
     }
 
     fn build(values: &[i64], may_give_up: bool) -> Option<Self> {
+        if let Some(ranks) = Self::if_ascending(values) {
+            return Some(ranks);
+        }
         let (min, max) = min_max(values);
         match values {
             [] => None,
@@ -67,6 +70,20 @@ impl Ranks {
             }
             _ => Self::by_hashing(values, may_give_up),
         }
+    }
+
+    /// Keys often ascend, and then their ranks only count the changes.
+    fn if_ascending(values: &[i64]) -> Option<Self> {
+        let mut last = *values.first().filter(|_| values.is_sorted())?;
+        let mut rank = 0;
+        let next = |&value: &i64| {
+            rank += u32::from(std::mem::replace(&mut last, value) != value);
+            rank
+        };
+        let codes: Vec<u32> = values.iter().map(next).collect();
+        let mut entries = vec![0; rank as usize + 1];
+        codes.iter().zip(values).for_each(|(&code, &value)| entries[code as usize] = value);
+        Some(Self { entries, codes })
     }
 
     /// Ranks values by their distances from `min`, which are at most `span`.
@@ -203,8 +220,11 @@ mod tests {
         let mut rng = StdRng::seed_from_u64(1);
         for span in [0, 7, 999, 2500, 60_000, 1 << 40] {
             for base in [i64::MIN, 0, i64::MAX - span] {
-                let values: Vec<i64> =
+                let mut values: Vec<i64> =
                     (0..1000).map(|_| base + rng.random_range(0..=span)).collect();
+                if base == 0 && span % 2 == 1 {
+                    values.sort_unstable();
+                }
                 let Ranks { entries, codes } = Ranks::of(&values);
                 assert!(entries.iter().eq(std::collections::BTreeSet::from_iter(&values)));
                 assert!(codes.iter().map(|&code| entries[code as usize]).eq(values));
