@@ -21,13 +21,14 @@ const STANDARD_ERRORS: f64 = 2.0;
 const DISTANCE_ERROR_BITS: f64 = 3.0;
 
 /// A key must look like saving this many bits a row before its table is built.
-const MIN_KEY_SAVING: f64 = 0.3;
+const THOROUGH_KEY_SAVING: f64 = 0.3;
+const QUICK_KEY_SAVING: f64 = 2.0;
 /// A second key must look like saving this many more.
 const MIN_SECOND_KEY_SAVING: f64 = 0.1;
 /// A kind of lookup is built only if it looks like saving this many.
 const MIN_KIND_SAVING: f64 = 0.1;
 /// How many keys have their tables built. The better half are also tried with a second key.
-const QUICK_KEYS: usize = 2;
+const QUICK_KEYS: usize = 1;
 const THOROUGH_KEYS: usize = 4;
 
 /// Above this share of equal pairs, a second key has too little left to explain.
@@ -161,11 +162,15 @@ pub(super) fn lookups(statistics: &Statistics, column: usize, lane: &Lane) -> Ve
     let Some(base) = target.similarity(consecutive) else {
         return Vec::new();
     };
+    let (most_keys, least_saving) = match statistics.thorough {
+        true => (THOROUGH_KEYS, THOROUGH_KEY_SAVING),
+        false => (QUICK_KEYS, QUICK_KEY_SAVING),
+    };
     let screen = |(column, _): (usize, _)| {
         let key = statistics.keys[column].as_ref()?;
         let similarity = target.similarity(key.pairs.iter().copied())?;
         let saving = similarity.saving_over(base).best() * key.repeats;
-        (saving > MIN_KEY_SAVING).then_some(Candidate { column, key, similarity, saving })
+        (saving > least_saving).then_some(Candidate { column, key, similarity, saving })
     };
     let mut candidates: Vec<_> = statistics.neighbours(column).filter_map(screen).collect();
     candidates.sort_by(|a, b| b.saving.total_cmp(&a.saving));
@@ -176,7 +181,6 @@ pub(super) fn lookups(statistics: &Statistics, column: usize, lane: &Lane) -> Ve
             relations.push(Relation::new(Prediction::Lookup(lookup), keys.to_vec()));
         }
     };
-    let most_keys = if statistics.thorough { THOROUGH_KEYS } else { QUICK_KEYS };
     for (place, first) in candidates.iter().take(most_keys).enumerate() {
         add(&[first.column], first.similarity);
         if place < most_keys / 2

@@ -36,8 +36,7 @@ const MIN_ROWS: usize = 128;
 /// A lane of this few bits a row could hardly pay the price of a reference, and is not searched.
 const NEGLIGIBLE_BITS: f64 = 0.15;
 /// How often a column whose relation was out of reach is searched again. Each time costs a
-/// regression, and they run one after another.
-const QUICK_RETRIES: usize = 1;
+/// regression, and they run one after another, so a quick plan does without.
 const THOROUGH_RETRIES: usize = 3;
 /// How many of the relations that a greedy plan takes are questioned, each by planning again.
 const SECOND_THOUGHTS: usize = 24;
@@ -112,7 +111,7 @@ impl Plan {
     /// `queue` ascends by saving.
     fn take_greedily(&mut self, mut queue: Vec<Proposal>, statistics: &Statistics) {
         let width = self.relations.len();
-        let retries = if statistics.thorough { THOROUGH_RETRIES } else { QUICK_RETRIES };
+        let retries = if statistics.thorough { THOROUGH_RETRIES } else { 0 };
         let mut retries_left = vec![retries; width];
         let mut users = vec![Vec::new(); width];
         while let Some(Proposal { target, relation, .. }) = queue.pop() {

@@ -23,6 +23,8 @@ const STRONG_CODEC_MARGIN: usize = 200;
 /// pco cannot beat the entropy, so it is not run on words that are within this share of it,
 /// plus [`PCO_HEADER_BYTES`]. This saves time in writing, and gives up about that much in size.
 const PCO_ABOVE_SHARE: f64 = 1.015;
+/// Where speed is asked for, pco is run only if it could win much.
+const QUICK_PCO_ABOVE_SHARE: f64 = 1.2;
 /// Room for what a pco file takes before its first word.
 const PCO_HEADER_BYTES: f64 = 16.0;
 /// Interleaving runs a strong codec a second time. So it is tried only if the first, on planes,
@@ -45,7 +47,8 @@ pub(super) fn best_packing(words: &Words, compression: Compression) -> Result<Pa
     if words.can_be_bit_packed() && !repeats {
         best = unless_smaller(words.bit_packed(&planes[0])?, best, PLANE_MARGIN);
     }
-    let pco_could_win = best.bytes() as f64 > entropy_bytes * PCO_ABOVE_SHARE + PCO_HEADER_BYTES;
+    let share = if compression.is_thorough() { PCO_ABOVE_SHARE } else { QUICK_PCO_ABOVE_SHARE };
+    let pco_could_win = best.bytes() as f64 > entropy_bytes * share + PCO_HEADER_BYTES;
     if count >= WORTH_COMPRESSING && pco_could_win {
         best = unless_smaller(best, words.pco(compression)?, PCO_MARGIN);
     }
