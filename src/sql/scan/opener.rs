@@ -105,7 +105,8 @@ struct FileScan {
     prune_interval: usize,
     depth: usize,
     most_depth: usize,
-
+    /// Whether the partitions keep every core busy. Handing chunks on would then only cost time and cache.
+    fills_cores: bool,
     /// The rows that a `LIMIT` still wants, if every row counts towards it.
     wanted_rows: Option<usize>,
 }
@@ -152,12 +153,15 @@ impl FileScan {
         // A chunk that waits spares a decoder from sleeping; more would only take memory.
         let local_depth = (decoders.count().div_ceil(partition.siblings) + 1).min(REMOTE_DEPTH);
         let most_depth = if reader.is_local() { local_depth } else { REMOTE_DEPTH };
+        let threads = tokio::runtime::Handle::current().metrics().num_workers();
+        let fills_cores = reader.is_local() && partition.siblings.min(threads) >= decoders.count();
         let is_limited = partition.limit.is_some() || !source.dynamic_filters.is_empty();
         Ok(Some(Self {
             wanted_rows: partition.limit.filter(|_| source.filter.is_none()),
             // The first chunk may satisfy a limit or tighten a filter, so it is read alone.
             depth: if is_limited { 1 } else { most_depth },
             most_depth,
+            fills_cores,
             waiting: waiting.into(),
             running: VecDeque::new(),
             partition,
@@ -180,6 +184,8 @@ impl FileScan {
             if let Some(batch) = batch.await? {
                 return Ok(Some(batch));
             }
+            // A filter that passes nothing must not keep the query from being cancelled.
+            tokio::task::yield_now().await;
         }
     }
 
@@ -236,7 +242,13 @@ impl FileScan {
             bytes_repaired.add(loaded.bytes_repaired() as usize);
             batch
         };
-        let reader = self.reader.clone();
+        let is_one_block =
+            self.batches.stored.len() == 1 && self.running.is_empty() && self.waiting.is_empty();
+        let reader =
+            match self.fills_cores && !is_among_last || is_one_block && self.reader.is_local() {
+                true => self.reader.clone().without_workers(),
+                false => self.reader.clone(),
+            };
         let read = async move { reader.start(chunk, decode).await };
         let batch = match self.reader.is_local() {
             // A local load never waits, so no task is needed to drive it.

@@ -16,6 +16,11 @@ pub fn blocking<T: Send + 'static>(
     async { task.await.map_err(Error::internal)? }
 }
 
+/// A panic in a dependency must fail the job, not abort the application.
+pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|_| Error::internal("a worker thread failed"))?
+}
+
 /// A pool apart from rayon's global one, which belongs to the application. Codec contexts are
 /// freed with its threads.
 #[derive(Clone, Debug)]
@@ -74,11 +79,8 @@ impl Workers {
     ) -> Job<T> {
         let (sender, receiver) = oneshot::channel();
         self.0.spawn_fifo(move || {
-            // A panic in a dependency must fail the job, not abort the application.
-            if !sender.is_closed()
-                && let Ok(result) = catch_unwind(AssertUnwindSafe(work))
-            {
-                let _ = sender.send(result);
+            if !sender.is_closed() {
+                let _ = sender.send(guarded(work));
             }
         });
         Job(receiver)

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use bytes::Bytes;
+use futures::future::Either;
 
 use super::{OpenChunk, StoredChunk};
 use crate::archive::repair::{Healer, warn_of_damage};
+use crate::archive::workers::guarded;
 use crate::archive::{Archive, Budget, Loaded, Reader, Workers};
 use crate::error::{Error, ErrorExt, ErrorKind, Result};
 use crate::format::{Access, Digest};
@@ -18,6 +20,7 @@ use crate::options::{ReadOptions, ReadOptionsExt};
 pub struct ChunkReader {
     shared: Arc<Shared>,
     budget: Option<Arc<dyn Budget>>,
+    uses_workers: bool,
 }
 
 struct Shared {
@@ -64,12 +67,17 @@ impl ChunkReader {
         let may_repair = options.repairs() && archive.description.header.parity_pct > 0;
         let healer = may_repair.then(|| Healer::new(reader.clone(), archive.object.meta.size));
         let shared = Shared { archive, columns, access, reader, workers, healer };
-        Ok(Self { shared: Arc::new(shared), budget: None })
+        Ok(Self { shared: Arc::new(shared), budget: None, uses_workers: true })
     }
 
     /// Charges `budget` for the memory that rebuilding damaged bytes takes.
     pub fn with_budget(self, budget: Arc<dyn Budget>) -> Self {
         Self { budget: Some(budget), ..self }
+    }
+
+    /// Decodes each chunk on the thread that awaits it, where no core is idle to do that earlier.
+    pub fn without_workers(self) -> Self {
+        Self { uses_workers: false, ..self }
     }
 
     /// Whether [`Self::start`] returns without waiting.
@@ -133,7 +141,11 @@ impl ChunkReader {
         T: Send + 'static,
         F: Fn(&LoadedChunk) -> Result<T> + Send + Sync + 'static,
     {
-        self.shared.workers.spawn(move || decode(&loaded)).finish()
+        let work = move || decode(&loaded);
+        match self.uses_workers {
+            true => Either::Left(self.shared.workers.spawn(work).finish()),
+            false => Either::Right(async { guarded(work) }),
+        }
     }
 
     async fn load(&self, chunk: usize, access: Access) -> Result<LoadedChunk> {
