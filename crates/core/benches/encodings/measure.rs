@@ -115,7 +115,7 @@ fn encode(chunks: &[RecordBatch], compression: Compression) -> Result<Encoded> {
         }
         let mut blocks = Vec::new();
         for (index, time) in encoded.column_times.iter_mut().enumerate() {
-            let Block { bytes, head, predictor } =
+            let Block { bytes, head, predictor, .. } =
                 timed(time, || encode_block(&columns, index, &plan, compression))?;
             blocks.push(StoredBlock {
                 bytes: bytes.into(),

@@ -43,6 +43,8 @@ pub struct Block {
     pub bytes: Vec<u8>,
     pub head: BlockHead,
     pub predictor: Predictor,
+    /// Set if its column has a lane, and it has none.
+    pub drops_lane: bool,
 }
 
 impl Block {
@@ -77,6 +79,7 @@ impl Block {
             bytes,
             head: BlockHead { decoded_bytes: encoder.decoded_bytes, references },
             predictor,
+            drops_lane: false,
         })
     }
 
@@ -105,10 +108,8 @@ impl Block {
             resolve,
         )
         .and_then(|decoded| {
-            // Templates drop a lane, but only one that no other block refers to.
-            let is_dropped = self.predictor == Predictor::Templates && decoded.lane().is_none();
             let same_lane =
-                is_dropped || decoded.lane() == column.lane().map(|lane| &lane.all_rows);
+                self.drops_lane || decoded.lane() == column.lane().map(|lane| &lane.all_rows);
             Ok(same_lane && decoded.to_array(data_type, None)?.to_data() == column.array.to_data())
         });
         let cause = match matches {
@@ -151,7 +152,10 @@ pub fn encode_block(
         && let Some(text) = text::write_templates(&column.array, compression)?
         && (text.bytes.len() as f64) < block.bytes.len() as f64 * UNSHARED_SHARE
     {
-        return Block::of_text(column, text, Vec::new(), compression);
+        return Ok(Block {
+            drops_lane: true,
+            ..Block::of_text(column, text, Vec::new(), compression)?
+        });
     }
     Ok(block)
 }

@@ -213,6 +213,11 @@ impl EncodedChunk {
         let blocks: Vec<EncodedBlock> =
             (0..columns.len()).into_par_iter().with_max_len(1).map(named).collect::<Result<_>>()?;
         check_blocks(batch.num_rows(), blocks.iter().map(|encoded| &encoded.block.head))?;
+        // Read-back takes a referenced lane from memory, so it would not miss one.
+        let mut referenced = blocks.iter().flat_map(|encoded| &encoded.block.head.references);
+        if referenced.any(|&column| blocks[column].block.drops_lane) {
+            return Err(Error::internal("a block refers to a lane that is not stored"));
+        }
         Ok(Self { rows: batch.num_rows(), blocks, is_encrypted: false, hashes: Vec::new() })
     }
 

@@ -48,7 +48,12 @@ impl StoredIndex {
                 None => (bytes.into(), digest),
             };
             let (predictor, bounds, null_count) = self.index.columns[column].entry(ordinal);
-            let block = Block { bytes, head: info.blocks[column].head.clone(), predictor };
+            let block = Block {
+                bytes,
+                head: info.blocks[column].head.clone(),
+                predictor,
+                drops_lane: false,
+            };
             Ok(EncodedBlock { block, digest, bounds, null_count })
         };
         let blocks = blocks.into_iter().enumerate().map(encoded).collect::<Result<_>>()?;
