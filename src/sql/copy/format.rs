@@ -140,7 +140,7 @@ impl FileFormat for FormatFactory {
     }
 
     fn file_source(&self, schema: TableSchema) -> Arc<dyn FileSource> {
-        let settings = ScanSettings { read: ReadOptions::new(), rows: None, threads: 1 };
+        let settings = ScanSettings { read: ReadOptions::new(), rows: None };
         Arc::new(ArchiveSource::new(
             schema.table_schema().clone(),
             settings,

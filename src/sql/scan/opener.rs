@@ -107,6 +107,7 @@ struct FileScan {
     most_depth: usize,
     /// Whether the partitions keep every core busy. Handing chunks on would then only cost time and cache.
     fills_cores: bool,
+    decoders: usize,
     /// The rows that a `LIMIT` still wants, if every row counts towards it.
     wanted_rows: Option<usize>,
 }
@@ -162,6 +163,7 @@ impl FileScan {
             depth: if is_limited { 1 } else { most_depth },
             most_depth,
             fills_cores,
+            decoders: decoders.count(),
             waiting: waiting.into(),
             running: VecDeque::new(),
             partition,
@@ -231,7 +233,7 @@ impl FileScan {
         self.partition.chunks_read.add(1);
         let (batches, bytes_read) = (self.batches.clone(), self.partition.bytes_read.clone());
         let is_among_last = self.waiting.len() < FEW_CHUNKS;
-        let threads = if is_among_last { self.partition.source.settings.threads } else { 1 };
+        let threads = if is_among_last { self.decoders } else { 1 };
         let runtime = tokio::runtime::Handle::current();
         let bytes_repaired = self.partition.bytes_repaired.clone();
         let decode = move |loaded: &LoadedChunk| {

@@ -36,7 +36,6 @@ pub(in crate::sql) async fn plan(
     let settings = ScanSettings {
         read: read_options(state.config_options(), &table.settings.read),
         rows: table.settings.rows.clone(),
-        threads: state.config().target_partitions(),
     };
     let mut source = ArchiveSource::new(table.schema.clone(), settings, runtime.clone());
     source.takes_dynamic_filters = DynamicFiltersRule::is_in(state);

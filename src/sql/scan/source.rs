@@ -43,8 +43,6 @@ type Expression = Arc<dyn PhysicalExpr>;
 pub(crate) struct ScanSettings {
     pub read: ReadOptions,
     pub rows: Option<Range<u64>>,
-    /// How many threads may share a chunk.
-    pub threads: usize,
 }
 
 /// What a [`PartitionedFile`] carries for this scan.
