@@ -43,7 +43,7 @@ pub fn is_stdout_closed(error: &anyhow::Error) -> bool {
     cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
 }
 
-/// The Python package would encrypt when this variable is set, so its users may expect that.
+/// `permafrost-framework` would encrypt when this variable is set, so its users may expect that.
 pub fn warn_if_key_is_set() {
     if std::env::var_os("PERMAFROST_KEY").is_some_and(|key| !key.is_empty()) {
         note(

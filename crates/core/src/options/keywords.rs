@@ -94,7 +94,7 @@ impl Quant {
 keywords! {
     /// The file format to write.
     FormatVersion, "format_version" {
-        /// What the Python package `permafrost-framework` reads. It cannot hold every value.
+        /// What `permafrost-framework` reads. It cannot hold every value.
         V1 = "1",
         /// Exact for every Arrow type, and only what the first release reads: version 2.0.
         V2 = "2" | "2.0",

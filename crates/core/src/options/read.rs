@@ -12,7 +12,7 @@ use super::{parse_bool, unknown_option};
 use crate::encryption::Key;
 use crate::error::{Error, ErrorExt, OptionName, Result};
 
-/// The environment variable from which the Python package takes its key.
+/// The environment variable from which `permafrost-framework` takes its key.
 pub const KEY_VARIABLE: &str = "PERMAFROST_KEY";
 
 /// How archives are read. What is not set here comes from the session's `permafrost.*` settings.

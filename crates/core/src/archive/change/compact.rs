@@ -86,7 +86,7 @@ struct Group {
 }
 
 fn groups(archives: Vec<Archive>) -> Vec<Group> {
-    // Format 1 is kept for the Python package, and has no chunks that can be copied.
+    // Format 1 is kept for `permafrost-framework`, and has no chunks that can be copied.
     let is_small = |archive: &Archive| {
         archive.object.meta.size < SMALL_FILE_BYTES && archive.description.header.rows_are_grouped()
     };

@@ -152,7 +152,7 @@ fn decompress(stored: &[u8], codec: u8, limit: usize) -> Result<Bytes> {
     match codec {
         XZ => xz_decompress_bounded(stored, limit),
         ZPAQ => Err(zpaq_unsupported()),
-        // The Python package writes zstd under any id that it does not know.
+        // `permafrost-framework` writes zstd under any id that it does not know.
         _ => zstd_decompress_bounded(stored, limit),
     }
     .map(Bytes::from)

@@ -73,9 +73,10 @@ impl Values {
                         (seconds, 0) if seconds.unsigned_abs() <= PANDAS_SECONDS as u64 => {
                             Ok(seconds)
                         }
-                        (_, 0) => {
-                            Err(Misfit(row, "the Python package reads only the years 1678 to 2261"))
-                        }
+                        (_, 0) => Err(Misfit(
+                            row,
+                            "permafrost-framework reads only the years 1678 to 2261",
+                        )),
                         _ => Err(Misfit(row, "format 1 holds no fraction of a second")),
                     };
                 ticks
@@ -154,7 +155,7 @@ impl FirstPass {
     pub fn new(schema: &Schema, options: &WriteOptions) -> Result<Self> {
         let mut columns: Vec<_> =
             schema.fields().iter().map(|field| ColumnChoices::new(field)).collect::<Result<_>>()?;
-        // The Python package cannot filter categories by range, so a partition column is plain text.
+        // permafrost-framework cannot filter categories by range, so a partition column is plain text.
         for name in &options.partition_by {
             let column = &mut columns[column_index(schema, name, "partition_by")?];
             if column.dtype == "object" {

@@ -1,4 +1,4 @@
-//! Format 1, which the Python package `permafrost-framework` writes. See `docs/format-1.md`.
+//! Format 1, which `permafrost-framework` writes. See `docs/format-1.md`.
 //!
 //! A file is a `header`, whose `settings` say how to decode, then chunks (`chunk`) that hold
 //! `streams`, and an `index` whose partition `keys` give bounds. The header depends on every row,

@@ -24,7 +24,7 @@ use crate::format::{
 use crate::limits::MAX_STORED_CHUNK_BYTES;
 use crate::options::{Codec, Predictor, WriteOptions};
 
-/// The header's flags that the Python package sets in every file.
+/// The header's flags that `permafrost-framework` sets in every file.
 const USUAL_FLAGS: u8 = 0x1d;
 const QUANTIZED: u8 = 0x02;
 /// Longer text bounds are left out, to keep the index small.

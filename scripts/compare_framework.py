@@ -1,6 +1,6 @@
-"""Time our program against the Python package, on format 1 files that the package wrote.
+"""Time our program against permafrost-framework, on format 1 files that the package wrote.
 
-Usage: python compare_python.py BINARY [--keep FOLDER] [--runs N]
+Usage: python compare_framework.py BINARY [--keep FOLDER] [--runs N]
 
 Both sides check the digests and decode every column. Our time includes starting the process;
 the package's leaves out starting Python and importing it.
@@ -56,7 +56,7 @@ def median_times(binary: Path, archive: Path, runs: int) -> list[float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Compare read times with the Python package.")
+    parser = argparse.ArgumentParser(description="Compare read times with permafrost-framework.")
     parser.add_argument("binary", type=Path, help="a release build of the permafrost program")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep and reuse the files here")
     parser.add_argument("--runs", type=int, default=7, help="timed reads on each side (default: 7)")
@@ -66,7 +66,7 @@ def main() -> None:
     binary = arguments.binary.resolve()
 
     print(f"vendas, {ROWS:,} rows; median of {arguments.runs} runs\n")
-    print("| Codec | File | Python package | This program | Times faster |")
+    print("| Codec | File | permafrost-framework | This program | Times faster |")
     print("|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
