@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use ahash::{HashMap, HashMapExt};
 use arrow::array::{
-    Array, ArrayRef, AsArray, GenericStringArray, OffsetSizeTrait, UInt32Array, UInt64Array,
+    Array, ArrayRef, AsArray, GenericStringArray, MutableArrayData, OffsetSizeTrait, UInt32Array,
+    UInt64Array, make_array,
 };
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::take;
@@ -139,7 +140,16 @@ impl Dictionary {
             .ok_or_else(|| Error::internal("keys are not integers"))?;
         let used = super::lane::Ranks::of(&compact(&keys, array.nulls()));
         let rows = UInt64Array::from_iter_values(used.entries.iter().map(|&key| key as u64));
-        let entries = take(dictionary.values(), &rows, None)?;
+        let mut entries = take(dictionary.values(), &rows, None)?;
+        // Arrow's `take` loses the length of lists of size 0.
+        if entries.len() != rows.len() {
+            let data = dictionary.values().to_data();
+            let mut copy = MutableArrayData::new(vec![&data], false, rows.len());
+            for &row in rows.values() {
+                copy.try_extend(0, row as usize, row as usize + 1)?;
+            }
+            entries = make_array(copy.freeze());
+        }
         let codes = used.codes.iter().map(|&code| i64::from(code));
         // Joining batches can repeat entries, which would hide that their rows are equal.
         if Class::of(entries.data_type()) == Class::Bytes
@@ -215,4 +225,25 @@ fn copy_entries<O: OffsetSizeTrait>(
 ) -> Result<ArrayRef> {
     let valid = compact(codes, nulls.as_ref());
     gather_entries(entries, valid.iter().map(|&code| code as usize), nulls)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{DictionaryArray, FixedSizeListArray, Int32Array};
+    use arrow::datatypes::Field;
+
+    use super::*;
+
+    #[test]
+    fn lists_of_size_0_keep_their_entries() {
+        let (item, nothing) =
+            (Field::new_list_field(DataType::Int32, true), Int32Array::from(vec![0; 0]));
+        let lists =
+            FixedSizeListArray::try_new_with_length(item.into(), 0, Arc::new(nothing), None, 3);
+        let array = DictionaryArray::new(Int32Array::from(vec![2, 0, 2]), Arc::new(lists.unwrap()));
+        assert_eq!(Dictionary::of_arrow(&array).unwrap().entries.len(), 2);
+        crate::encoding::encode_plain(&(Arc::new(array) as ArrayRef)).unwrap();
+    }
 }
