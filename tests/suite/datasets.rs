@@ -88,3 +88,14 @@ fn many_partitions_need_few_file_handles() {
         ("count\n2400\nkeys,total\n1200,2878800\n", 1200)
     );
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn circles_of_links_are_refused_and_not_walked() {
+    let lab = Lab::new();
+    lab.rows("COPY (SELECT 1 AS a) TO '@/all/t.pf'").await;
+    for name in ["all/a", "all/b"] {
+        std::os::unix::fs::symlink(".", lab.path(name)).unwrap();
+    }
+    lab.line("audit all/").fails(1, "loop");
+}

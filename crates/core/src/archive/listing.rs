@@ -68,11 +68,8 @@ impl Location {
         let mut pending = vec![(self.path.clone(), 0)];
         while let Some((folder, depth)) = pending.pop() {
             let Some(pattern) = patterns.get(depth) else {
-                let listing = store.list(Some(&folder)).try_collect::<Vec<_>>();
-                let (listing, links) =
-                    futures::join!(listing, self.check_links(store, folder.clone(), None));
-                found.extend(listing?);
-                links?;
+                found.extend(store.list(Some(&folder)).try_collect::<Vec<_>>().await?);
+                self.check_links(store, folder, None).await?;
                 continue;
             };
             let (is_last, is_recursive) = (depth + 1 == patterns.len(), pattern.as_str() == "**");
