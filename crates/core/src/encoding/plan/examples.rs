@@ -96,11 +96,12 @@ fn a_running_sum_is_a_series() {
     let columns = arrays.map(|array| Column::new(Arc::new(array), None).unwrap());
     let plan =
         |version| Plan::new(&columns, &[1], Compression::new(Codec::Zstd, 19, version)).unwrap();
-    let Some(Relation { prediction: Prediction::Series(rule), .. }) =
+    let Some(Relation { prediction: Prediction::Series(rule), operands, factor: None }) =
         plan(FormatVersion::V2_1).relation(0).cloned()
     else {
         panic!("no series was found");
     };
+    assert_eq!(operands, [1]);
     let one = 1 << rule.shift;
     assert_eq!((rule.own, &rule.weights[..], rule.bias / one), (one, &[[-one, 0]][..], 0));
     assert_eq!(plan(FormatVersion::V2).relation(0), None);
