@@ -41,7 +41,6 @@ class Case:
     effect: Callable[[pa.Table], pa.Table] = unchanged
     #: Makes the archive in place of the program.
     assemble: Callable[[], bytes] | None = None
-    version: str = "2.0"
 
 
 def sorted_by(*columns: str) -> Callable[[pa.Table], pa.Table]:
@@ -97,30 +96,24 @@ CASES = {
     "quant_high": Case(tables.readings, "-q high", rounded(7)),
     "quant_medium": Case(tables.readings, "-q medium", rounded(5)),
     "quant_low": Case(tables.readings, "-q low", rounded(3)),
-    "parity": Case(tables.sales, "-p year --chunk-rows 100", sorted_by("year"), version="2.1"),
-    "parity_50": Case(tables.metadata, "--parity 50", version="2.1"),
-    "expiry": Case(tables.metadata, "--expires 2099-12-31", version="2.1"),
+    "parity": Case(tables.sales, "-p year --chunk-rows 100", sorted_by("year")),
+    "parity_50": Case(tables.metadata, "--parity 50"),
+    "expiry": Case(tables.metadata, "--expires 2099-12-31"),
     "encrypted": Case(
         tables.sales,
         f"-p year --chunk-rows 100 --recipient {RECIPIENT}",
         sorted_by("year"),
-        version="2.1",
     ),
-    "encrypted_twice": Case(
-        tables.metadata, f"--parity 0 --recipient {RECIPIENT} --encrypt", version="2.1"
-    ),
-    "templates": Case(tables.templates, version="2.1"),
-    "names": Case(tables.names, version="2.1"),
-    "large_text": Case(tables.large_text, version="2.1"),
-    "series": Case(tables.series, version="2.1"),
-    "filters": Case(
-        tables.flat_types, f"--chunk-rows 40 --bloom-filter '{BOUNDED}'", version="2.1"
-    ),
+    "encrypted_twice": Case(tables.metadata, f"--parity 0 --recipient {RECIPIENT} --encrypt"),
+    "templates": Case(tables.templates),
+    "names": Case(tables.names),
+    "large_text": Case(tables.large_text),
+    "series": Case(tables.series),
+    "filters": Case(tables.flat_types, f"--chunk-rows 40 --bloom-filter '{BOUNDED}'"),
     "sorted": Case(
         tables.sales,
         f"--sort-by region,year --bloom-filter id --chunk-rows 100 --recipient {RECIPIENT}",
         sorted_by("region", "year"),
-        version="2.1",
     ),
     "assembled": Case(golden_assembled.table, assemble=golden_assembled.archive),
 }
@@ -145,7 +138,7 @@ def make(binary: Path, case: Case, archive: Path, expected: Path) -> None:
     if case.assemble:
         archive.write_bytes(case.assemble())
     else:
-        freeze(binary, table, f"--format-version {case.version} {case.options}", archive)
+        freeze(binary, table, case.options, archive)
     write_arrow(case.effect(table), expected, pa.Codec("zstd", 19))
 
 

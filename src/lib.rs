@@ -44,12 +44,18 @@ pub use api::{
     rekey, repair, salvage, unfreeze, unfreeze_to, verify,
 };
 pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSummary};
-pub use permafrost_core::{
-    Audit, ChangedRow, ChunkAudit, Codec, ColumnAudit, CompactReport, Damage, Deletion, DiffReport,
-    Error, ErrorBound, ErrorKind, FormatVersion, Key, Layer, Loss, LostCells, Predictor, Quant,
-    ReadOptions, RepairReport, Result, RowRange, SalvageReport, SortKey, SourceRecord,
-    VerifyReport, WriteOptions, parse_column_names,
+pub use permafrost_core::diff::{ChangedRow, DiffReport};
+pub use permafrost_core::file::{
+    Audit, ChunkAudit, ColumnAudit, Damage, LostCells, RepairReport, SalvageReport, VerifyReport,
 };
+pub use permafrost_core::table::{CompactReport, SameContent};
+pub use permafrost_format::encoding::quant::ErrorBound;
+pub use permafrost_format::encryption::Key;
+pub use permafrost_format::layout::{Deletion, Loss, RowRange, SourceRecord};
+pub use permafrost_format::options::{
+    Codec, FormatVersion, Predictor, Quant, ReadOptions, SortKey, WriteOptions, parse_column_names,
+};
+pub use permafrost_format::{Error, ErrorKind, Layer, Result};
 pub use sql::{PermafrostTable, parse_column_types, register_permafrost};
 #[cfg(feature = "cloud")]
 pub use sql::{StoresFromEnvironment, register_store};

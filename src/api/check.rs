@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
-use permafrost_core::internal::{
-    Archive, ErrorExt, Inspection, Listed, Location, OptionName, SalvageJob, Survey,
+use permafrost_core::file::{
+    self, Archive, Audit, Inspection, SalvageJob, SalvageReport, VerifyReport,
 };
-use permafrost_core::{Audit, Error, ReadOptions, Result, SalvageReport, VerifyReport, internal};
+use permafrost_core::store::{Location, Place};
+use permafrost_core::table::{Member, Survey, open_each, open_locked, put_file, verify_all};
+use permafrost_format::options::ReadOptions;
+use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
 use super::progress::Observer;
-use super::{Progress, Stage, check_distinct};
-use crate::sql::{
-    environment, list_some, open, open_each, open_without_key, place, read_options, survey,
-    unlock_if_keyed,
-};
+use super::{Progress, Stage, check_distinct, table};
+use crate::sql::{environment, place, read_options};
 
 /// Reads the header and index of one archive. No chunk is decompressed, and no key is needed.
 ///
@@ -29,14 +29,14 @@ use crate::sql::{
 /// # Ok(()) }
 /// ```
 pub async fn audit(ctx: &SessionContext, path: &str) -> Result<Audit> {
-    audit_of(ctx, open(&ctx.runtime_env(), only_file(ctx, path).await?.object).await).await
+    audit_of(ctx, only_file(ctx, path).await?.open().await).await
 }
 
 /// Like [`audit`], for each archive of a folder or glob.
 pub async fn audit_all(ctx: &SessionContext, location: &str) -> Result<Vec<Audit>> {
-    let listed = list_some(&ctx.runtime_env(), &Location::parse(location)?).await?;
+    let members = table(ctx, location)?.survey().await?.found()?.into_members()?;
     let mut audits = Vec::new();
-    for archive in open_without_key(&ctx.runtime_env(), &listed).await? {
+    for archive in open_locked(&members).await? {
         audits.push(audit_of(ctx, Ok(archive)).await?);
     }
     Ok(audits)
@@ -44,10 +44,10 @@ pub async fn audit_all(ctx: &SessionContext, location: &str) -> Result<Vec<Audit
 
 /// Like [`audit_all`], but a file that cannot be opened gives its error in its place.
 pub async fn audit_each(ctx: &SessionContext, location: &str) -> Result<Vec<Result<Audit>>> {
-    let Survey { listed, faults } = survey(&ctx.runtime_env(), &Location::parse(location)?).await?;
-    let opened = open_each(&ctx.runtime_env(), &listed).await.into_iter();
+    let survey = table(ctx, location)?.survey().await?.found()?;
+    let opened = open_each(&survey.members).await.into_iter();
     let audits = futures::future::join_all(opened.map(|archive| audit_of(ctx, archive))).await;
-    Ok(audits.into_iter().chain(faults.into_iter().map(Err)).collect())
+    Ok(audits.into_iter().chain(survey.faults().into_iter().map(Err)).collect())
 }
 
 async fn audit_of(ctx: &SessionContext, opened: Result<Archive>) -> Result<Audit> {
@@ -55,17 +55,23 @@ async fn audit_of(ctx: &SessionContext, opened: Result<Archive>) -> Result<Audit
     if archive.description.bytes_repaired > 0 || archive.description.header.is_locked() {
         let read = read_options(ctx.copied_config().options(), &ReadOptions::new());
         archive.disclose_repair(&read).await?;
-        archive = unlock_if_keyed(archive, &read).await?;
+        archive = archive.unlock_if_keyed(&read).await?;
     }
     Ok(archive.audit())
 }
 
-async fn only_file(ctx: &SessionContext, path: &str) -> Result<Listed> {
-    let mut listed = list_some(&ctx.runtime_env(), &Location::parse(path)?).await?;
-    let count = listed.len();
-    listed.pop().filter(|_| count == 1).ok_or_else(|| {
-        Error::option(format!("this names {count} archives; name one")).in_file(path)
-    })
+async fn only_file(ctx: &SessionContext, path: &str) -> Result<Member> {
+    only_member(&table(ctx, path)?.survey().await?.found()?, path).cloned()
+}
+
+fn only_member<'a>(survey: &'a Survey, path: &str) -> Result<&'a Member> {
+    match (survey.faults().into_iter().next(), survey.members.as_slice()) {
+        (Some(fault), _) => Err(fault),
+        (None, [only]) => Ok(only),
+        (None, all) => {
+            Err(Error::option(format!("this names {} archives; name one", all.len())).in_file(path))
+        }
+    }
 }
 
 /// The options of [`verify`].
@@ -141,11 +147,11 @@ pub async fn verify(
     options: &VerifyOptions,
 ) -> Result<Vec<VerifyReport>> {
     options.validate()?;
-    let found = match &options.expected_digest {
-        Some(_) => Survey { listed: vec![only_file(ctx, location).await?], faults: Vec::new() },
-        None => survey(&ctx.runtime_env(), &Location::parse(location)?).await?,
-    };
-    let total = found.listed.iter().map(|file| file.object.meta.size).sum();
+    let found = table(ctx, location)?.survey().await?.found()?;
+    if options.expected_digest.is_some() {
+        only_member(&found, location)?;
+    }
+    let total = found.members.iter().map(|file| file.object.meta.size).sum();
     let observer = options.observer.clone();
     let inspection = Inspection {
         deep: options.deep,
@@ -153,7 +159,7 @@ pub async fn verify(
         read: read_options(ctx.copied_config().options(), &options.read),
         progress: Arc::new(move |done| observer.report(Stage::Verifying, done, Some(total))),
     };
-    Ok(internal::verify_all(found, inspection).await)
+    Ok(verify_all(found, inspection).await)
 }
 
 /// The options of [`salvage`].
@@ -220,16 +226,17 @@ pub async fn salvage(
     output: &str,
     options: &SalvageOptions,
 ) -> Result<SalvageReport> {
-    let (file, output) = (only_file(ctx, input).await?, Location::parse_literal(output)?);
-    check_distinct(ctx, &file.object.name, &output).await?;
+    let input = only_file(ctx, input).await?;
+    let output = Location::parse_literal(output)?;
+    check_distinct(ctx, &input.object.name, &output).await?;
     let mut environment = environment(&ctx.task_ctx())?;
     environment.on_rows = Arc::new(options.observer.counter(Stage::Writing, None));
     let read = read_options(ctx.copied_config().options(), &options.read);
-    internal::salvage(
-        &file.object,
-        &place(&ctx.runtime_env(), &output)?,
-        SalvageJob { read, overwrite: options.overwrite, keeps_partial: options.keep_partial },
-        &environment,
-    )
-    .await
+    let job =
+        SalvageJob { read, overwrite: options.overwrite, keeps_partial: options.keep_partial };
+    let write =
+        |place: Place| async move { file::salvage(&input.object, &place, job, &environment).await };
+    let (_, report) =
+        put_file(&place(&ctx.runtime_env(), &output)?, options.overwrite, write).await?;
+    Ok(report)
 }

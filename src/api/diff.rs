@@ -6,16 +6,17 @@ use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::prelude::SessionContext;
 use futures::StreamExt;
-use permafrost_convert::{InputOptions, InputOptionsExt, Precedent, SourceFile};
-use permafrost_core::internal::{
-    self, Batches, ErrorExt, Location, Scratch, blocking, column_index,
-};
-use permafrost_core::{DiffReport, Error, ErrorKind, ReadOptions, Result};
+use permafrost_convert::{InputOptions, InputOptionsExt, SourceFile};
+use permafrost_core::diff::DiffReport;
+use permafrost_core::file::Batches;
+use permafrost_core::store::{Location, Scratch, blocking};
+use permafrost_format::options::{ReadOptions, column_index};
+use permafrost_format::types::{Precedent, to_table_type, unify};
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::progress::Observer;
 use super::source::{Archives, Inputs, Source, SourceOptions};
 use super::{Progress, Stage};
-use crate::sql::table::{convert, unify};
 use crate::sql::{environment, scratch};
 
 /// The options of [`diff`].
@@ -137,7 +138,8 @@ async fn compare(
     let expects_same =
         is_first_try && left.rows.zip(right.rows).is_none_or(|(left, right)| left == right);
     let sides = [left, right].map(|source| with_schema(source.batches, schema.clone()));
-    let Some(mut report) = internal::diff(&environment, &schema, &key, sides, expects_same).await?
+    let Some(mut report) =
+        permafrost_core::diff::diff(&environment, &schema, &key, sides, expects_same).await?
     else {
         return Ok(None);
     };
@@ -203,10 +205,12 @@ impl Reader<'_> {
         let file = files[0].clone();
         let sha256 = hex::encode(blocking(move || file.fingerprint()).await?.1);
         let mut files = files;
-        if let Some(record) = records.iter().find(|record| record.sha256 == sha256) {
+        let twins = records.iter().rev().filter(|record| record.sha256 == sha256);
+        if let Some(record) = twins.max_by_key(|record| record.name == files[0].file_name()) {
             options.input = options.input.or_recorded(&record.settings)?;
             if record.settings.contains_key("source_column") {
-                files = Vec::from_iter(files.into_iter().map(|file| file.with_name(&record.name)));
+                files =
+                    Vec::from_iter(files.into_iter().map(|file| file.recorded_as(&record.name)));
             }
         } else if let Some(record) =
             records.iter().rfind(|record| record.name == files[0].file_name()).or(records.last())
@@ -242,7 +246,8 @@ impl Reader<'_> {
             .iter()
             .flat_map(|source| source.settings.clone())
             .collect();
-        let precedent = Precedent { schema: together.schema.clone(), settings };
+        let precedent =
+            Precedent { schema: together.schema.clone(), settings, source_column: None };
         Ok([read(&left, Some(precedent.clone())).await?, read(&right, Some(precedent)).await?])
     }
 }
@@ -281,7 +286,7 @@ fn common_schema(left: &Schema, right: &Schema) -> Result<SchemaRef> {
 fn with_schema(batches: Batches, schema: SchemaRef) -> Batches {
     let conform = move |batch: RecordBatch| {
         let column = |field: &FieldRef| match batch.schema_ref().fields().find(field.name()) {
-            Some((position, own)) => convert(batch.column(position).clone(), own, field),
+            Some((position, own)) => to_table_type(batch.column(position).clone(), own, field),
             None => Ok(new_null_array(field.data_type(), batch.num_rows())),
         };
         let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;

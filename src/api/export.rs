@@ -7,8 +7,8 @@ use arrow::datatypes::Schema;
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
 use permafrost_convert::{CsvOptions, Dictionaries, Encoder, ExportFormat, RowLabels};
-use permafrost_core::internal::{ErrorExt, Location, OptionName, Output, blocking};
-use permafrost_core::{Error, Result};
+use permafrost_core::store::{Location, Output, blocking};
+use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
 use super::progress::Observer;
 use super::unfreeze::Selection;
@@ -151,7 +151,7 @@ pub async fn unfreeze_to(
     }
 }
 
-/// Whether the schema has pandas labels that go by position, as the first release left them, and
+/// Whether the schema has pandas labels that go by position, as files of format 2.0 may, and
 /// the `rows` are not all of one archive in their first order.
 async fn would_mislabel(
     ctx: &SessionContext,

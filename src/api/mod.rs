@@ -1,4 +1,4 @@
-//! `freeze`, `unfreeze`, `audit`, `verify`, `repair` and `salvage`: thin doors to the layers below.
+//! A function for each command: thin doors to the layers below.
 
 mod add;
 mod check;
@@ -15,21 +15,34 @@ mod upkeep;
 pub use add::{AddOptions, AddReport, AddedFile, add};
 pub use check::{SalvageOptions, VerifyOptions, audit, audit_all, audit_each, salvage, verify};
 use datafusion::prelude::SessionContext;
+use permafrost_core::store::Location;
+use permafrost_core::table::Table;
+use permafrost_format::options::ReadOptions;
+use permafrost_format::{Error, ErrorExt, Result};
+
+use crate::sql::input::STANDARD_STREAM;
+use crate::sql::{read_options, table_at};
+
 pub use diff::{DiffOptions, diff};
 pub use export::{ExportOptions, unfreeze_to};
 pub use freeze::{
     FreezeFileOptions, FreezeReport, freeze, freeze_file, freeze_files, freeze_stream,
 };
-use permafrost_core::internal::{ErrorExt, Location};
-use permafrost_core::{Error, Result};
 pub use progress::{Progress, Stage};
 pub use rekey::{RekeyOptions, RekeyReport, rekey};
 pub use repair::{RepairOptions, repair};
 pub use unfreeze::{Filter, UnfreezeOptions, unfreeze};
 pub use upkeep::{ExpiredFile, PruneOptions, PruneReport, compact, prune};
 
-use crate::sql::input::STANDARD_STREAM;
-use crate::sql::list;
+/// The table at a path, folder, glob or URL.
+fn table(ctx: &SessionContext, location: &str) -> Result<Table> {
+    table_at(&ctx.runtime_env(), &Location::parse(location)?)
+}
+
+/// The session's options for reading, under those that a call gives.
+fn session_read(ctx: &SessionContext, own: &ReadOptions) -> ReadOptions {
+    read_options(ctx.copied_config().options(), own)
+}
 
 /// Refuses an output that is one of its own inputs, under any spelling and even with `overwrite`.
 async fn check_distinct(ctx: &SessionContext, input: &str, output: &Location) -> Result<()> {
@@ -40,7 +53,7 @@ async fn check_distinct(ctx: &SessionContext, input: &str, output: &Location) ->
     };
     let mut inputs = vec![if input == STANDARD_STREAM { "/dev/stdin" } else { input }.to_owned()];
     if let Some(many) = Location::parse(input).ok().filter(|it| it.has_globs() || it.is_folder()) {
-        let listed = list(&ctx.runtime_env(), &many).await?;
+        let listed = table_at(&ctx.runtime_env(), &many)?.members().await?;
         inputs.extend(listed.into_iter().map(|file| file.object.name));
     }
     let mut inputs = inputs.iter().filter_map(|input| Location::parse_literal(input).ok());

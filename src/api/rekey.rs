@@ -1,13 +1,15 @@
 //! Giving encrypted archives other recipients.
 
 use datafusion::prelude::SessionContext;
-use permafrost_core::internal::{
-    self, Archive, ErrorExt, Location, OptionName, Place, WriteOptionsExt,
-};
-use permafrost_core::{Error, Key, ReadOptions, Result, WriteOptions};
+use permafrost_core::store::Location;
+use permafrost_core::table::{Rekeyed, rekey_to};
+use permafrost_format::encryption::Key;
+use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt};
+use permafrost_format::{Error, ErrorExt, OptionName, Result};
 use serde::Serialize;
 
-use crate::sql::{environment, list_some, open_all, place, read_options};
+use super::{check_distinct, session_read, table};
+use crate::sql::{environment, place};
 
 /// The options of [`rekey`].
 #[derive(Clone, Debug, Default)]
@@ -79,40 +81,30 @@ pub async fn rekey(
         return Err(Error::option(format!("name the new {}", OptionName("recipients"))));
     }
     options.write.validate()?;
-    let (runtime, location) = (ctx.runtime_env(), Location::parse(input)?);
-    let read = read_options(ctx.copied_config().options(), &options.read);
-    let archives = open_all(&runtime, &list_some(&runtime, &location).await?, &read).await?;
-    archives.iter().try_for_each(internal::check_has_file_key)?;
-    if options.output.is_some() && archives.len() > 1 {
-        return Err(Error::option("several archives can only be changed in place").in_file(input));
-    }
-    let (environment, mut reports) = (environment(&ctx.task_ctx())?, Vec::new());
-    for archive in archives {
-        let (place, write) = match &options.output {
-            Some(output) => {
-                let output = Location::parse_literal(output)?;
-                super::check_distinct(ctx, input, &output).await?;
-                (place(&runtime, &output)?, options.write.clone())
-            }
-            None => (own_place(ctx, &archive)?, options.write.clone().with_overwrite(true)),
-        };
-        let written = internal::rekey(&environment, archive, &place, &write, &read).await?;
-        reports.push(RekeyReport {
-            path: written.name,
-            recipients: written.description.header.recipients().to_vec(),
-            digest: hex::encode(written.description.digest),
-        });
-    }
-    Ok(reports)
-}
+    let recipients = options.write.recipients()?;
+    let table = table(ctx, input)?;
+    let read = session_read(ctx, &options.read);
+    let environment = environment(&ctx.task_ctx())?;
 
-/// A write there fails if another has replaced the archive meanwhile.
-fn own_place(ctx: &SessionContext, archive: &Archive) -> Result<Place> {
-    let mut place = place(&ctx.runtime_env(), &Location::parse_literal(&archive.object.name)?)?;
-    if place.path != archive.object.meta.location {
-        let message = "this name cannot be written to; name another output";
-        return Err(Error::option(message).in_file(&archive.object.name));
-    }
-    place.replaces = Some(archive.object.meta.clone());
-    Ok(place)
+    let rekeyed = match &options.output {
+        None => table.rekey(&environment, &options.write, &read).await?,
+        Some(output) => {
+            let archives = table.open(&read).await?.archives;
+            let [archive] = archives.as_slice() else {
+                return Err(
+                    Error::option("several archives can only be changed in place").in_file(input)
+                );
+            };
+            let output = Location::parse_literal(output)?;
+            check_distinct(ctx, input, &output).await?;
+            let output = place(&ctx.runtime_env(), &output)?;
+            vec![rekey_to(&environment, archive, &output, &options.write, &read).await?]
+        }
+    };
+    let report = |Rekeyed { name, digest }| RekeyReport {
+        path: name,
+        recipients: recipients.clone(),
+        digest,
+    };
+    Ok(rekeyed.into_iter().map(report).collect())
 }

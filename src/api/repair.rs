@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
-use permafrost_core::internal::{
-    self, ErrorExt, Listed, Location, Object, OptionName, Output, Place, RepairJob, Survey, Workers,
-};
-use permafrost_core::{Error, RepairReport, Result};
+use permafrost_core::file::{RepairJob, RepairReport};
+use permafrost_core::store::{Location, Object, Output, Place, Workers};
+use permafrost_core::table::{Member, RepairTarget, Table};
+use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
 use super::progress::Observer;
-use super::{Progress, Stage, check_distinct};
-use crate::sql::{place, survey};
+use super::{Progress, Stage, check_distinct, table};
+use crate::sql::place;
 
 /// The options of [`repair`].
 #[derive(Clone, Debug, Default)]
@@ -82,91 +82,92 @@ pub async fn repair(
     location: &str,
     options: &RepairOptions,
 ) -> Result<Vec<RepairReport>> {
-    let runtime = ctx.runtime_env();
     let inputs = Files::list(ctx, location).await?;
-    let output = options.output.as_deref().map(Location::parse_literal).transpose()?;
-    if let Some(output) = &output {
-        if inputs.objects.len() > 1 {
-            let message = format!(
-                "this names {} archives, and {} goes with one",
-                inputs.objects.len(),
-                OptionName("output")
-            );
-            return Err(Error::option(message).in_file(location));
-        }
-        for input in options.copies.iter().map(String::as_str).chain([location]) {
-            check_distinct(ctx, input, output).await?;
-        }
-        Output::check(&place(&runtime, output)?, options.overwrite).await?;
-    }
+    let output = output_for(ctx, location, &inputs, options).await?;
+    let target = output.as_ref().map_or(RepairTarget::InPlace, |place| RepairTarget::Output {
+        place,
+        overwrite: options.overwrite,
+    });
     let mut copies = Vec::new();
     for copy in &options.copies {
         let files = Files::list(ctx, copy).await?;
-        if files.objects.contains_key("") && inputs.objects.len() > 1 {
+        if files.members.contains_key("") && inputs.members.len() > 1 {
             let message = "this is one file, and the input is many; name a folder of copies";
             return Err(Error::option(message).in_file(copy));
         }
         copies.push(files);
     }
+
     let workers = Workers::new(ctx.copied_config().target_partitions())?;
-    let total = inputs.objects.values().map(|object| object.meta.size).sum();
+    let total = inputs.members.values().map(|member| member.object.meta.size).sum();
     let mut done = 0;
     let mut reports = Vec::new();
-    for (inner_path, object) in &inputs.objects {
+    for (inner_path, member) in &inputs.members {
         let observer = options.observer.clone();
-        let size = object.meta.size;
+        let size = member.object.meta.size;
         let progress = move |position: u64| {
             observer.report(Stage::Repairing, done + position.min(size), Some(total));
         };
+        let copy_in = |files: &Files| files.copy_of(member, inner_path, inputs.members.len());
         let job = RepairJob {
-            copies: copies
-                .iter()
-                .filter_map(|files| files.copy_of(object, inner_path, inputs.objects.len()))
-                .collect(),
-            input: object.clone(),
-            output: match &output {
-                Some(output) => place(&runtime, output)?,
-                None if inner_path.is_empty() => inputs.root.clone(),
-                None => inputs.root.join(inner_path)?,
-            },
-            is_in_place: output.is_none(),
-            overwrite: options.overwrite,
+            input: member.object.clone(),
+            copies: copies.iter().filter_map(copy_in).collect(),
             workers: workers.clone(),
             progress: Arc::new(progress),
         };
-        reports.push(internal::repair(job).await);
+        reports.push(inputs.table.repair(member, job, target).await);
         done += size;
     }
-    reports.extend(inputs.faults.iter().map(internal::unrepaired));
+    reports.extend(inputs.unrepaired);
     Ok(reports)
+}
+
+/// The place of the output, if one is named and can be written.
+async fn output_for(
+    ctx: &SessionContext,
+    location: &str,
+    inputs: &Files,
+    options: &RepairOptions,
+) -> Result<Option<Place>> {
+    let Some(output) = &options.output else {
+        return Ok(None);
+    };
+    if let count @ 2.. = inputs.members.len() {
+        let message =
+            format!("this names {count} archives, and {} goes with one", OptionName("output"));
+        return Err(Error::option(message).in_file(location));
+    }
+    let output = Location::parse_literal(output)?;
+    for input in options.copies.iter().map(String::as_str).chain([location]) {
+        check_distinct(ctx, input, &output).await?;
+    }
+    let output = place(&ctx.runtime_env(), &output)?;
+    Output::check(&output, options.overwrite).await.map(|()| Some(output))
 }
 
 /// The archives that a location names, by their paths inside its folder. A file has the empty path.
 struct Files {
-    /// The folder before any glob, or the file.
-    root: Place,
-    objects: BTreeMap<String, Object>,
-    /// The files that are missing from a manifest's folder, or from the manifest.
-    faults: Vec<Error>,
+    table: Table,
+    members: BTreeMap<String, Member>,
+    /// For the files that are missing from a manifest's folder, or from the manifest.
+    unrepaired: Vec<RepairReport>,
 }
 
 impl Files {
     async fn list(ctx: &SessionContext, location: &str) -> Result<Self> {
-        let location = Location::parse(location)?;
-        let root = place(&ctx.runtime_env(), &location)?;
-        let keyed = |Listed { object, .. }| {
-            let inner = object.meta.location.as_ref().get(root.path.as_ref().len()..);
-            (inner.unwrap_or_default().trim_start_matches('/').to_owned(), object)
-        };
-        let Survey { listed, faults } = survey(&ctx.runtime_env(), &location).await?;
-        let objects = listed.into_iter().map(keyed).collect();
-        Ok(Self { root, objects, faults })
+        let table = table(ctx, location)?.behind_links().await?;
+        let survey = table.survey().await?.found()?;
+        let unrepaired = survey.unrepaired();
+        let keyed =
+            |member: Member| (table.place().relative(&member.path).unwrap_or_default(), member);
+        let members = survey.members.into_iter().map(keyed).collect();
+        Ok(Self { table, members, unrepaired })
     }
 
     /// The copy of `input`, which lies at `inner_path` among `inputs` files.
-    fn copy_of(&self, input: &Object, inner_path: &str, inputs: usize) -> Option<Object> {
-        let only_file = self.objects.get("").filter(|_| inputs == 1);
-        let path = if inner_path.is_empty() { input.meta.location.filename()? } else { inner_path };
-        only_file.or_else(|| self.objects.get(path)).cloned()
+    fn copy_of(&self, input: &Member, inner_path: &str, inputs: usize) -> Option<Object> {
+        let only_file = self.members.get("").filter(|_| inputs == 1);
+        let path = if inner_path.is_empty() { input.path.filename()? } else { inner_path };
+        only_file.or_else(|| self.members.get(path)).map(|copy| copy.object.clone())
     }
 }

@@ -6,21 +6,23 @@ use arrow::datatypes::SchemaRef;
 use datafusion::prelude::SessionContext;
 use futures::StreamExt;
 use permafrost_convert::{
-    InputFile, InputOptions, InputOptionsExt, InputSummary, Precedent, SourceFacts, SourceFile,
+    InputFile, InputOptions, InputOptionsExt, InputSummary, SourceFacts, SourceFile,
 };
-use permafrost_core::internal::{
-    Archive, Batches, ErrorExt, Listed, Location, OptionName, RowHistory, Scratch, WriteOptionsExt,
-    blocking, inheriting,
-};
-use permafrost_core::{Error, ReadOptions, Result, SourceRecord, WriteOptions};
+use permafrost_core::file::{Archive, Batches};
+use permafrost_core::store::{Location, Scratch, blocking};
+use permafrost_core::table::{Member, precedent_of};
+use permafrost_format::layout::{RowHistory, SourceRecord};
+use permafrost_format::options::keeping::for_same_rows;
+use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt};
+use permafrost_format::types::Precedent;
+use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
 use super::progress::Observer;
 use super::unfreeze::Selection;
-use super::{Stage, UnfreezeOptions};
+use super::{Stage, UnfreezeOptions, session_read};
 use crate::sql::copy::to_batches;
 use crate::sql::input::{STANDARD_STREAM, open_file, open_table, read_on_one_thread};
-use crate::sql::table::precedent_of;
-use crate::sql::{PermafrostTable, list_some, open_all, read_options};
+use crate::sql::{PermafrostTable, table_at};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct SourceOptions {
@@ -39,7 +41,7 @@ pub(super) enum Inputs {
 #[derive(Clone, Default)]
 pub(super) struct Archives {
     locations: Vec<Location>,
-    listed: Vec<Listed>,
+    members: Vec<Member>,
     pub opened: Vec<Archive>,
     /// Temporary copies, which must last as long as they are read.
     copies: Vec<Arc<InputFile>>,
@@ -88,15 +90,15 @@ impl Archives {
         location: &str,
         read: &ReadOptions,
     ) -> Result<()> {
-        let (runtime, location) = (ctx.runtime_env(), Location::parse(location)?);
+        let location = Location::parse(location)?;
         if self.locations.first().is_some_and(|first| first.store_url != location.store_url) {
             return Err(Error::option("archives that are read together must be in one store")
                 .in_file(location));
         }
-        let listed = list_some(&runtime, &location).await?;
-        let read = read_options(ctx.copied_config().options(), read);
-        self.opened.extend(open_all(&runtime, &listed, &read).await?);
-        self.listed.extend(listed);
+        let snapshot =
+            table_at(&ctx.runtime_env(), &location)?.open(&session_read(ctx, read)).await?;
+        self.opened.extend(snapshot.archives);
+        self.members.extend(snapshot.members);
         self.locations.push(location);
         Ok(())
     }
@@ -119,8 +121,7 @@ impl Archives {
         ctx: &SessionContext,
         read: &ReadOptions,
     ) -> Result<Precedent> {
-        precedent_of(&self.listed, &self.opened, &read_options(ctx.copied_config().options(), read))
-            .await
+        precedent_of(&self.members, &self.opened, &session_read(ctx, read)).await
     }
 }
 
@@ -167,12 +168,11 @@ impl Source {
         archives: Archives,
         read: &ReadOptions,
     ) -> Result<Self> {
-        let Archives { locations, listed, opened, copies } = archives;
-        let read = read_options(ctx.copied_config().options(), read);
+        let Archives { locations, members, opened, copies } = archives;
+        let read = session_read(ctx, read);
         let mut table =
-            PermafrostTable::infer(&ctx.runtime_env(), locations, &listed, read.clone(), &read)
-                .await?;
-        table.settings.pinned_files = Some(listed);
+            PermafrostTable::infer(locations, members.clone(), read.clone(), &read).await?;
+        table.settings.pinned_files = Some(members);
         let selection = Selection::of_table(ctx, table, &UnfreezeOptions::new()).await?;
         let stream = selection.execute()?;
         Ok(Self {
@@ -193,7 +193,7 @@ impl Source {
     ) -> Result<WriteOptions> {
         let headers =
             Vec::from_iter(self.archives.iter().map(|archive| &archive.description.header));
-        let options = inheriting(options, &headers, &mut self.past, read)?;
+        let options = for_same_rows(options, &headers, &mut self.past, read)?;
         if !options.encrypts() && headers.iter().any(|header| header.encrypted) {
             log::warn!("the input is encrypted, but the output is not encrypted");
         }

@@ -12,8 +12,9 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext, execute_stream};
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt};
-use permafrost_core::internal::{ErrorExt, ReadOptionsExt, column_index, compacted, with_schema};
-use permafrost_core::{Error, ReadOptions, Result};
+use permafrost_core::file::with_schema;
+use permafrost_format::options::{ReadOptions, ReadOptionsExt, column_index};
+use permafrost_format::{Error, ErrorExt, Result, compacted};
 
 use crate::sql::PermafrostTable;
 use crate::sql::table::to_range;

@@ -12,13 +12,12 @@ use datafusion::datasource::file_format::json::{JsonFormat, JsonFormatFactory};
 use datafusion::datasource::file_format::parquet::{ParquetFormat, ParquetFormatFactory};
 use datafusion::datasource::file_format::{FileFormat, FileFormatFactory};
 use datafusion::error::Result;
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, ErrorKind};
+use datafusion_proto_common::protobuf_common as wire;
+use permafrost_format::{Error, ErrorExt, ErrorKind};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::sql::copy::FormatFactory;
-use datafusion_proto_common::protobuf_common as wire;
 
 type Factory = Arc<dyn FileFormatFactory>;
 type Options = HashMap<String, String>;

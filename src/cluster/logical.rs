@@ -12,7 +12,7 @@ use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{Extension, LogicalPlan};
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
-use permafrost_core::internal::Location;
+use permafrost_core::store::Location;
 use serde::{Deserialize, Serialize};
 
 use super::formats::BuiltInFormat;

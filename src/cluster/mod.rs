@@ -23,13 +23,13 @@ use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::start_server;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
-pub use logical::PermafrostLogicalCodec;
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, ErrorKind, Result};
-pub use physical::PermafrostPhysicalCodec;
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use runtimes::Runtimes;
 
 use crate::sql::{PermafrostConfig, register_permafrost};
+
+pub use logical::PermafrostLogicalCodec;
+pub use physical::PermafrostPhysicalCodec;
 
 /// A dead executor's tasks go to others after this many seconds of silence.
 const EXECUTOR_TIMEOUT_SECONDS: u64 = 20;

@@ -20,8 +20,8 @@ use datafusion_proto::physical_plan::{
 };
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use object_store::ObjectMeta;
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, WriteOptions};
+use permafrost_format::options::WriteOptions;
+use permafrost_format::{Error, ErrorExt};
 use serde::{Deserialize, Serialize};
 
 use super::wire::{self, Proto};
@@ -94,7 +94,7 @@ impl WriteNode {
 
     fn into_write(self, key_file: &Option<PathBuf>) -> Result<Write> {
         let options = key_file.iter().fold(self.2, WriteOptions::with_key_file);
-        Ok(Write { schema: self.0.to_schema()?, destination: self.1, options })
+        Ok(Write { schema: self.0.to_schema()?, destination: self.1, options, replaced: None })
     }
 }
 

@@ -11,7 +11,7 @@ use datafusion::error::Result;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
-use permafrost_core::internal::Location;
+use permafrost_core::store::Location;
 
 use super::formats::with_options;
 use crate::sql::PermafrostConfig;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use datafusion::error::Result;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::SessionConfig;
-use permafrost_core::internal::Location;
+use permafrost_core::store::Location;
 
 use crate::sql::{PermafrostConfig, StoresFromEnvironment, connect_store};
 

@@ -2,8 +2,7 @@
 
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::error::Result;
-use permafrost_core::Error;
-use permafrost_core::internal::ErrorExt;
+use permafrost_format::{Error, ErrorExt};
 use prost::Message;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -8,8 +8,9 @@ use datafusion::execution::memory_pool::{
 };
 use datafusion::execution::runtime_env::RuntimeEnv;
 use permafrost_convert::SampledCsvSize;
-use permafrost_core::internal::{Budget, Environment, ErrorExt, OptionName, Reservation, Scratch};
-use permafrost_core::{Error, ErrorKind, Result};
+use permafrost_core::file::Environment;
+use permafrost_core::store::{Budget, Reservation, Scratch};
+use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName, Result};
 
 /// Taken before the input runs, or a sort beneath the writer could leave it nothing.
 const MOST_FLOOR_BYTES: usize = 256 << 20;

@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 
-use super::read_options;
 use async_trait::async_trait;
 use datafusion::catalog::{CatalogProvider, CatalogProviderList, SchemaProvider, TableProvider};
 use datafusion::error::Result;
@@ -13,10 +12,11 @@ use datafusion::execution::SessionState;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::TableType;
 use datafusion::prelude::SessionContext;
-use permafrost_core::ReadOptions;
-use permafrost_core::internal::Location;
+use permafrost_core::store::Location;
+use permafrost_core::table::Survey;
+use permafrost_format::options::ReadOptions;
 
-use super::PermafrostTable;
+use super::{PermafrostTable, read_options, table_at};
 
 const OTHER_FORMATS: [&str; 12] =
     ["parquet", "csv", "tsv", "json", "jsonl", "ndjson", "arrow", "avro", "gz", "bz2", "xz", "zst"];
@@ -106,7 +106,7 @@ impl CatalogProvider for WithArchives<dyn CatalogProvider> {
 
 impl WithArchives<dyn SchemaProvider> {
     /// The table at `name`, if that is an archive or a folder or glob that holds some.
-    async fn archives(&self, name: &str) -> permafrost_core::Result<Option<PermafrostTable>> {
+    async fn archives(&self, name: &str) -> permafrost_format::Result<Option<PermafrostTable>> {
         let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
         if self.inner.table_exist(name)
             || extension.is_some_and(|extension| OTHER_FORMATS.contains(&extension.as_str()))
@@ -118,39 +118,28 @@ impl WithArchives<dyn SchemaProvider> {
             Err(_) if !is_certain => return Ok(None),
             location => location?,
         };
-        let listed = match is_certain {
-            true => super::list_some(&self.session.runtime, &location).await?,
-            false
-                if location.has_globs()
-                    || location.names_a_folder() && name.contains('/')
-                    || location.is_folder() =>
-            {
-                match super::list(&self.session.runtime, &location).await {
-                    Err(error)
-                        if error.kind() == crate::ErrorKind::NotFound || location.is_http() =>
-                    {
-                        return Ok(None);
-                    }
-                    listed => listed?,
-                }
+        let may_be_folder = location.has_globs()
+            || location.is_folder()
+            || location.names_a_folder() && name.contains('/');
+        if !is_certain && (!may_be_folder || location.is_http()) {
+            return Ok(None);
+        }
+
+        let survey = async { table_at(&self.session.runtime, &location)?.survey().await?.found() };
+        let members = match survey.await.and_then(Survey::into_members) {
+            Err(error) if error.kind() == crate::ErrorKind::NotFound && !is_certain => {
+                return Ok(None);
             }
-            false => return Ok(None),
+            members => members?,
         };
-        if !is_certain
-            && !listed.iter().any(|file| Location::has_archive_extension(&file.object.name))
+        if !is_certain && !members.iter().any(|it| Location::has_archive_extension(&it.object.name))
         {
             return Ok(None);
         }
-        let session = &self.session;
-        PermafrostTable::infer(
-            &session.runtime,
-            vec![location],
-            &listed,
-            ReadOptions::new(),
-            &(session.read_options)(),
-        )
-        .await
-        .map(Some)
+        let session = (self.session.read_options)();
+        PermafrostTable::infer(vec![location], members, ReadOptions::new(), &session)
+            .await
+            .map(Some)
     }
 }
 

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
 
 use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
-use permafrost_core::internal::{ErrorExt, ReadOptionsExt};
-use permafrost_core::{Error, ReadOptions};
+use permafrost_format::options::{ReadOptions, ReadOptionsExt};
+use permafrost_format::{Error, ErrorExt};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PermafrostConfig {

@@ -2,9 +2,11 @@
 
 use datafusion::execution::runtime_env::RuntimeEnv;
 use futures::StreamExt;
-use permafrost_convert::{InputOptions, InputTable, Precedent, SourceFile};
-use permafrost_core::Result;
-use permafrost_core::internal::{Batches, ErrorExt, Location, Scratch, blocking};
+use permafrost_convert::{InputOptions, InputTable, SourceFile};
+use permafrost_core::file::Batches;
+use permafrost_core::store::{Location, Scratch, blocking};
+use permafrost_format::types::Precedent;
+use permafrost_format::{ErrorExt, Result};
 
 /// Stands for standard input or output where a path is expected.
 pub(crate) const STANDARD_STREAM: &str = "-";

@@ -16,22 +16,22 @@ mod wait;
 
 use std::sync::Arc;
 
-pub(crate) use budget::{environment, scratch};
-pub(crate) use config::{PermafrostConfig, read_options};
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
-use permafrost_core::Result;
+use permafrost_format::Result;
+use wait::wait_for;
+
+pub(crate) use budget::{environment, scratch};
+pub(crate) use config::{PermafrostConfig, read_options};
 #[cfg(feature = "ballista")]
 pub(crate) use stores::connect as connect_store;
+#[cfg(feature = "ballista")]
+pub(crate) use stores::store_for;
+pub(crate) use stores::{MetadataCache, place, table_at};
 #[cfg(feature = "cloud")]
 pub use stores::{StoresFromEnvironment, register_store};
-pub(crate) use stores::{
-    list, list_some, open, open_all, open_each, open_without_key, place, store_for, survey,
-    unlock_if_keyed,
-};
 pub use table::PermafrostTable;
 pub use types::parse_column_types;
-use wait::wait_for;
 
 /// Enables all of Permafrost's SQL on a context.
 ///
@@ -84,6 +84,7 @@ fn with_physical_rules(old: &SessionState) -> Result<SessionState> {
         .with_session_id(old.session_id().to_owned())
         .with_physical_optimizer_rule(Arc::new(scan::DynamicFiltersRule))
         .with_physical_optimizer_rule(Arc::new(copy::ArrowSinkRule))
+        .with_physical_optimizer_rule(Arc::new(copy::OverwriteRule))
         .build();
     // It registers functions in any order, so a built-in's alias may displace the application's own.
     for (name, function) in old.scalar_functions() {

@@ -9,8 +9,8 @@ use datafusion::sql::sqlparser::ast::{self, CastKind, ExprWithAlias, TimezoneInf
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
-use permafrost_core::internal::{ErrorExt, OptionName};
-use permafrost_core::{Error, Result, parse_column_names};
+use permafrost_format::options::parse_column_names;
+use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
 const OPTION: OptionName = OptionName("types");
 

@@ -1,7 +1,6 @@
 //! Waiting for I/O where DataFusion calls synchronously, as for a table function or a store.
 
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use permafrost_format::{Error, ErrorExt, Result};
 use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 
 pub(super) fn wait_for<T: Send>(future: impl Future<Output = Result<T>> + Send) -> Result<T> {

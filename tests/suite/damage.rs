@@ -16,7 +16,7 @@ async fn archive(
     chunk_rows: usize,
 ) -> (Vec<u8>, Vec<ChunkAudit>) {
     let options = format!(
-        "format_version {version}, chunk_rows {chunk_rows}, partition_by 'ano', codec 'zstd', level 1"
+        "format_version {version}, chunk_rows {chunk_rows}, partition_by 'ano', codec 'zstd', level 1, parity 0"
     );
     lab.rows(&format!("COPY ({}) TO '@/good.pf' OPTIONS ({options})", sales(rows))).await;
     (lab.read("good.pf"), audit(&lab.ctx, &lab.path("good.pf")).await.unwrap().index_entries)

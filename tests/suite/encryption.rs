@@ -113,7 +113,7 @@ fn each_mistake_has_its_own_error_and_writes_nothing() {
         (format!("{freeze} --recipient {secret}"), 2, "starts with age1"),
         (format!("{freeze} --recipient="), 2, "starts with age1"),
         (format!("{freeze} --recipients-file empty.txt"), 2, "starts with age1"),
-        (format!("{freeze} --recipient {ana} --format-version 2.0"), 2, "encryption needs"),
+        (format!("{freeze} --recipient {ana} --format-version 1"), 2, "encryption needs"),
         ("keygen -o ana.key".to_owned(), 1, "exists"),
     ] {
         let run = lab.line(&line);
@@ -289,5 +289,5 @@ fn rows_do_not_join_a_damaged_encrypted_file_in_clear() {
     lab.write("all/t.pf", &lab.read("all/t.pf")[..2000]);
     sql(&lab, "ana", insert).fails(1, "truncated");
     lab.write("all/t.pf", [0; 100]);
-    sql(&lab, "ana", insert).fails(0, "the new rows are not encrypted");
+    sql(&lab, "ana", insert).fails(1, "whether this folder is encrypted cannot be told");
 }

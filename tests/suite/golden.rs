@@ -56,6 +56,23 @@ fn the_golden_folder_gives_its_rows_and_its_past() {
     lab.run(&["verify", "--deep", &folder]).ok();
 }
 
+/// Its `compact` was killed after the commit, so the merged file is staged and the old ones are there.
+#[test]
+fn the_golden_folder_with_an_unfinished_commit_is_read_and_finished() {
+    let lab = Lab::new();
+    let folder = fixture("manifest-1-unfinished");
+    for file in files_in(folder.as_ref()) {
+        let copy = std::path::Path::new(&lab.path("t")).join(file.strip_prefix(&folder).unwrap());
+        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        std::fs::copy(file, copy).unwrap();
+    }
+    assert_eq!(lab.line("unfreeze t/ -o -").ok(), "id\n1\n2\n");
+    lab.write("3.csv", "id\n3\n");
+    lab.line("add 3.csv --to t/").ok();
+    assert_eq!(lab.line("unfreeze t/ -o -").ok(), "id\n1\n2\n3\n");
+    assert_eq!(files_in(lab.path("t").as_ref()).len(), 3);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn crafted_files_with_valid_digests_are_refused_within_a_gigabyte() {

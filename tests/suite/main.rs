@@ -22,4 +22,5 @@ mod silent_faults;
 mod sql_logic;
 mod store_faults;
 mod support;
+mod types;
 mod writing;

@@ -173,7 +173,10 @@ async fn months_frozen_one_by_one_are_one_table() {
         assert!(found_type.starts_with(data_type), "{found_type} for {values:?}");
         assert_eq!(found[..values.len()], *values);
     }
-    let conflict = months(&["i,x\n1,7\n", "i,x\n1,2021-02-13\n"]).await.unwrap_err().to_string();
+    let number_and_date = months(&["i,x\n1,7\n", "i,x\n1,2021-02-13\n"]).await.unwrap();
+    assert_eq!(number_and_date.1, ["7", "2021-02-13"]);
+    let conflict =
+        months(&["{\"i\":1,\"x\":7}", "{\"i\":1,\"x\":[7]}"]).await.unwrap_err().to_string();
     assert!(
         ["0.pf", "1.pf", "freeze one again"].iter().all(|words| conflict.contains(words)),
         "{conflict}"

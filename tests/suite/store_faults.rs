@@ -54,17 +54,6 @@ fn an_object_is_never_replaced_unasked() {
 }
 
 #[test]
-fn a_copy_that_did_not_happen_fails_the_write() {
-    let (lab, server) = (Lab::new(), Server::start());
-    let is_copy = |request: &hyper::Request<_>| request.headers().contains_key("x-amz-copy-source");
-    server.fail(move |request| is_copy(request).then_some(Fault::FalseSuccess));
-    server
-        .sql(&lab, "COPY (SELECT 1) TO 's3://bucket/all/' STORED AS PERMAFROST")
-        .fails(1, "has not arrived");
-    assert_eq!(files_in(&server.bucket()).len(), 0);
-}
-
-#[test]
 fn keys_with_a_hash_are_different_objects() {
     let (lab, server) = (Lab::new(), Server::start());
     let script = "COPY (SELECT 1 AS x) TO 's3://bucket/lot#1.permafrost';

@@ -14,7 +14,7 @@ mod parquet_annotations;
 
 pub use export::{CsvOptions, Dictionaries, Encoder, ExportFormat, SampledCsvSize};
 pub use import::{
-    DroppedRows, Input, InputFile, InputOptions, InputOptionsExt, InputSummary, InputTable,
-    Precedent, SourceFacts, SourceFile, detect_for_fuzzing,
+    DroppedRows, InputFile, InputOptions, InputOptionsExt, InputSummary, InputTable, SourceFacts,
+    SourceFile, detect_for_fuzzing,
 };
 pub use pandas::RowLabels;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayData, ArrayRef, make_array};
 use arrow::datatypes::{DataType, Field, FieldRef};
-use permafrost_core::Result;
+use permafrost_format::Result;
 
 /// The fields that a type holds directly. A dictionary's entries are not a field.
 pub(crate) fn children(data_type: &DataType) -> &[FieldRef] {
@@ -81,18 +81,4 @@ pub(crate) fn with_leaves_of(
     });
     let converted: Vec<ArrayData> = converted.collect::<Result<_>>()?;
     Ok(make_array(data.into_builder().data_type(data_type.clone()).child_data(converted).build()?))
-}
-
-/// The type of the values, however they are encoded.
-pub(crate) fn value_type(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => value_type(values),
-        DataType::RunEndEncoded(_, values) => value_type(values.data_type()),
-        other => other,
-    }
-}
-
-/// Whether the type is bytes of any length.
-pub(crate) fn is_bytes(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Binary | DataType::LargeBinary | DataType::BinaryView)
 }

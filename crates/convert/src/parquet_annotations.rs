@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use parquet::basic::{ConvertedType, EdgeInterpolationAlgorithm, LogicalType};
 use parquet::errors::ParquetError;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
-use permafrost_core::Result;
+use permafrost_format::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::json_text::{self, JSON, with_extension};

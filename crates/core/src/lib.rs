@@ -1,41 +1,17 @@
-//! The encodings, file formats and archives of `datafusion-permafrost`, without the query engine.
+//! The stores, files and tables of `datafusion-permafrost`, without the query engine.
 //!
-//! Applications use that crate, which exports these types again. The layers, from the bottom:
+//! Applications use that crate, and only what it exports again is stable. Imports point down:
 //!
-//! | Folder | Job |
+//! | Module | Job |
 //! |---|---|
-//! | `encoding` | Columns to blocks and back |
-//! | `format` | Blocks to the bytes of a file and back, without I/O |
-//! | `archive` | Finding, reading, writing, checking and rescuing files, over `object_store` |
+//! | [`diff`] | Comparing two streams of rows |
+//! | [`table`] | Many archives as one table: its members, its columns and each kind of change |
+//! | [`mod@file`] | One archive in a store: open, read, write, verify, repair, salvage |
+//! | [`store`] | Locations, listings, outputs, locks, temporary files and threads |
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-#[cfg(target_endian = "big")]
-compile_error!("the encoders read Arrow's buffers as little-endian words");
-
-mod archive;
-mod compacted;
-mod diff;
-mod encoding;
-mod encryption;
-#[cfg(feature = "datafusion")]
-mod engine_error;
-mod error;
-mod format;
-#[doc(hidden)]
-pub mod internal;
-mod limits;
-mod options;
-
-pub use archive::change::CompactReport;
-pub use archive::{
-    Audit, ChunkAudit, ColumnAudit, Damage, LostCells, RepairReport, SalvageReport, VerifyReport,
-};
-pub use diff::{ChangedRow, DiffReport};
-pub use encoding::quant::ErrorBound;
-pub use encryption::Key;
-pub use error::{Error, ErrorKind, Layer, Result};
-pub use format::{Deletion, Loss, RowRange, SourceRecord};
-pub use options::{
-    Codec, FormatVersion, Predictor, Quant, ReadOptions, SortKey, WriteOptions, parse_column_names,
-};
+pub mod diff;
+pub mod file;
+pub mod store;
+pub mod table;

@@ -62,12 +62,20 @@ pub fn add(
     py: Python<'_>,
     inputs: Vec<String>,
     folder: &str,
-    replace: bool,
+    flags: (bool, bool),
+    same_content: Option<&str>,
+    source_name: Option<String>,
     options: &Options,
 ) -> PyResult<String> {
     let (engine, inputs) = (Engine::get(py)?, Vec::from_iter(inputs.iter().map(String::as_str)));
-    let options = AddOptions::new(options.for_files()).with_replace(replace);
-    engine.report(py, permafrost::add(&engine.session, &inputs, folder, &options))
+    let (replace, force) = flags;
+    let options = AddOptions::new(options.for_files()).with_replace(replace).with_force(force);
+    let options = source_name.into_iter().fold(options, AddOptions::with_source_name);
+    engine.report(py, async {
+        let same_content = same_content.map(str::parse).transpose()?;
+        let options = same_content.into_iter().fold(options, AddOptions::with_same_content);
+        permafrost::add(&engine.session, &inputs, folder, &options).await
+    })
 }
 
 #[pyfunction]

@@ -39,13 +39,7 @@ impl Options {
                 "overwrite" => write = write.with_overwrite(value == "true"),
                 "types" => input = input.with_types(parse_column_types(value)?),
                 "types_from" => types_from = Some(value.clone()),
-                name if InputOptions::NAMES
-                    .iter()
-                    .chain(InputOptions::MORE_NAMES)
-                    .any(|known| *known == name) =>
-                {
-                    input = input.set(name, value)?;
-                }
+                name if InputOptions::NAMES.contains(&name) => input = input.set(name, value)?,
                 _ => write = write.set(name, value)?,
             }
         }

@@ -4,18 +4,22 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-use futures::StreamExt;
-use object_store::ObjectStoreExt;
+use futures::{StreamExt, TryFutureExt};
 use object_store::memory::InMemory;
+use object_store::{GetResult, ObjectStore, ObjectStoreExt};
 use permafrost_convert::SampledCsvSize;
-use permafrost_core::internal::{
-    self, Archive, Budget, ChunkReader, Environment, Inspection, Location, Object, Place,
-    RepairJob, Reservation, SalvageJob, Scratch, Workers,
+use permafrost_core::file::{
+    self, Archive, ChunkReader, Damage, Environment, Inspection, RepairJob, RepairReport, Rows,
+    SalvageJob, SalvageReport, VerifyReport, write_file,
 };
-use permafrost_core::{
-    Damage, ErrorKind, Key, ReadOptions, RepairReport, Result, SalvageReport, VerifyReport,
-    WriteOptions,
+use permafrost_core::store::{
+    Budget, Location, Object, Place, Reservation, Scratch, Workers, store_error,
 };
+use permafrost_core::table::{RepairTarget, Table};
+use permafrost_format::encryption::Key;
+use permafrost_format::layout::RowHistory;
+use permafrost_format::options::{ReadOptions, WriteOptions};
+use permafrost_format::{ErrorKind, Result};
 use tokio::runtime::{Builder, Runtime};
 
 /// The key of every encrypted file.
@@ -55,11 +59,17 @@ pub fn read_options(verify: bool) -> ReadOptions {
 
 /// An empty place in a store of its own.
 pub fn new_place() -> Place {
-    Location::parse_literal("memory:///file.permafrost").unwrap().place(Arc::new(InMemory::new()))
+    place_in(Arc::new(InMemory::new()))
+}
+
+pub fn place_in(store: Arc<dyn ObjectStore>) -> Place {
+    Location::parse_literal("memory:///file.permafrost").unwrap().place(store)
 }
 
 pub fn content_of(place: &Place) -> Result<Bytes> {
-    wait(async { Ok(place.store.get(&place.path).await?.bytes().await?) })
+    wait(async {
+        place.store.get(&place.path).and_then(GetResult::bytes).await.map_err(store_error)
+    })
 }
 
 pub fn object(file: &Bytes) -> Object {
@@ -87,8 +97,9 @@ pub fn write_to(
     options: &WriteOptions,
     environment: &Environment,
 ) -> Result<()> {
-    let input = futures::stream::iter([Ok(batch.clone())]).boxed();
-    wait(internal::write_file(environment, batch.schema(), input, place, options)).map(drop)
+    let batches = futures::stream::iter([Ok(batch.clone())]).boxed();
+    let rows = Rows { schema: batch.schema(), batches, history: RowHistory::now() };
+    wait(write_file(environment, rows, place, options)).map(drop)
 }
 
 pub fn open(file: &Bytes) -> Result<Archive> {
@@ -115,7 +126,7 @@ pub fn verify(file: &Bytes, deep: bool) -> VerifyReport {
         read: read_options(true),
         progress: Arc::new(|_| ()),
     };
-    let report = RUNTIME.block_on(internal::verify(&object(file), inspection));
+    let report = RUNTIME.block_on(file::verify(&object(file), inspection));
     assert!(!report.damage.iter().any(is_panic), "{report:?}");
     report
 }
@@ -128,30 +139,25 @@ pub fn salvage(file: &Bytes) -> Result<(SalvageReport, Bytes)> {
 pub fn salvage_with(file: &Bytes, keeps_partial: bool) -> Result<(SalvageReport, Bytes)> {
     let (input, output) = (object(file), new_place());
     let job = SalvageJob { read: read_options(true), overwrite: false, keeps_partial };
-    let report = wait(internal::salvage(&input, &output, job, &ENVIRONMENT))?;
+    let (_, report) = wait(file::salvage(&input, &output, job, &ENVIRONMENT))?;
     Ok((report, content_of(&output)?))
 }
 
-/// The job of repairing `input` where it lies.
-pub fn repair_job(input: Object, copies: &[Bytes]) -> RepairJob {
-    let mut output = new_place();
-    output.store = input.store.clone();
-    RepairJob {
-        input,
-        copies: copies.iter().map(object).collect(),
-        output,
-        is_in_place: true,
-        overwrite: false,
-        workers: DECODERS.clone(),
-        progress: Arc::new(|_| ()),
-    }
+/// Repairs `input`, and writes the result in its stead at `place`.
+pub async fn repair_at(place: Place, input: Object, copies: Vec<Object>) -> RepairReport {
+    let location = Location::parse_literal(&place.name).unwrap();
+    let table = Table::new(location, place.store);
+    let member = table.members().await.unwrap().remove(0);
+    let job = RepairJob { input, copies, workers: DECODERS.clone(), progress: Arc::new(|_| ()) };
+    table.repair(&member, job, RepairTarget::InPlace).await
 }
 
 /// The report, and what is then in the file's place.
 pub fn repair(file: &Bytes, copies: &[Bytes]) -> (RepairReport, Bytes) {
-    let job = repair_job(object(file), copies);
-    let place = job.output.clone();
-    let report = RUNTIME.block_on(internal::repair(job));
+    let input = object(file);
+    let place = place_in(input.store.clone());
+    let report =
+        RUNTIME.block_on(repair_at(place.clone(), input, copies.iter().map(object).collect()));
     assert!(!report.failure.as_ref().is_some_and(is_panic), "{report:?}");
     (report, content_of(&place).unwrap())
 }

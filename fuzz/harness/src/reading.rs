@@ -7,8 +7,10 @@ use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::compute::FilterBuilder;
 use arrow::datatypes::DataType;
 use bytes::Bytes;
-use permafrost_core::internal::{LoadedChunk, OpenChunk, bound_type};
-use permafrost_core::{ErrorKind, Result};
+use permafrost_core::file::LoadedChunk;
+use permafrost_format::layout::bound_type;
+use permafrost_format::read::OpenChunk;
+use permafrost_format::{ErrorKind, Result};
 
 use crate::archives;
 

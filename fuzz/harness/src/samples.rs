@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, FixedSizeBinaryArray, Int64Array, RecordBatch};
 use bytes::Bytes;
-use permafrost_core::WriteOptions;
-use permafrost_core::internal::Span;
+use permafrost_format::layout::v2::parity::Span;
+use permafrost_format::options::WriteOptions;
 use rand::prelude::*;
 
 use crate::archives;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use bytes::Bytes;
-use permafrost_core::{ErrorKind, Key, WriteOptions};
+use permafrost_format::ErrorKind;
+use permafrost_format::encryption::Key;
+use permafrost_format::options::WriteOptions;
 use permafrost_harness::archives::{self, KEY};
 use permafrost_harness::draft::encrypted::Forgery;
 use serde_json::Value;

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use permafrost_convert::{Input, InputOptions};
-use permafrost_core::internal::Scratch;
+use permafrost_convert::{InputOptions, InputTable, SourceFile};
+use permafrost_core::store::Scratch;
 use permafrost_harness::targets::{NAMES, run};
 use permafrost_harness::{in_repository, seeds};
 use rand::prelude::*;
@@ -50,10 +50,9 @@ fn text_seeds_are_tables() {
     for (_, seed) in seeds::all(0).into_iter().filter(|(target, _)| *target == "text") {
         let scratch = Scratch::default();
         let copy = scratch.copy_of(&mut seed.as_slice()).unwrap();
-        let opened = Input::open_copy(copy, "seed", &InputOptions::new(), &scratch, |_, _| ());
-        let Ok(Input::Table(table)) = opened else {
-            panic!("{}: {opened:?}", seed.escape_ascii());
-        };
+        let files = vec![SourceFile::of_copy(copy, "seed").unwrap()];
+        let table = InputTable::open(files, &InputOptions::new(), None, &scratch, |_, _| ());
+        let table = table.unwrap_or_else(|error| panic!("{}: {error}", seed.escape_ascii()));
         assert!(table.map(|batch| batch.unwrap().num_rows()).sum::<usize>() > 0);
     }
 }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
-use permafrost_core::internal::WriteOptionsExt;
-use permafrost_core::{FormatVersion, WriteOptions};
+use permafrost_format::options::WriteOptions;
 use permafrost_harness::archives;
 
 fn asking_for(version: &str) -> WriteOptions {
@@ -19,14 +18,13 @@ fn files_are_2_1_unless_a_version_is_named() {
         archives::open(&archives::write(&batch, &options).unwrap()).unwrap().audit().version
     };
     assert_eq!(written(WriteOptions::new()), "2.1");
-    for (asked, version) in [("2.1", "2.1"), ("2", "2.0"), ("2.0", "2.0"), ("1", "1.3")] {
+    for (asked, version) in [("2.1", "2.1"), ("2", "2.1"), ("1", "1.3")] {
         assert_eq!(written(asking_for(asked)), version);
     }
 }
 
 #[test]
-fn an_option_is_refused_with_a_version_that_lacks_it() {
-    assert!(WriteOptions::new().require_version("x", FormatVersion::V2_1).is_ok());
-    let error = asking_for("2.0").require_version("x", FormatVersion::V2_1).unwrap_err();
-    assert_eq!(error.to_string(), "x needs format_version 2.1, not 2");
+fn format_2_0_is_no_longer_written() {
+    let error = WriteOptions::new().set("format_version", "2.0").unwrap_err();
+    assert_eq!(error.to_string(), "format 2.0 is read but not written; give format_version 2");
 }

@@ -5,9 +5,13 @@ use std::time::Instant;
 
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt};
-use permafrost_convert::{InputOptions, InputOptionsExt, Precedent};
-use permafrost_core::internal::{Location, Output, WriteOptionsExt, write_file_after};
-use permafrost_core::{ReadOptions, Result, WriteOptions};
+use permafrost_convert::{InputOptions, InputOptionsExt};
+use permafrost_core::file::Rows;
+use permafrost_core::store::{Location, Output};
+use permafrost_core::table::write_archive;
+use permafrost_format::Result;
+use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt};
+use permafrost_format::types::Precedent;
 
 use super::FreezeReport;
 use crate::api::progress::Observer;
@@ -93,7 +97,7 @@ pub async fn freeze_files(
     options.write.validate()?;
     let read = read_options(ctx.copied_config().options(), &options.source.read);
     let write = options.write.clone().or_keys_of(&read);
-    write.check_keys()?;
+    write.recipients()?;
     for input in inputs {
         check_distinct(ctx, input, &location).await?;
     }
@@ -126,6 +130,7 @@ pub async fn freeze_files(
     };
     let count = observer.counter(Stage::Grouping, rows);
     let batches = batches.inspect_ok(move |batch| count(batch.num_rows())).boxed();
-    let written = write_file_after(&environment, schema, batches, &place, &write, past).await?;
+    let rows = Rows { schema, batches, history: past };
+    let written = write_archive(&environment, rows, &place, &write).await?;
     Ok(FreezeReport { input: summary, ..FreezeReport::new(written, started) })
 }

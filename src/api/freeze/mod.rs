@@ -9,13 +9,18 @@ use datafusion::config::ConfigOptions;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{DataFrame, SessionContext};
-pub use file::{FreezeFileOptions, freeze_file, freeze_files};
-use permafrost_core::internal::{Location, WriteOptionsExt, write_file};
-use permafrost_core::{Result, WriteOptions};
-pub use report::FreezeReport;
+use permafrost_core::file::Rows;
+use permafrost_core::store::Location;
+use permafrost_core::table::write_archive;
+use permafrost_format::Result;
+use permafrost_format::layout::RowHistory;
+use permafrost_format::options::{WriteOptions, WriteOptionsExt};
 
 use crate::sql::copy::{plan_in_order, to_batches};
 use crate::sql::{environment, place};
+
+pub use file::{FreezeFileOptions, freeze_file, freeze_files};
+pub use report::FreezeReport;
 
 /// Writes a DataFrame to one archive at a path or URL, as `COPY` does.
 ///
@@ -40,8 +45,9 @@ pub async fn freeze(table: DataFrame, path: &str, options: &WriteOptions) -> Res
     let plan = plan_in_order(&state, &query).await?;
     // The writer takes its share of the memory before the query can.
     let environment = environment(&state.task_ctx())?;
-    let batches = to_batches(execute_stream(plan.clone(), state.task_ctx())?);
-    let written = write_file(&environment, plan.schema(), batches, &place, options).await?;
+    let rows =
+        Rows { schema: plan.schema(), ..new_rows(execute_stream(plan.clone(), state.task_ctx())?) };
+    let written = write_archive(&environment, rows, &place, options).await?;
     Ok(FreezeReport::new(written, started))
 }
 
@@ -52,22 +58,21 @@ pub async fn freeze_stream(
     path: &str,
     options: &WriteOptions,
 ) -> Result<FreezeReport> {
-    let (started, place) =
-        (Instant::now(), place(&ctx.runtime_env(), &Location::parse_literal(path)?)?);
-    let written = write_file(
-        &environment(&ctx.task_ctx())?,
-        batches.schema(),
-        to_batches(batches),
-        &place,
-        &with_session_keys(options, ctx.copied_config().options())?,
-    )
-    .await?;
+    let started = Instant::now();
+    let place = place(&ctx.runtime_env(), &Location::parse_literal(path)?)?;
+    let options = with_session_keys(options, ctx.copied_config().options())?;
+    let written =
+        write_archive(&environment(&ctx.task_ctx())?, new_rows(batches), &place, &options).await?;
     Ok(FreezeReport::new(written, started))
+}
+
+fn new_rows(stream: SendableRecordBatchStream) -> Rows {
+    Rows { schema: stream.schema(), batches: to_batches(stream), history: RowHistory::now() }
 }
 
 fn with_session_keys(options: &WriteOptions, config: &ConfigOptions) -> Result<WriteOptions> {
     let options =
         options.clone().or_keys_of(&crate::sql::read_options(config, &Default::default()));
     options.validate()?;
-    options.check_keys().map(|()| options)
+    options.recipients().map(|_| options)
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use permafrost_convert::InputSummary;
-use permafrost_core::internal::Written;
+use permafrost_core::file::Written;
 use serde::Serialize;
 
 /// What a freeze wrote. Its JSON is what `permafrost freeze --json` prints.

@@ -1,12 +1,12 @@
 //! `permafrost add`
 
-use crate::{AddOptions, AddReport, add};
 use datafusion::prelude::SessionContext;
 
 use super::options::FreezeFlags;
 use super::{reading, wrong_option};
 use crate::cli::progress::Bar;
 use crate::cli::terminal::{self, counted, escape};
+use crate::{AddOptions, AddReport, AddedFile, SameContent, add};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -30,6 +30,12 @@ pub struct Add {
     /// Swap out the rows that came from another file of the same name
     #[arg(long)]
     replace: bool,
+    /// Replace it even though rows were erased from it, which that may bring back
+    #[arg(long)]
+    force: bool,
+    /// For a file that has another's bytes under a new name: add its rows too, or skip it
+    #[arg(long, value_name = "add|skip")]
+    same_content: Option<SameContent>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -41,7 +47,8 @@ impl Add {
     pub async fn run(self, context: &SessionContext) -> anyhow::Result<()> {
         let (inputs, bar) = (Vec::from_iter(self.inputs.iter().map(String::as_str)), Bar::new());
         let freeze = self.flags.options(false)?.with_progress(bar.observer());
-        let options = AddOptions::new(freeze).with_replace(self.replace);
+        let options = AddOptions::new(freeze).with_replace(self.replace).with_force(self.force);
+        let options = self.same_content.into_iter().fold(options, AddOptions::with_same_content);
         let options = self.source_name.into_iter().fold(options, AddOptions::with_source_name);
         options.validate(&inputs).map_err(wrong_option)?;
 
@@ -62,7 +69,8 @@ impl Add {
 fn describe(report: &AddReport) -> String {
     let taken_in = report.taken_in.iter().map(|path| format!("Took in {path} as it is"));
     let skipped = report.skipped.iter().map(|file| {
-        format!("Skipped a file that was added already: {} holds it as {}", file.path, file.name)
+        let AddedFile { input, path, name, .. } = file;
+        format!("Skipped a file that was added already: {input}, which {path} holds as {name}")
     });
     let added = report.added.iter().map(|file| {
         let verb = if file.replaced { "Replaced" } else { "Added" };

@@ -50,7 +50,7 @@ struct WriteFlags {
     /// The same as --read-back false
     #[arg(long, conflicts_with = "read_back")]
     no_read_back: bool,
-    /// 2 writes only what the first release reads, and 1 what permafrost-framework reads [default: 2.1]
+    /// 1 writes what permafrost-framework reads [default: 2]
     #[arg(long, value_name = "N")]
     format_version: Option<String>,
     #[command(flatten)]

@@ -14,7 +14,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 use futures::StreamExt;
-use permafrost_core::internal::compacted;
+use permafrost_format::compacted;
 
 #[derive(Debug)]
 pub(in crate::sql) struct ArrowSinkRule;

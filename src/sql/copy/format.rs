@@ -18,13 +18,15 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::physical_expr::LexRequirement;
 use datafusion::physical_plan::ExecutionPlan;
 use object_store::{ObjectMeta, ObjectStore};
-use permafrost_core::internal::{ErrorExt, Location, WriteOptionsExt, parse_bool};
-use permafrost_core::{Error, ErrorKind, ReadOptions, WriteOptions};
+use permafrost_core::store::Location;
+use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt, parse_bool};
+use permafrost_format::{Error, ErrorExt, ErrorKind};
 use serde::{Deserialize, Serialize};
 
 use super::{Destination, Write};
 use crate::sql::config::own_options;
 use crate::sql::scan::{ArchiveSource, ScanSettings};
+use crate::sql::table_at;
 
 /// Both the factory and, with a statement's options applied, the format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,7 +52,7 @@ impl FormatFactory {
     pub(crate) fn with_options(
         &self,
         options: &HashMap<String, String>,
-    ) -> permafrost_core::Result<Self> {
+    ) -> permafrost_format::Result<Self> {
         let mut options: BTreeMap<&str, &str> = own_options(options).into_iter().collect();
         let is_one_file = options
             .remove_entry("single_file_output")
@@ -162,9 +164,9 @@ impl FileFormat for FormatFactory {
             FileOutputMode::Automatic => self.is_one_file.unwrap_or(!location.names_a_folder()),
             mode => mode == FileOutputMode::SingleFile,
         };
-        let destination = match is_one_file && key_columns.is_empty() {
+        let mut destination = match is_one_file && key_columns.is_empty() {
             true => Destination::file(location),
-            false => Destination::folder(location, key_columns, &self.extension, true),
+            false => Destination::folder(location, key_columns, &self.extension),
         };
         if input.schema().fields().is_empty() {
             // DataFusion takes `FROM t` with no `SELECT` to ask for no columns.
@@ -174,8 +176,12 @@ impl FileFormat for FormatFactory {
             );
         }
         let session = crate::sql::read_options(state.config_options(), &Default::default());
-        let write =
-            Write::new(input.schema(), destination, self.options.clone().or_keys_of(&session))?;
+        let mut options = self.options.clone().or_keys_of(&session);
+        if let Some(append) = &mut destination.append {
+            let folder = table_at(state.runtime_env(), &destination.location)?.as_folder();
+            options = append.join(&folder, &options, &input.schema(), &session).await?;
+        }
+        let write = Write::new(input.schema(), destination, options)?;
         super::plan(state, input, write, self.is_distributed)
     }
 }

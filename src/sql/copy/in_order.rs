@@ -27,8 +27,7 @@ use datafusion::physical_plan::{
     PlanProperties, displayable,
 };
 use futures::{StreamExt, TryStreamExt};
-use permafrost_core::Error;
-use permafrost_core::internal::ErrorExt;
+use permafrost_format::{Error, ErrorExt};
 
 type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 

@@ -3,26 +3,31 @@
 mod arrow_sink;
 mod format;
 mod in_order;
+mod overwrite;
 mod sink;
 mod stage;
 
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-pub(super) use arrow_sink::ArrowSinkRule;
 use datafusion::catalog::Session;
 use datafusion::datasource::sink::DataSinkExec;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-pub(crate) use format::FormatFactory;
 use futures::{StreamExt, TryStreamExt};
-pub(crate) use in_order::{InOrderExec, plan_in_order};
-use permafrost_core::internal::{
-    Batches, Folder, Location, RowHistory, WriteOptionsExt, check_folder_keys, check_options,
-    column_index, new_write_id,
-};
-use permafrost_core::{Error, Result, WriteOptions};
+use permafrost_core::file::{Batches, Rows, check_options};
+use permafrost_core::store::Location;
+use permafrost_core::table::{Append, Overwrite, Table, check_folder_keys};
+use permafrost_format::layout::RowHistory;
+use permafrost_format::options::{WriteOptions, WriteOptionsExt, column_index};
+use permafrost_format::{Error, Result};
 use serde::{Deserialize, Serialize};
+
+pub(super) use arrow_sink::ArrowSinkRule;
+pub(crate) use format::FormatFactory;
+pub(crate) use in_order::{InOrderExec, plan_in_order};
+pub(crate) use overwrite::Listed;
+pub(super) use overwrite::OverwriteRule;
 pub(crate) use sink::ArchiveSink;
 pub(crate) use stage::StageExec;
 
@@ -32,52 +37,29 @@ pub(crate) struct Write {
     pub schema: SchemaRef,
     pub destination: Destination,
     pub options: WriteOptions,
+    /// For `INSERT OVERWRITE`, what its table had when it was planned. Absent on a cluster's executors.
+    pub replaced: Option<Arc<Listed>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Destination {
     pub location: Location,
-    pub folder: Option<FolderLayout>,
-    /// For `INSERT OVERWRITE`, the fingerprint of the archives that it takes the place of.
-    pub replaces: Option<String>,
-    /// What the new files keep of those.
-    pub past: Option<RowHistory>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct FolderLayout {
-    key_columns: Vec<String>,
-    write_id: String,
-    extension: String,
-    /// Whether a write without rows still leaves a file, so that the folder has its columns.
-    keeps_empty: bool,
-    /// Whether its tasks may run more than once.
-    may_repeat: bool,
+    /// Absent for one file.
+    pub append: Option<Append>,
+    /// Whether a write without rows still leaves a file, so that a folder has its columns.
+    pub keeps_empty: bool,
+    pub overwrite: Option<Overwrite>,
+    /// Absent for rows that have no past.
+    pub history: Option<RowHistory>,
 }
 
 impl Destination {
-    fn past(&self) -> RowHistory {
-        self.past.clone().unwrap_or_else(RowHistory::now)
-    }
-
     pub(crate) fn file(location: Location) -> Self {
-        Self { location, folder: None, replaces: None, past: None }
+        Self { location, append: None, keeps_empty: true, overwrite: None, history: None }
     }
 
-    pub(crate) fn folder(
-        location: Location,
-        key_columns: Vec<String>,
-        extension: &str,
-        keeps_empty: bool,
-    ) -> Self {
-        let layout = FolderLayout {
-            key_columns,
-            write_id: new_write_id(),
-            extension: extension.to_owned(),
-            keeps_empty,
-            may_repeat: false,
-        };
-        Self { location, folder: Some(layout), replaces: None, past: None }
+    pub(crate) fn folder(location: Location, key_columns: Vec<String>, extension: &str) -> Self {
+        Self { append: Some(Append::new(key_columns, extension)), ..Self::file(location) }
     }
 }
 
@@ -88,24 +70,21 @@ impl Write {
         options: WriteOptions,
     ) -> Result<Self> {
         check_options(&schema, &options)?;
-        let keys = destination.folder.as_ref().map_or(&[][..], |layout| &layout.key_columns);
+        let keys = destination.append.as_ref().map_or(&[][..], |append| &append.key_columns);
         check_folder_keys(keys, &options)?;
         keys.iter().try_for_each(|key| column_index(&schema, key, "PARTITIONED BY").map(drop))?;
-        Ok(Self { schema, destination, options })
+        Ok(Self { schema, destination, options, replaced: None })
     }
 
-    fn folder(&self, context: &TaskContext) -> Result<Option<Folder>> {
-        let place = super::place(&context.runtime_env(), &self.destination.location)?;
-        let folder = |FolderLayout { key_columns, write_id, extension, may_repeat, .. }| Folder {
-            place,
-            key_columns,
-            write_id,
-            extension,
-            may_repeat,
-            replaces: self.destination.replaces.clone(),
-            past: self.destination.past(),
-        };
-        Ok(self.destination.folder.clone().map(folder))
+    fn table(&self, context: &TaskContext) -> Result<Table> {
+        let Destination { location, append, .. } = &self.destination;
+        let table = super::table_at(&context.runtime_env(), location)?;
+        Ok(if append.is_some() { table.as_folder() } else { table })
+    }
+
+    fn rows(&self, batches: Batches) -> Rows {
+        let history = self.destination.history.clone().unwrap_or_else(RowHistory::now);
+        Rows { schema: self.schema.clone(), batches, history }
     }
 }
 
@@ -122,13 +101,13 @@ pub(crate) fn plan(
 ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
     // On a cluster, it is the executors that have the keys.
     if !is_distributed {
-        write.options.check_keys()?;
+        write.options.recipients()?;
     }
-    if let Some(layout) = &mut write.destination.folder {
-        layout.may_repeat = is_distributed;
+    if let Some(append) = &mut write.destination.append {
+        append.may_repeat = is_distributed;
     }
     let is_ordered = input.output_ordering().is_some();
-    if is_distributed && write.destination.folder.is_some() && !is_ordered {
+    if is_distributed && write.destination.append.is_some() && !is_ordered {
         let staged = Arc::new(StageExec::new(input, write.clone()));
         return Ok(Arc::new(DataSinkExec::new(
             staged,

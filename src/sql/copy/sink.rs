@@ -9,11 +9,12 @@ use datafusion::datasource::sink::DataSink;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
-use permafrost_core::internal::{ErrorExt, fingerprint_of, into_engine_error, write_file_after};
-use permafrost_core::{Error, ErrorKind, Result};
+use futures::StreamExt;
+use permafrost_core::table::write_archive;
+use permafrost_format::{Result, into_engine_error};
 
 use super::{Write, stage, to_batches};
-use crate::sql::{environment, open, place};
+use crate::sql::environment;
 
 #[derive(Debug)]
 pub(crate) struct ArchiveSink {
@@ -35,59 +36,40 @@ impl ArchiveSink {
     }
 
     async fn run(&self, input: SendableRecordBatchStream, context: &TaskContext) -> Result<u64> {
-        let Write { schema, destination, options } = &self.write;
+        let Write { destination, options, .. } = &self.write;
         let environment = environment(context)?;
-        let record = |name: &'static str, count: usize| {
-            MetricBuilder::new(&self.metrics).global_counter(name).add(count)
-        };
-        let Some(folder) = self.write.folder(context)? else {
-            let mut place = place(&context.runtime_env(), &destination.location)?;
-            if let Some(fingerprint) = &destination.replaces {
-                let old = open(&context.runtime_env(), place.head().await?).await?;
-                if fingerprint_of(std::slice::from_ref(&old)) != *fingerprint {
-                    let message = "it has changed since the statement was planned; run it again";
-                    return Err(Error::new(ErrorKind::Changed, message).in_file(&place.name));
+        let table = self.write.table(context)?;
+        let Some(append) = &destination.append else {
+            let rows = self.write.rows(to_batches(input));
+            let written = match &destination.overwrite {
+                Some(overwrite) => {
+                    overwrite.write_file(&environment, &table, rows, options).await?
                 }
-                place.replaces = Some(old.object.meta);
-            }
-            let written = write_file_after(
-                &environment,
-                schema.clone(),
-                to_batches(input),
-                &place,
-                options,
-                destination.past(),
-            )
-            .await?;
-            record("chunks_written", written.description.chunks.len());
-            record("bytes_written", written.bytes as usize);
+                None => write_archive(&environment, rows, table.place(), options).await?,
+            };
+            self.record("chunks_written", written.description.chunks.len());
+            self.record("bytes_written", written.bytes as usize);
             return Ok(written.description.rows());
         };
-        let mut staging = folder.staging()?;
-        let staged = async {
-            let mut files = match self.only_commits {
-                true => stage::collect(input).await?,
-                false => {
-                    folder.stage(&environment, schema.clone(), to_batches(input), options).await?
-                }
-            };
-            if files.is_empty()
-                && destination.folder.as_ref().is_some_and(|layout| layout.keeps_empty)
-            {
-                files.push(folder.stage_empty(&environment, schema.clone(), options).await?);
+
+        let mut files = match self.only_commits {
+            true => stage::collect(input).await?,
+            false => {
+                append
+                    .stage(&environment, &table, self.write.rows(to_batches(input)), options)
+                    .await?
             }
-            record("files_written", files.len());
-            Ok(files)
         };
-        let staged = staged.await;
-        staging.keep();
-        // A cluster retries this task when its input is lost, and the retry needs what is staged.
-        if self.only_commits
-            && let Err(error) = staged
-        {
-            return Err(error);
+        if files.is_empty() && destination.keeps_empty {
+            let no_rows = self.write.rows(futures::stream::empty().boxed());
+            files = append.stage_empty(&environment, &table, no_rows, options).await?;
         }
-        folder.commit(staged).await
+        self.record("files_written", files.len());
+        append.commit(&table, &files, destination.overwrite.as_ref()).await
+    }
+
+    fn record(&self, name: &'static str, count: usize) {
+        MetricBuilder::new(&self.metrics).global_counter(name).add(count);
     }
 }
 

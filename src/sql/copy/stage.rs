@@ -16,8 +16,8 @@ use datafusion::physical_plan::{
     PlanProperties,
 };
 use futures::{TryFutureExt, TryStreamExt};
-use permafrost_core::Error;
-use permafrost_core::internal::{Entry, ErrorExt, into_engine_error};
+use permafrost_core::table::Appended;
+use permafrost_format::{Error, ErrorExt, into_engine_error};
 
 use super::{Write, to_batches};
 use crate::sql::environment;
@@ -31,14 +31,14 @@ pub(crate) struct StageExec {
     properties: Arc<PlanProperties>,
 }
 
-/// Each row is a staged file's [`Entry`] as JSON.
+/// Each row is a [`Appended`] file as JSON.
 pub(super) fn staged_schema() -> SchemaRef {
     Arc::new(Schema::new(vec![Field::new("file", DataType::Utf8, false)]))
 }
 
 pub(super) async fn collect(
     input: SendableRecordBatchStream,
-) -> permafrost_core::Result<Vec<Entry>> {
+) -> permafrost_format::Result<Vec<Appended>> {
     let batches: Vec<RecordBatch> = input.try_collect().await?;
     let files =
         batches.iter().flat_map(|batch| batch.column(0).as_string::<i32>().iter().flatten());
@@ -63,11 +63,12 @@ async fn stage(
     write: Write,
     input: SendableRecordBatchStream,
     context: Arc<TaskContext>,
-) -> permafrost_core::Result<RecordBatch> {
-    let folder =
-        write.folder(&context)?.ok_or_else(|| Error::internal("only a folder is staged"))?;
-    let files = folder
-        .stage(&environment(&context)?, write.schema, to_batches(input), &write.options)
+) -> permafrost_format::Result<RecordBatch> {
+    let append = write.destination.append.as_ref();
+    let append = append.ok_or_else(|| Error::internal("only a folder is staged"))?;
+    let rows = write.rows(to_batches(input));
+    let files = append
+        .stage(&environment(&context)?, &write.table(&context)?, rows, &write.options)
         .await?;
     let rows = files.iter().map(|file| serde_json::to_string(file).map_err(Error::internal));
     let rows = StringArray::from(rows.collect::<Result<Vec<_>, _>>()?);

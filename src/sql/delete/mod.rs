@@ -14,16 +14,15 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::{TryFutureExt, TryStreamExt};
-use permafrost_core::internal::{
-    ErrorExt, FolderKey, Listed, Location, Removal, Scope, Transaction, delete, into_engine_error,
-    retrying,
-};
-use permafrost_core::{Error, ErrorKind, Result};
-pub(super) use rule::DeleteRule;
-pub(crate) use rule::RowsToDelete;
+use permafrost_core::store::{FolderKey, Location};
+use permafrost_core::table::{Member, Removal, open_all, retrying};
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result, into_engine_error};
 
 use super::scan::row_index_field;
-use super::{PermafrostTable, environment, list, open_all, place, read_options};
+use super::{PermafrostTable, environment, read_options, table_at};
+
+pub(super) use rule::DeleteRule;
+pub(crate) use rule::RowsToDelete;
 
 pub(super) fn plan(
     table: &PermafrostTable,
@@ -90,29 +89,14 @@ impl PartitionStream for Deletion {
 
 impl Deletion {
     async fn run(&self) -> Result<u64> {
-        let named = place(self.state.runtime_env(), &self.location)?;
-        let may_be_file = !self.location.is_folder() && !self.location.has_globs();
-        let is_file = may_be_file
-            && match named.head().await {
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    !self.location.names_a_folder()
-                }
-                found => found.map(|_| true)?,
-            };
-        let folder = named.parent().filter(|_| is_file).unwrap_or(named);
-        let mut transaction = Transaction::begin(&folder).await?;
-        let outcome = self.erase(&mut transaction, is_file || self.location.has_globs()).await;
-        transaction.conclude(outcome).await
-    }
-
-    async fn erase(&self, transaction: &mut Transaction, names_files: bool) -> Result<u64> {
-        let runtime = self.state.runtime_env();
+        let change = table_at(self.state.runtime_env(), &self.location)?.change().await?;
         let read = read_options(self.state.config_options(), &self.table.settings.read);
-        let listed = list(runtime, &self.location).await?;
-        let scope = if names_files { Scope::Files } else { Scope::Folder(listed.len()) };
-        let mut removals =
-            Vec::from_iter(open_all(runtime, &listed, &read).await?.into_iter().map(Removal::new));
-        let mut matches = self.find(listed).await?;
+        let members = change.members()?.to_vec();
+        let opened = members.iter().cloned().zip(open_all(&members, &read).await?);
+        let mut removals: Vec<_> =
+            opened.map(|(member, archive)| Removal::new(member, archive)).collect();
+
+        let mut matches = self.find(members).await?;
         while let Some(batch) = matches.try_next().await? {
             let [files, rows] =
                 [0, 1].map(|column| batch.column(column).as_primitive::<Int64Type>().values());
@@ -124,14 +108,11 @@ impl Deletion {
             }
         }
         drop(matches);
-        let count = removals.iter().map(Removal::rows).sum();
-
-        delete(&environment(&self.state.task_ctx())?, transaction, scope, removals, &read).await?;
-        Ok(count)
+        change.delete(&environment(&self.state.task_ctx())?, removals, &read).await
     }
 
     /// The position in `listed`, and the row there, of each row that the statement names.
-    async fn find(&self, mut listed: Vec<Listed>) -> Result<SendableRecordBatchStream> {
+    async fn find(&self, mut listed: Vec<Member>) -> Result<SendableRecordBatchStream> {
         let unique = uuid::Uuid::new_v4().simple();
         let (file, row) = (format!("file_{unique}"), format!("row_{unique}"));
         // The file's number arrives as a folder's key would.

@@ -12,8 +12,7 @@ use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::error::Result;
 use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, WriteOp};
 use datafusion::optimizer::AnalyzerRule;
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, ErrorKind};
+use permafrost_format::{Error, ErrorExt, ErrorKind};
 
 use crate::sql::PermafrostTable;
 

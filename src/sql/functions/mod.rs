@@ -9,8 +9,8 @@ use std::sync::Arc;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 use datafusion::prelude::SessionContext;
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use permafrost_format::{Error, ErrorExt, Result};
+
 #[cfg(feature = "ballista")]
 pub(crate) use reports::ReportTable;
 

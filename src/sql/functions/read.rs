@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::common::ScalarValue;
-use permafrost_core::{ReadOptions, Result};
+use permafrost_format::Result;
+use permafrost_format::options::ReadOptions;
 
 use super::{literals, text, wrong_usage};
 use crate::sql::{PermafrostTable, wait_for};

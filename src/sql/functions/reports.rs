@@ -13,12 +13,15 @@ use datafusion::common::ScalarValue;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use permafrost_core::internal::{Inspection, Location, verify_all};
-use permafrost_core::{ReadOptions, Result};
+use permafrost_core::file::Inspection;
+use permafrost_core::store::Location;
+use permafrost_core::table::{open_locked, verify_all};
+use permafrost_format::Result;
+use permafrost_format::options::ReadOptions;
 use serde::{Deserialize, Serialize};
 
 use super::{literals, text, wrong_usage};
-use crate::sql::{list_some, open_without_key, read_options, survey, unlock_if_keyed};
+use crate::sql::{read_options, table_at};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Report {
@@ -159,6 +162,7 @@ impl ReportTable {
     async fn rows(&self, state: &dyn Session) -> Result<Vec<arrow::array::RecordBatch>> {
         let mut decoder = ReaderBuilder::new(self.report.schema()).build_decoder()?;
         let read = read_options(state.config_options(), &ReadOptions::new());
+        let survey = table_at(state.runtime_env(), &self.location)?.survey().await?.found()?;
         if self.report == Report::Verify {
             let inspection = Inspection {
                 deep: self.deep,
@@ -166,14 +170,11 @@ impl ReportTable {
                 read,
                 progress: Arc::new(|_| ()),
             };
-            decoder.serialize(
-                &verify_all(survey(state.runtime_env(), &self.location).await?, inspection).await,
-            )?;
+            decoder.serialize(&verify_all(survey, inspection).await)?;
         } else {
-            let listed = list_some(state.runtime_env(), &self.location).await?;
-            for archive in open_without_key(state.runtime_env(), &listed).await? {
+            for archive in open_locked(&survey.into_members()?).await? {
                 let archive = match self.report {
-                    Report::Audit => unlock_if_keyed(archive, &read).await?,
+                    Report::Audit => archive.unlock_if_keyed(&read).await?,
                     _ => archive.unlock(&read).await?,
                 };
                 archive.disclose_repair(&read).await?;

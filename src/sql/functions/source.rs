@@ -11,8 +11,8 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use futures::TryStreamExt;
 use permafrost_convert::{InputOptions, InputTable, SourceFile};
-use permafrost_core::internal::{Batches, ErrorExt};
-use permafrost_core::{Error, ErrorKind, Result};
+use permafrost_core::file::Batches;
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::{literals, text, wrong_usage};
 use crate::sql::input::{STANDARD_STREAM, open_file, open_table, read_on_one_thread};

@@ -9,8 +9,8 @@ use datafusion::physical_expr::projection::Projector;
 use datafusion::physical_expr::split_conjunction;
 use datafusion::physical_expr::utils::reassign_expr_columns;
 use datafusion::physical_expr_adapter::rewrite::rewrite_input_file_name_in_projection;
-use permafrost_core::Result;
-use permafrost_core::internal::LoadedChunk;
+use permafrost_core::file::LoadedChunk;
+use permafrost_format::Result;
 
 use super::column_groups;
 use super::columns::{Columns, Inputs, selection_of};

@@ -2,8 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use permafrost_core::Result;
-use permafrost_core::internal::Description;
+use permafrost_format::Result;
+use permafrost_format::layout::Description;
 
 /// Less than this decodes in about the time that waking another thread takes.
 const WORTH_SHARING_BYTES: usize = 256 << 10;

@@ -9,11 +9,11 @@ use arrow::compute::{FilterBuilder, FilterPredicate};
 use arrow::datatypes::SchemaRef;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::utils::collect_columns;
-use permafrost_core::internal::{ErrorExt, OpenChunk};
-use permafrost_core::{Error, Result};
+use permafrost_format::read::OpenChunk;
+use permafrost_format::types::to_table_type;
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::view::{ColumnSource, FileView};
-use crate::sql::table::convert;
 
 pub(super) fn selection_of(rows: BooleanBuffer) -> FilterPredicate {
     FilterBuilder::new(&BooleanArray::new(rows, None)).optimize().build()
@@ -69,8 +69,9 @@ impl Columns<'_, '_> {
             return Ok(None);
         };
         let own = &self.view.description().header.schema.fields()[*stored];
-        let converted =
-            |(entries, codes)| Ok((convert(entries, own, self.view.schema.field(column))?, codes));
+        let converted = |(entries, codes)| {
+            Ok((to_table_type(entries, own, self.view.schema.field(column))?, codes))
+        };
         columns.hold(*stored)?.map(converted).transpose()
     }
 
@@ -84,7 +85,7 @@ impl Columns<'_, '_> {
             (ColumnSource::Stored(stored), Some(columns)) => {
                 let array = columns.column(*stored, selection)?;
                 let own = &self.view.description().header.schema.fields()[*stored];
-                convert(array, own, self.view.schema.field(column))
+                to_table_type(array, own, self.view.schema.field(column))
             }
             (ColumnSource::Stored(_), None) => Err(Error::internal("a column was not planned for")),
             (ColumnSource::Constant(value), _) => {

@@ -4,12 +4,12 @@ use arrow::array::{Array, ArrayRef};
 use arrow::compute::cast_with_options;
 use datafusion::common::ScalarValue;
 use datafusion::physical_expr::utils::{Guarantee, LiteralGuarantee};
-use permafrost_core::Result;
-use permafrost_core::internal::bound_type;
+use permafrost_format::Result;
+use permafrost_format::layout::bound_type;
 
+use super::STRICT;
 use super::pruning::Pruner;
 use super::view::FileView;
-use crate::sql::table::STRICT;
 
 /// With more values, nearly every chunk would pass by chance.
 const MAX_VALUES: usize = 1024;

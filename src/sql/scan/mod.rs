@@ -16,6 +16,8 @@ mod split;
 mod statistics;
 mod view;
 
+use arrow::compute::CastOptions;
+use arrow::util::display::FormatOptions;
 pub(super) use dynamic_filters::DynamicFiltersRule;
 pub(super) use planning::plan;
 pub(super) use row_range::RowRangeRule;
@@ -23,3 +25,6 @@ pub(super) use row_range::RowRangeRule;
 pub(crate) use source::ScanFile;
 pub(crate) use source::{ArchiveSource, ScanSettings};
 pub(super) use view::row_index_field;
+
+/// Arrow's cast, without its NULL for what does not fit.
+const STRICT: CastOptions = CastOptions { safe: false, format_options: FormatOptions::new() };

@@ -12,14 +12,17 @@ use datafusion::physical_plan::metrics::{Count, MetricBuilder, MetricType};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::ObjectStore;
-use permafrost_core::internal::{ChunkReader, ErrorExt, LoadedChunk, Object, Workers};
-use permafrost_core::{Error, Result};
+use permafrost_core::file::{ChunkReader, LoadedChunk};
+use permafrost_core::store::{Object, Workers};
+use permafrost_core::table::open_cached;
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::batch::BatchReader;
 use super::lookup;
 use super::source::{ArchiveSource, ScanFile};
 use super::split::wanted_chunks;
 use super::view::FileView;
+use crate::sql::MetadataCache;
 use crate::sql::budget::{out_of_memory, repair_budget};
 
 /// The chunks in flight for one partition across a network.
@@ -118,14 +121,14 @@ impl FileScan {
         let archive = match details.archive {
             Some(archive) => archive,
             None => {
-                let (store, meta) = (partition.store.clone(), file.object_meta.clone());
-                crate::sql::open(
-                    &source.runtime,
-                    Object { store, meta, name: details.name, is_local: details.is_local },
-                )
-                .await?
-                .unlock(&source.settings.read)
-                .await?
+                let object = Object {
+                    store: partition.store.clone(),
+                    meta: file.object_meta.clone(),
+                    name: details.name,
+                    is_local: details.is_local,
+                };
+                let locked = open_cached(object, &MetadataCache::of(&source.runtime)).await?;
+                locked.unlock(&source.settings.read).await?
             }
         };
         let view =

@@ -11,8 +11,8 @@ use datafusion::datasource::listing::PartitionedFile;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
-use permafrost_core::SortKey;
-use permafrost_core::internal::bound_type;
+use permafrost_format::layout::bound_type;
+use permafrost_format::options::SortKey;
 
 use super::pruning::Containers;
 use super::source::ScanFile;

@@ -15,15 +15,17 @@ use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::{MetricBuilder, MetricType};
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::internal::{Listed, ReadOptionsExt};
+use permafrost_core::table::{Member, open_locked};
+use permafrost_format::ErrorExt;
+use permafrost_format::options::ReadOptionsExt;
 
 use super::dynamic_filters::DynamicFiltersRule;
 use super::pruning::{Bounds, Containers, Pruner};
 use super::source::{ArchiveSource, ScanFile, ScanSettings};
 use super::statistics::statistics;
 use super::view::{FileView, key_value};
-use crate::sql::{PermafrostTable, open_without_key, read_options};
+use crate::sql::copy::Listed;
+use crate::sql::{PermafrostTable, read_options};
 
 pub(in crate::sql) async fn plan(
     table: &PermafrostTable,
@@ -40,7 +42,9 @@ pub(in crate::sql) async fn plan(
     let mut source = ArchiveSource::new(table.schema.clone(), settings, runtime.clone());
     source.takes_dynamic_filters = DynamicFiltersRule::is_in(state);
     let schema = source.table_schema.table_schema().clone();
-    let mut listed = table.list(runtime).await?;
+    let mut listed = table.members(runtime).await?;
+    source.listed =
+        Some(Arc::new(Listed { locations: table.locations.clone(), members: listed.clone() }));
     let found = listed.len();
     let predicate =
         conjunction(filters.iter().cloned()).filter(|_| found > 1 && source.settings.read.prunes());
@@ -59,8 +63,8 @@ pub(in crate::sql) async fn plan(
     listed.retain(|_| by_keys.next().unwrap_or(true));
     let (mut views, mut files, mut pruned_chunks) = (Vec::new(), Vec::new(), 0);
     let mut bytes_repaired = 0;
-    for (archive, Listed { object, keys, .. }) in
-        open_without_key(runtime, &listed).await?.into_iter().zip(listed)
+    for (archive, Member { object, keys, .. }) in
+        open_locked(&listed).await?.into_iter().zip(listed)
     {
         archive.disclose_repair(&source.settings.read).await?;
         bytes_repaired += archive.description.bytes_repaired as usize;
@@ -120,7 +124,7 @@ pub(in crate::sql) async fn plan(
 
 /// Files that have not been opened, of which only the folders' keys are known.
 struct Folders<'a> {
-    files: &'a [Listed],
+    files: &'a [Member],
     schema: &'a SchemaRef,
     trusted: &'a [String],
 }

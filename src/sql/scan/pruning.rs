@@ -16,7 +16,7 @@ use datafusion::physical_expr_common::physical_expr::{
     snapshot_generation, snapshot_physical_expr,
 };
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
-use permafrost_core::internal::bound_type;
+use permafrost_format::layout::bound_type;
 
 /// One entry for each container; null where it is unknown.
 pub(super) struct Bounds {

@@ -13,7 +13,7 @@ use datafusion::error::Result;
 use datafusion::functions::core::file_row_index::FileRowIndexFunc;
 use datafusion::logical_expr::{Between, BinaryExpr, Expr, LogicalPlan, Operator};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
-use permafrost_core::internal::ReadOptionsExt;
+use permafrost_format::options::ReadOptionsExt;
 
 use crate::sql::{PermafrostTable, read_options};
 

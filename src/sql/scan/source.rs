@@ -28,14 +28,17 @@ use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, Push
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion::physical_plan::{DisplayFormatType, SortOrderPushdownResult};
 use object_store::ObjectStore;
-use permafrost_core::ReadOptions;
-use permafrost_core::internal::{Archive, ErrorExt, FolderKey, ReadOptionsExt};
+use permafrost_core::file::Archive;
+use permafrost_core::store::FolderKey;
+use permafrost_format::ErrorExt;
+use permafrost_format::options::{ReadOptions, ReadOptionsExt};
 use serde::{Deserialize, Serialize};
 
 use super::filter::Payoff;
 use super::opener::Opener;
 use super::order::SortWish;
 use super::pruning::Pruner;
+use crate::sql::copy::Listed;
 
 type Expression = Arc<dyn PhysicalExpr>;
 
@@ -68,6 +71,8 @@ pub(crate) struct ArchiveSource {
     pub table_schema: TableSchema,
     pub settings: ScanSettings,
     pub projection: ProjectionExprs,
+    /// All that its table had, before any was pruned. Absent on the executors of a cluster.
+    pub listed: Option<Arc<Listed>>,
     /// Applied to every row. In a small table it holds its joins' filters too.
     pub filter: Option<Expression>,
     /// Filters that change as the query runs. They only prune.
@@ -95,6 +100,7 @@ impl ArchiveSource {
             table_schema,
             settings,
             projection,
+            listed: None,
             filter: None,
             dynamic_filters: Vec::new(),
             join_filters: Vec::new(),

@@ -7,11 +7,14 @@ use arrow::array::{Array, ArrayRef, Int64Array, UInt64Array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::common::ScalarValue;
-use permafrost_core::internal::{Archive, Description, ErrorExt, FolderKey, bound_type};
-use permafrost_core::{Error, Result};
+use permafrost_core::file::Archive;
+use permafrost_core::store::FolderKey;
+use permafrost_format::layout::{Description, bound_type};
+use permafrost_format::types::{is_json, is_widening};
+use permafrost_format::{Error, ErrorExt, Result};
 
+use super::STRICT;
 use super::pruning::{Bounds, Containers};
-use crate::sql::table::{STRICT, is_json, is_widening};
 
 #[derive(Clone, Debug)]
 pub(super) enum ColumnSource {

@@ -9,8 +9,8 @@ use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::http::HttpBuilder;
 use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
-use permafrost_core::internal::{ErrorExt, Location};
-use permafrost_core::{Error, Result};
+use permafrost_core::store::{Location, store_error};
+use permafrost_format::{Error, ErrorExt, Result};
 use url::Url;
 
 use super::transport::Connector;
@@ -134,7 +134,7 @@ pub(crate) fn connect<'a>(
                 let key = key.replace("application_credentials_path", "application_credentials");
                 builder = builder.with_config(config_key(&key, "gcp.", "google_")?, value);
             }
-            Arc::new(builder.build()?)
+            Arc::new(builder.build().map_err(store_error)?)
         }
         "az" | "azure" | "abfs" | "abfss" => {
             let mut builder = MicrosoftAzureBuilder::from_env().with_url(root).with_retry(retry);
@@ -143,7 +143,7 @@ pub(crate) fn connect<'a>(
             for (key, value) in options {
                 builder = builder.with_config(config_key(key, "azure.", "azure_")?, value);
             }
-            Arc::new(builder.build()?)
+            Arc::new(builder.build().map_err(store_error)?)
         }
         "http" | "https" => {
             let builder = HttpBuilder::new()
@@ -151,7 +151,12 @@ pub(crate) fn connect<'a>(
                 .with_url(root)
                 .with_retry(retry)
                 .with_config(ClientConfigKey::Timeout, TIMEOUT);
-            Arc::new(builder.with_config(ClientConfigKey::AllowHttp, "true").build()?)
+            Arc::new(
+                builder
+                    .with_config(ClientConfigKey::AllowHttp, "true")
+                    .build()
+                    .map_err(store_error)?,
+            )
         }
         _ => return Ok(None),
     }))

@@ -6,8 +6,8 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectStoreExt;
-use permafrost_core::internal::{Location, Place, Scratch, TemporaryFile, blocking};
-use permafrost_core::{Error, ErrorKind, Result};
+use permafrost_core::store::{Location, Place, Scratch, TemporaryFile, blocking, store_error};
+use permafrost_format::{ErrorKind, Result};
 
 /// Each request has a time limit and its own retries, so it asks for no more than this.
 const RANGE_BYTES: u64 = 8 << 20;
@@ -30,7 +30,7 @@ pub(crate) async fn download(
             None
         }
         Err(_) if location.is_http() => None,
-        meta => Some(meta?),
+        meta => Some(meta.map_err(store_error)?),
     };
     if let Some(meta) = meta {
         let size = meta.size;
@@ -49,8 +49,8 @@ pub(crate) async fn download(
         return save(parts, scratch).await;
     }
     // The store may have credentials that a plain request lacks, and it explains a refusal.
-    save(place.store.get(&place.path).await?.into_stream().map_err(Error::from).boxed(), scratch)
-        .await
+    let whole = place.store.get(&place.path).await.map_err(store_error)?;
+    save(whole.into_stream().map_err(store_error).boxed(), scratch).await
 }
 
 async fn save(mut parts: Parts<'_>, scratch: &Scratch) -> Result<TemporaryFile> {
@@ -69,8 +69,8 @@ mod web {
     use futures::StreamExt;
     use object_store::ClientOptions;
     use object_store::client::{HttpConnector, HttpRequestBody, ReqwestConnector};
-    use permafrost_core::internal::{ErrorExt, Location};
-    use permafrost_core::{Error, ErrorKind};
+    use permafrost_core::store::Location;
+    use permafrost_format::{Error, ErrorExt, ErrorKind};
     use tokio::time::timeout;
 
     const LONGEST_SILENCE: Duration = Duration::from_secs(600);

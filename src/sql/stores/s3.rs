@@ -6,7 +6,8 @@ use http::Request;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::client::{HttpConnector, HttpRequestBody, ReqwestConnector};
 use object_store::{ClientConfigKey, ClientOptions, RetryConfig};
-use permafrost_core::Result;
+use permafrost_core::store::store_error;
+use permafrost_format::Result;
 use url::Url;
 
 use super::cloud::{TIMEOUT, config_key};
@@ -46,7 +47,10 @@ pub(super) fn connect<'a>(
     }
     let completes_conditionally =
         builder.get_config_value(&Key::ConditionalPut).is_none_or(|mode| mode != "disabled");
-    Ok(builder.with_http_connector(Connector { completes_conditionally }).build()?)
+    Ok(builder
+        .with_http_connector(Connector { completes_conditionally })
+        .build()
+        .map_err(store_error)?)
 }
 
 /// `object_store` ignores `AWS_EC2_METADATA_DISABLED`, and would ask that service regardless.

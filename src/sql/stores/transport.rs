@@ -11,7 +11,7 @@ use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
-use permafrost_core::internal::UploadCondition;
+use permafrost_core::store::UploadCondition;
 
 #[derive(Debug)]
 pub(super) struct Connector {

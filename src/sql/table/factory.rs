@@ -6,17 +6,18 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
-use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::CreateExternalTable;
-use permafrost_core::internal::{
-    ErrorExt, Listed, Location, ReadOptionsExt, WriteOptionsExt, check_folder_keys, check_options,
-    column_index, unknown_option,
+use permafrost_core::file::check_options;
+use permafrost_core::store::Location;
+use permafrost_core::table::{Member, check_folder_keys, open_all};
+use permafrost_format::options::{
+    ReadOptions, ReadOptionsExt, WriteOptions, WriteOptionsExt, column_index, unknown_option,
 };
-use permafrost_core::{Error, ReadOptions, Result, WriteOptions};
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::{PermafrostTable, TableSettings};
 use crate::sql::config::own_options;
-use crate::sql::{list, list_some, open_all};
+use crate::sql::table_at;
 
 #[derive(Debug)]
 pub(in crate::sql) struct TableFactory;
@@ -45,14 +46,11 @@ async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<Pe
     let mut listed = Vec::new();
     for location in &locations {
         // With its columns given, a table may start as an empty folder.
-        listed.extend(if lists_all_columns {
-            list(state.runtime_env(), location).await?
-        } else {
-            list_some(state.runtime_env(), location).await?
-        });
+        let survey = table_at(state.runtime_env(), location)?.survey().await?;
+        listed.extend(if lists_all_columns { survey } else { survey.found()? }.into_members()?);
     }
     let mut table = if lists_all_columns {
-        refuse_wrong_case(state.runtime_env(), declared, &listed, &read_now).await?;
+        refuse_wrong_case(declared, &listed, &read_now).await?;
         let key_columns = listed.first().map(|file| file.keys.iter().map(|key| key.column.clone()));
         let key_columns = key_columns
             .into_iter()
@@ -65,9 +63,7 @@ async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<Pe
             settings: TableSettings { read, key_columns, ..Default::default() },
         }
     } else {
-        let mut table =
-            PermafrostTable::infer(state.runtime_env(), locations, &listed, read, &read_now)
-                .await?;
+        let mut table = PermafrostTable::infer(locations, listed, read, &read_now).await?;
         let retyped = table.schema.fields().iter().map(|field| {
             declared.fields().find(field.name()).map_or(field, |(_, typed)| typed).clone()
         });
@@ -90,14 +86,9 @@ async fn create(state: &dyn Session, command: &CreateExternalTable) -> Result<Pe
 }
 
 /// SQL lowers the case of unquoted names, and a column that no file has would be NULL throughout.
-async fn refuse_wrong_case(
-    runtime: &RuntimeEnv,
-    declared: &Schema,
-    listed: &[Listed],
-    read: &ReadOptions,
-) -> Result<()> {
+async fn refuse_wrong_case(declared: &Schema, listed: &[Member], read: &ReadOptions) -> Result<()> {
     // A file that cannot be opened is reported by the first query that needs it.
-    let archives = open_all(runtime, listed, read).await.unwrap_or_default();
+    let archives = open_all(listed, read).await.unwrap_or_default();
     let schemas = archives.iter().map(|archive| &archive.description.header.schema);
     let stored: BTreeSet<&String> =
         schemas.flat_map(|schema| schema.fields()).map(|field| field.name()).collect();

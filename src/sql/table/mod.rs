@@ -1,21 +1,13 @@
 //! One archive, or all those in a folder or glob, as a table.
 
-mod convert;
-mod evidence;
 mod factory;
 mod insert;
-mod merge;
-mod precedent;
-mod unify;
-mod widen;
 
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-pub(crate) use convert::convert;
-pub(super) use convert::{STRICT, is_widening};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::SchemaExt;
 use datafusion::execution::runtime_env::RuntimeEnv;
@@ -23,17 +15,16 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
-pub(super) use factory::TableFactory;
-pub(crate) use merge::merge;
-use permafrost_core::internal::{ErrorExt, Listed, Location, ReadOptionsExt};
-use permafrost_core::{Error, ReadOptions, Result, WriteOptions};
-pub(crate) use precedent::precedent_of;
+use permafrost_core::store::Location;
+use permafrost_core::table::{Member, Snapshot};
+use permafrost_format::options::{ReadOptions, ReadOptionsExt, WriteOptions};
+use permafrost_format::{Error, ErrorExt, Result};
 use serde::{Deserialize, Serialize};
-pub(super) use unify::is_json;
-pub(crate) use unify::unify;
 
 use super::copy;
 use super::delete::RowsToDelete;
+
+pub(super) use factory::TableFactory;
 
 /// A [`TableProvider`] for an archive, or for all the archives in a folder or glob.
 ///
@@ -79,7 +70,7 @@ pub(crate) struct TableSettings {
     pub rows_to_delete: Option<Arc<RowsToDelete>>,
     /// If set, these are its files, whatever its locations hold by now.
     #[serde(skip)]
-    pub pinned_files: Option<Vec<Listed>>,
+    pub pinned_files: Option<Vec<Member>>,
 }
 
 impl PermafrostTable {
@@ -112,45 +103,45 @@ impl PermafrostTable {
         rows: Option<impl RangeBounds<u64>>,
     ) -> Result<Self> {
         let location = Location::parse(location)?;
-        let listed = super::list_some(runtime, &location).await?;
-        if rows.is_some() && listed.len() > 1 {
+        let session = super::read_options(config, &ReadOptions::new());
+        let members =
+            super::table_at(runtime, &location)?.survey().await?.found()?.into_members()?;
+        if rows.is_some() && members.len() > 1 {
             let message =
                 "a row range needs one file; for rows of each file, filter on file_row_index()";
             return Err(Error::option(message).in_file(location));
         }
-        let session = super::read_options(config, &ReadOptions::new());
-        let table = Self::infer(runtime, vec![location], &listed, options, &session).await?;
+        let table = Self::infer(vec![location], members, options, &session).await?;
         Ok(rows.into_iter().fold(table, Self::with_rows))
     }
 
-    pub(crate) async fn list(&self, runtime: &RuntimeEnv) -> Result<Vec<Listed>> {
-        if let Some(files) = &self.settings.pinned_files {
-            return Ok(files.clone());
+    pub(crate) async fn members(&self, runtime: &RuntimeEnv) -> Result<Vec<Member>> {
+        if let Some(members) = &self.settings.pinned_files {
+            return Ok(members.clone());
         }
-        let mut listed = Vec::new();
+        let mut members = Vec::new();
         for location in &self.locations {
-            listed.extend(super::list(runtime, location).await?);
+            members.extend(super::table_at(runtime, location)?.members().await?);
         }
-        Ok(listed)
+        Ok(members)
     }
 
     pub(crate) async fn infer(
-        runtime: &RuntimeEnv,
         locations: Vec<Location>,
-        listed: &[Listed],
+        members: Vec<Member>,
         read: ReadOptions,
         session: &ReadOptions,
     ) -> Result<Self> {
         // The table keeps only its own options, so that it follows later changes to the session's.
         let now = read.or(session);
-        let merged = merge(listed, &super::open_all(runtime, listed, &now).await?, &now).await?;
+        let columns = Snapshot::of(members, &now).await?.columns(&now).await?;
         let settings = TableSettings {
             read,
-            key_columns: merged.key_columns,
-            trusted_keys: merged.unstored_keys,
+            key_columns: columns.key_columns,
+            trusted_keys: columns.unstored_keys,
             ..Default::default()
         };
-        Ok(Self { schema: merged.schema, locations, settings })
+        Ok(Self { schema: columns.schema, locations, settings })
     }
 }
 
@@ -205,6 +196,7 @@ impl TableProvider for PermafrostTable {
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         self.schema.logically_equivalent_names_and_types(&input.schema())?;
         let write = insert::write(self, state, operation).await?;
+        write.replaced.iter().try_for_each(|replaced| replaced.check_scans_in(&input))?;
         copy::plan(state, input, write, self.settings.is_distributed)
     }
 

@@ -64,7 +64,7 @@ fn a_name_that_returns_with_other_content_needs_a_decision() {
     export(&lab, "export.csv", 0..3);
     lab.line("add export.csv --to all/").ok();
     std::fs::copy(lab.path("export.csv"), lab.path("copy.csv")).unwrap();
-    assert!(lab.line("add copy.csv --to all/").ok().contains("added already"));
+    assert!(lab.line("add copy.csv --to all/ --same-content skip").ok().contains("added already"));
     export(&lab, "export.csv", 3..5);
     let refusal = lab.line("add export.csv --to all/");
     assert!(

@@ -25,7 +25,7 @@ async fn a_missing_swapped_or_unlisted_file_is_an_error() {
     let second = lab.read("all/2.pf");
     std::fs::remove_file(lab.path("all/2.pf")).unwrap();
     assert_is_noticed(&lab, "2.pf", "missing").await;
-    assert_eq!(ids_in(&lab, "@/all/*.pf").await, [0, 1]);
+    assert_eq!(ids_in(&lab, "@/all/1.pf").await, [0, 1]);
     lab.write("all/2.pf", lab.read("all/1.pf"));
     assert_is_noticed(&lab, "2.pf", "not the file").await;
     lab.write("all/2.pf", second);

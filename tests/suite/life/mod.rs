@@ -3,9 +3,11 @@
 mod adding;
 mod crashes;
 mod erasing;
+mod keeping;
 mod manifest;
 mod manual;
-mod model;
+pub mod model;
+mod owning;
 mod proving;
 mod rewrites;
 

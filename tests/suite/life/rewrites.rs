@@ -15,7 +15,7 @@ fn settings(audit: &Value) -> Value {
 #[tokio::test]
 async fn every_rewrite_keeps_what_the_archive_said_of_itself() {
     let flags = "-c lzma2 --comment kept -p id -q low";
-    for more in ["--expires 2040-02-03 --parity 9", "--format-version 2 --retention-days 5"] {
+    for more in ["--expires 2040-02-03 --parity 9", "--retention-days 5"] {
         let lab = Lab::new();
         for (name, rows) in [("1", "1,0.5\n2,1.5"), ("2", "3,2.5\n4,3.5")] {
             lab.write(&format!("{name}.csv"), format!("id,x\n{rows}\n"));
@@ -37,8 +37,10 @@ async fn every_rewrite_keeps_what_the_archive_said_of_itself() {
             [(); 3].map(|()| expected.clone())
         );
         assert_eq!(lab.line("compact all/ --json").json()["files_after"], 1);
-        assert_eq!(audit("all/1.pf"), expected);
-        lab.line("freeze all/1.pf -o other.pf --comment new").ok();
+        let merged =
+            lab.files().into_iter().find(|name| name.starts_with("all/compacted")).unwrap();
+        assert_eq!(audit(&merged), expected);
+        lab.line("freeze all/ -o other.pf --comment new").ok();
         assert_eq!(lab.line("audit other.pf --json").json()["comment"], "new");
     }
 }

@@ -33,7 +33,8 @@ fn flags_on(line: &str) -> Vec<String> {
 #[test]
 fn flags() {
     let (lab, mut present) = (Lab::new(), BTreeSet::new());
-    let commands = "freeze unfreeze thaw audit verify salvage scheduler executor completions";
+    let commands = "freeze unfreeze thaw audit verify salvage scheduler executor completions add diff compact \
+                    prune repair rekey keygen";
     for command in commands.split(' ').map(Some).chain([None]) {
         let help = lab.run(&Vec::from_iter(command.into_iter().chain(["-h"]))).ok();
         let flags = help.lines().flat_map(flags_on);
@@ -68,13 +69,15 @@ fn lab_with_archives() -> (Lab, Value) {
     let lab = Lab::new();
     lab.write("t.csv", "id;ano;total\n1;2020;1,5\n2;2021;2,25\n3;2021;7,125\n");
     let freeze = "freeze t.csv -o good/t.permafrost -p ano -q low --chunk-rows 1 --retention-days 9 \
-                  --format-version 2 --json";
+                  --parity 0 --json";
     let frozen = lab.run(&Vec::from_iter(freeze.split_whitespace())).json();
     let chunk = &lab.run(&["audit", "good/t.permafrost", "--json"]).json()["index_entries"][1];
     let end = chunk["byte_offset"].as_u64().unwrap() + chunk["byte_len"].as_u64().unwrap();
     let mut bytes = lab.read("good/t.permafrost");
     bytes[end as usize - 1] ^= 1;
     lab.write("flipped.permafrost", &bytes);
+    lab.write("key", "07".repeat(32));
+    lab.line("freeze t.csv -o secret.permafrost --encrypt --key-file key").ok();
     lab.write("cut.permafrost", &bytes[..bytes.len() - 50]);
     (lab, frozen)
 }
@@ -88,6 +91,14 @@ fn json_keys() {
         ("audit good/", 0),
         ("verify good/t.permafrost flipped.permafrost", 1),
         ("salvage cut.permafrost -o saved.permafrost", 1),
+        ("add t.csv --to all/ --expires 2001-01-01", 0),
+        ("add t.csv --to all/", 0),
+        ("diff t.csv all/", 0),
+        ("diff t.csv good/ --key id", 1),
+        ("compact all/", 0),
+        ("prune all/", 0),
+        ("repair good/", 0),
+        ("rekey secret.permafrost --key-file key --new-key-file key", 0),
     ] {
         let arguments = Vec::from_iter(command.split(' ').chain(["--json"]));
         let report = lab.run(&arguments).json_with_status(status);
@@ -110,7 +121,7 @@ fn exit_statuses() {
 #[test]
 fn columns_of_sql_functions() {
     let ((lab, _), mut present) = (lab_with_archives(), BTreeSet::new());
-    for name in ["audit", "chunks", "columns", "verify"] {
+    for name in ["audit", "chunks", "columns", "sources", "verify"] {
         let sql = format!("DESCRIBE SELECT * FROM permafrost_{name}('good/')");
         let described = lab.run(&["--format", "json", "-c", &sql]).json();
         for (position, column) in described.as_array().unwrap().iter().enumerate() {

@@ -1,6 +1,6 @@
-//! A store in memory, at `test://`, whose calls fail on demand.
+//! A store whose calls fail or wait on demand. Unless it wraps another, it is in memory at `test://`.
 
-use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -9,6 +9,7 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::*;
+use tokio::sync::Notify;
 
 use super::Lab;
 
@@ -21,25 +22,58 @@ pub enum Failure {
     LostAnswer,
     /// The call and all later ones do nothing, as after a kill.
     Death,
+    /// The call waits until it is told to go on.
+    Pause,
 }
 
 /// Fails once `countdown` reaches zero.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Failing {
-    pub inner: Arc<InMemory>,
+    pub inner: Arc<dyn ObjectStore>,
+    calls: Arc<AtomicIsize>,
+    pub bytes_asked: Arc<AtomicU64>,
+    has_paused: Arc<Notify>,
+    may_go_on: Arc<Notify>,
     countdown: Arc<AtomicIsize>,
     pub failure: Arc<Mutex<Failure>>,
     has_failed: Arc<AtomicBool>,
     pub open_uploads: Arc<AtomicIsize>,
 }
 
+/// On a disk a rival waits for its turn, which a paused writer has. This only ends that wait.
+const LONGEST_PAUSE_ON_DISK: std::time::Duration = std::time::Duration::from_millis(300);
+
 impl Failing {
+    pub fn around(inner: Arc<dyn ObjectStore>) -> Self {
+        Self {
+            inner,
+            calls: Arc::default(),
+            bytes_asked: Arc::default(),
+            has_paused: Arc::default(),
+            may_go_on: Arc::default(),
+            countdown: Arc::default(),
+            failure: Arc::default(),
+            has_failed: Arc::default(),
+            open_uploads: Arc::default(),
+        }
+    }
+
+    pub fn calls(&self) -> isize {
+        self.calls.load(Ordering::SeqCst)
+    }
+
     fn failure(&self) -> Failure {
         *self.failure.lock().unwrap()
     }
 
-    fn tick(&self) -> object_store::Result<()> {
+    async fn tick(&self) -> object_store::Result<()> {
+        self.calls.fetch_add(1, Ordering::SeqCst);
         if self.countdown.fetch_sub(1, Ordering::SeqCst) != 1 {
+            return Ok(());
+        }
+        if self.failure() == Failure::Pause {
+            self.has_paused.notify_one();
+            self.may_go_on.notified().await;
             return Ok(());
         }
         if self.failure() == Failure::Death {
@@ -53,7 +87,7 @@ impl Failing {
         &self,
         call: impl Future<Output = object_store::Result<T>>,
     ) -> object_store::Result<T> {
-        match self.tick() {
+        match self.tick().await {
             Err(error) if self.failure() == Failure::LostAnswer => call.await.and(Err(error)),
             ticked => {
                 ticked?;
@@ -72,6 +106,39 @@ impl Failing {
         }
         self.countdown.store(0, Ordering::SeqCst);
         (outcome, self.has_failed.swap(false, Ordering::SeqCst))
+    }
+
+    /// Runs `rival` while `work` is held at its call number `call`, or after it if it makes fewer.
+    /// Says whether it was held.
+    pub async fn pausing_at<A, B>(
+        &self,
+        call: isize,
+        work: impl Future<Output = A>,
+        rival: impl Future<Output = B>,
+    ) -> (A, B, bool) {
+        *self.failure.lock().unwrap() = Failure::Pause;
+        self.countdown.store(call, Ordering::SeqCst);
+        let mut work = Box::pin(work);
+        let mut rival = Box::pin(rival);
+        tokio::select! {
+            done = &mut work => return (done, rival.await, false),
+            () = self.has_paused.notified() => {}
+        }
+
+        let is_on_disk = self.inner.to_string().starts_with("LocalFileSystem");
+        let meanwhile = async {
+            let finished = tokio::select! {
+                finished = &mut rival => Some(finished),
+                () = tokio::time::sleep(LONGEST_PAUSE_ON_DISK), if is_on_disk => None,
+            };
+            self.may_go_on.notify_one();
+            match finished {
+                Some(finished) => finished,
+                None => rival.await,
+            }
+        };
+        let (own, others) = tokio::join!(work, meanwhile);
+        (own, others, true)
     }
 
     pub async fn objects(&self) -> Vec<(Path, bytes::Bytes)> {
@@ -113,7 +180,7 @@ impl Failing {
 
 impl std::fmt::Display for Failing {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Failing")
+        write!(f, "Failing({})", self.inner)
     }
 }
 
@@ -123,14 +190,16 @@ struct FailingUpload(Failing, Box<dyn MultipartUpload>);
 #[async_trait]
 impl MultipartUpload for FailingUpload {
     fn put_part(&mut self, data: PutPayload) -> UploadPart {
-        self.0.tick().map_or_else(
-            |error| Box::pin(async { Err(error) }) as UploadPart,
-            |()| self.1.put_part(data),
-        )
+        let store = self.0.clone();
+        let part = self.1.put_part(data);
+        Box::pin(async move {
+            store.tick().await?;
+            part.await
+        })
     }
 
     async fn complete(&mut self) -> object_store::Result<PutResult> {
-        self.0.tick()?;
+        self.0.tick().await?;
         self.0.open_uploads.fetch_sub(1, Ordering::SeqCst);
         self.1.complete().await
     }
@@ -157,7 +226,7 @@ impl ObjectStore for Failing {
         path: &Path,
         options: PutMultipartOptions,
     ) -> object_store::Result<Box<dyn MultipartUpload>> {
-        self.tick()?;
+        self.tick().await?;
         self.open_uploads.fetch_add(1, Ordering::SeqCst);
         Ok(Box::new(FailingUpload(
             self.clone(),
@@ -166,8 +235,16 @@ impl ObjectStore for Failing {
     }
 
     async fn get_opts(&self, path: &Path, options: GetOptions) -> object_store::Result<GetResult> {
-        self.tick()?;
-        self.inner.get_opts(path, options).await
+        self.tick().await?;
+        let is_head = options.head;
+        let result = self.inner.get_opts(path, options).await?;
+        if self.failure() == Failure::Pause {
+            // The answer may also be out of date when it arrives.
+            self.tick().await?;
+        }
+        let bytes = if is_head { 0 } else { result.range.end - result.range.start };
+        self.bytes_asked.fetch_add(bytes, Ordering::SeqCst);
+        Ok(result)
     }
 
     fn delete_stream(
@@ -186,14 +263,14 @@ impl ObjectStore for Failing {
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, object_store::Result<ObjectMeta>> {
-        self.tick().map_or_else(
-            |error| futures::stream::iter([Err(error)]).boxed(),
-            |()| self.inner.list(prefix),
-        )
+        let store = self.clone();
+        let prefix = prefix.cloned();
+        let listing = async move { store.tick().await.map(|()| store.inner.list(prefix.as_ref())) };
+        futures::stream::once(listing).try_flatten().boxed()
     }
 
     async fn list_with_delimiter(&self, prefix: Option<&Path>) -> object_store::Result<ListResult> {
-        self.tick()?;
+        self.tick().await?;
         self.inner.list_with_delimiter(prefix).await
     }
 
@@ -208,7 +285,7 @@ impl ObjectStore for Failing {
 }
 
 pub fn failing_lab() -> (Lab, Failing) {
-    let (lab, store) = (Lab::new(), Failing::default());
+    let (lab, store) = (Lab::new(), Failing::around(Arc::new(InMemory::new())));
     lab.ctx.register_object_store(&"test://".parse().unwrap(), Arc::new(store.clone()));
     (lab, store)
 }

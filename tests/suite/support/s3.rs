@@ -25,8 +25,6 @@ pub enum Fault {
     Denied,
     Glacier,
     IgnoreRange,
-    /// Status 200 with an error in the body, and nothing done.
-    FalseSuccess,
     /// No answer, ever.
     Stall,
     /// The body comes without its length.
@@ -145,7 +143,6 @@ async fn serve(
         (request.method().clone(), request.uri().query().unwrap_or_default().to_owned());
     let refusal = match fault {
         Some(Fault::Status500) => Some((500, "InternalError")),
-        Some(Fault::FalseSuccess) => Some((200, "AccessDenied")),
         Some(Fault::Stall) => std::future::pending().await,
         Some(Fault::Denied) => Some((403, "AccessDenied")),
         Some(Fault::Glacier) => Some((403, "InvalidObjectState")),

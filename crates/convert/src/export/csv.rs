@@ -6,15 +6,14 @@ use std::mem;
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{DataType, FieldRef, Schema};
 use arrow::json::writer::{EncoderOptions, make_encoder};
-use permafrost_core::Result;
-use permafrost_core::internal::ErrorExt;
+use permafrost_format::types::{is_bytes, value_type};
+use permafrost_format::{ErrorExt, Result};
 
 use super::CsvOptions;
 use super::decimal_mark::NumberSpelling;
 use super::json::ExactValues;
 use super::spelling::{Speller, speller};
 use crate::import::SEPARATORS;
-use crate::nested::{is_bytes, value_type};
 
 /// By which Excel knows UTF-8.
 const BYTE_ORDER_MARK: &str = "\u{FEFF}";

@@ -1,7 +1,6 @@
 //! How CSV is written for a spreadsheet.
 
-use permafrost_core::internal::{ErrorExt, OptionName};
-use permafrost_core::{Error, Result};
+use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
 use super::ExportFormat;
 

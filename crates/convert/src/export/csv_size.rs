@@ -2,7 +2,8 @@
 
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{FieldRef, Schema};
-use permafrost_core::internal::{CsvSize, text_bytes};
+use permafrost_core::file::CsvSize;
+use permafrost_format::encoding::text_bytes;
 
 use super::csv::{cell_speller, write_cell};
 use super::json::ExactValues;

@@ -7,8 +7,7 @@ use arrow::array::{Array, ArrayData, ArrayRef, AsArray, RecordBatch, UInt64Array
 use arrow::compute::{CastOptions, cast_with_options, concat, take};
 use arrow::datatypes::{DataType, Schema};
 use arrow::row::{RowConverter, Rows, SortField};
-use permafrost_core::internal::{ErrorExt, compacted, compacted_array};
-use permafrost_core::{Error, ErrorKind, Result};
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result, compacted, compacted_array};
 
 /// The dictionaries of a schema, in the order of a walk through its arrays.
 #[derive(Default)]

@@ -8,8 +8,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
 use arrow::error::ArrowError;
 use arrow::json::writer::{EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use permafrost_format::{Error, ErrorExt, Result};
 use serde_json::Value;
 use serde_json::value::RawValue;
 

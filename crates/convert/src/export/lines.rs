@@ -3,11 +3,10 @@
 use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Schema};
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use permafrost_format::types::{is_bytes, value_type};
+use permafrost_format::{Error, ErrorExt, Result};
 
 use crate::import::LINE_COLUMN;
-use crate::nested::{is_bytes, value_type};
 
 /// Ends each line with a line feed, unless a NULL follows it.
 pub(super) struct LinesEncoder {

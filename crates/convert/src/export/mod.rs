@@ -20,16 +20,16 @@ use std::str::FromStr;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::FileWriter;
-pub use csv_options::CsvOptions;
-pub use csv_size::SampledCsvSize;
-pub use dictionaries::Dictionaries;
-use permafrost_core::internal::{ErrorExt, compacted};
-use permafrost_core::{Error, Result};
+use permafrost_format::{Error, ErrorExt, Result, compacted};
 
 use self::csv::CsvEncoder;
 use self::json::JsonEncoder;
 use self::lines::LinesEncoder;
 use self::parquet::ParquetEncoder;
+
+pub use csv_options::CsvOptions;
+pub use csv_size::SampledCsvSize;
+pub use dictionaries::Dictionaries;
 
 /// A format that an archive can be unfrozen to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,8 +6,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::{DateTime, Datelike, Offset, SecondsFormat};
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use permafrost_format::{Error, ErrorExt, Result};
 
 const FORMAT: FormatOptions = FormatOptions::new().with_display_error(false);
 /// A zone's offset must not carry a moment past the calendar's end.

@@ -1,7 +1,7 @@
 //! Batches of rows, and how large they and their records may grow.
 
 use arrow::array::ArrayRef;
-use permafrost_core::Result;
+use permafrost_format::Result;
 
 /// Rows in a batch.
 pub(super) const BATCH_ROWS: usize = 8192;

@@ -2,8 +2,8 @@
 
 use std::io::{self, Read};
 
-use permafrost_core::internal::{ErrorExt, XZ_MAGIC, ZSTD_MAGIC};
-use permafrost_core::{Error, Result};
+use permafrost_format::layout::{XZ_MAGIC, ZSTD_MAGIC};
+use permafrost_format::{Error, ErrorExt, Result};
 
 /// The longest window of `zstd --long`. Its memory is touched only as far as the data goes.
 const MAX_ZSTD_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };

@@ -1,7 +1,7 @@
 //! Tells formats apart, by content first and by extension second.
 
-use permafrost_core::internal::{ErrorExt, is_archive_start};
-use permafrost_core::{Error, Result};
+use permafrost_format::layout::is_archive_start;
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::SourceFile;
 use super::columnar::is_old_arrow_stream;

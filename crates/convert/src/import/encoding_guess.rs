@@ -1,13 +1,10 @@
 //! Finds the character encoding of a file. Beyond Unicode, `chardetng` makes the guess.
 
-use std::collections::BTreeSet;
 use std::io::Read;
-use std::ops::RangeInclusive;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::encoding::TextEncoding;
 use super::source::BLOCK_BYTES;
@@ -22,8 +19,6 @@ const SAMPLE_BYTES: usize = 256 << 10;
 const SHOWN_WORDS: usize = 4;
 /// Bytes that end a piece of text, and are part of no character in any encoding that is guessed.
 const PIECE_ENDS: [u8; 3] = *b"\n\r\"";
-/// What the bytes that an encoding leaves undefined are decoded as.
-const C1_CONTROLS: RangeInclusive<char> = '\u{80}'..='\u{9F}';
 
 /// The encoding of a text file. A guess goes in `summary`.
 pub(super) fn find_encoding(
@@ -120,29 +115,9 @@ impl NonAscii {
         }
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&self.sample, true);
-        let mut encoding = detector.guess(None, Utf8Detection::Deny);
-        let words = |encoding: &'static Encoding| {
-            first_words(&encoding.decode_without_bom_handling(&self.sample).0)
-        };
-        if rests_on_too_little(encoding, &self.sample) {
-            let (western, other) = (words(WINDOWS_1252), words(encoding));
-            if western != other {
-                let name = encoding.name();
-                summary.warnings.push(format!(
-                    "the text was read as {western}, but in {name} it would be {other} (--encoding)"
-                ));
-            }
-            encoding = WINDOWS_1252;
-        }
-        // No text has these control characters, so the guess is wrong. The decoder will name a line.
-        if encoding
-            .decode_without_bom_handling(&self.sample)
-            .0
-            .contains(|character| C1_CONTROLS.contains(&character))
-        {
-            return UTF_8;
-        }
-        summary.guesses.push(format!("{}, which reads {}", describe(encoding), words(encoding)));
+        let encoding = detector.guess(None, Utf8Detection::Deny);
+        let words = first_words(&encoding.decode_without_bom_handling(&self.sample).0);
+        summary.guesses.push(format!("{}, which reads {words}", describe(encoding)));
         if self.utf8_characters > 0 && encoding.is_single_byte() {
             summary.warnings.push(format!(
                 "some lines are valid UTF-8 but were read as {}; the file may mix encodings (--encoding)",
@@ -151,21 +126,6 @@ impl NonAscii {
         }
         encoding
     }
-}
-
-/// The detector is made for prose. A table may have one such character, many times over, and then
-/// `£5` comes out as `Ł5` and `µg` as Chinese. So a guess must change the inside of words by more
-/// than one character to win over Windows-1252, which is by far the commonest.
-fn rests_on_too_little(guess: &'static Encoding, sample: &[u8]) -> bool {
-    let in_words =
-        sample.windows(2).filter(|pair| pair[1].is_ascii_alphabetic() || !pair[1].is_ascii());
-    let mut bytes: BTreeSet<u8> = in_words.map(|pair| pair[0]).collect();
-    bytes.retain(|&byte| {
-        guess.decode_without_bom_handling(&[byte]).0
-            != WINDOWS_1252.decode_without_bom_handling(&[byte]).0
-    });
-    let bytes_per_character = if guess.is_single_byte() { 1 } else { 2 };
-    bytes.len() <= bytes_per_character
 }
 
 /// The first few words that are not ASCII, quoted.

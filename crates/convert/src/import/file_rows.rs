@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, new_null_array};
 use arrow::datatypes::SchemaRef;
-use permafrost_core::internal::{ErrorExt, Scratch};
-use permafrost_core::{Error, Result};
+use permafrost_core::store::Scratch;
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::SourceFile;
 use super::batch::Batches;
-use super::cast::cast_exactly;
+use super::cast::cast_or_misfit;
 use super::json::JsonColumns;
 use super::options::TYPES;
 use super::scan::FileReader;
@@ -66,15 +66,16 @@ impl FileRows {
         };
         let mut arrays: Vec<Option<ArrayRef>> = vec![None; schema.fields().len()];
         for (column, array) in columns.iter().zip(own_arrays) {
-            let data_type = schema.field(column.position).data_type();
-            let array =
-                cast_exactly(&array, data_type, file.name(), self.rows_read).map_err(|misfit| {
-                    let why = format!(
-                        "which the column's type {data_type} cannot hold without loss; give it \
-                     another in {TYPES}"
-                    );
-                    misfit.error(&column.name, &why)
-                })?;
+            let field = schema.field(column.position);
+            let own = column.field.clone().with_data_type(array.data_type().clone());
+            let array = cast_or_misfit(&array, &own, field, file.name(), self.rows_read);
+            let array = array.map_err(|misfit| {
+                let why = format!(
+                    "which the column's type {} cannot hold without loss; give it another in {TYPES}",
+                    field.data_type()
+                );
+                misfit.error(&column.name, &why)
+            })?;
             arrays[column.position] = Some(array);
         }
         if let Some(last) = arrays.last_mut().filter(|_| self.plan.has_source_column) {

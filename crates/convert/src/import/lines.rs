@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayBuilder, ArrayRef, BinaryBuilder, StringArray};
 use arrow::datatypes::DataType;
-use permafrost_core::Result;
+use permafrost_format::Result;
+use permafrost_format::types::{is_bytes, widen};
 
 use super::batch::{BATCH_BYTES, BATCH_ROWS, Batches, MAX_RECORD_BYTES, VALUE_BYTES};
 use super::options::Settings;
@@ -17,9 +18,7 @@ use super::scan::{FileReader, ROWS_PER_REPORT, Scan, Scanner};
 use super::schema::ColumnGroup;
 use super::source::{BLOCK_BYTES, changed};
 use super::target::{Line, Misfit, Target};
-use super::widen::widen;
 use super::{InputSummary, SourceFile};
-use crate::nested::is_bytes;
 
 /// The name of that column.
 pub(crate) const LINE_COLUMN: &str = "line";

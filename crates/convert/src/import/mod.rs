@@ -29,13 +29,12 @@ mod target;
 pub(crate) mod tests;
 mod text;
 mod values;
-mod widen;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use permafrost_core::Result;
-use permafrost_core::internal::{ErrorExt, Scratch, TemporaryFile};
+use permafrost_core::store::{Scratch, TemporaryFile};
+use permafrost_format::{ErrorExt, Result};
 use tempfile::TempPath;
 
 pub(crate) use self::csv::SEPARATORS;
@@ -45,53 +44,6 @@ pub use self::recorded::InputOptionsExt;
 pub use self::source::SourceFile;
 pub use self::summary::{DroppedRows, InputSummary};
 pub use self::table::{InputTable, SourceFacts};
-pub use self::target::Precedent;
-
-/// A file to be frozen.
-#[derive(Debug)]
-pub enum Input {
-    /// A Permafrost archive, in either format.
-    Archive(InputFile),
-    /// Any other format.
-    Table(InputTable),
-}
-
-impl Input {
-    /// Finds the format of a file and, unless it is an archive, opens it as an [`InputTable`].
-    pub fn open(
-        path: &Path,
-        options: &InputOptions,
-        scratch: &Scratch,
-        progress: impl FnMut(u64, u64) + Send,
-    ) -> Result<Self> {
-        Self::of(SourceFile::open(path, scratch)?, options, scratch, progress)
-    }
-
-    /// Like [`Input::open`], for the copy of a stream or a download.
-    ///
-    /// `name` appears in messages, and its extension is a hint to the format.
-    pub fn open_copy(
-        copy: TemporaryFile,
-        name: &str,
-        options: &InputOptions,
-        scratch: &Scratch,
-        progress: impl FnMut(u64, u64) + Send,
-    ) -> Result<Self> {
-        Self::of(SourceFile::of_copy(copy, name)?, options, scratch, progress)
-    }
-
-    fn of(
-        file: SourceFile,
-        options: &InputOptions,
-        scratch: &Scratch,
-        progress: impl FnMut(u64, u64) + Send,
-    ) -> Result<Self> {
-        if file.is_archive(options)? {
-            return InputFile::of(&file, scratch).map(Self::Archive);
-        }
-        InputTable::open(vec![file], options, None, scratch, progress).map(Self::Table)
-    }
-}
 
 /// An archive on the local disk. If it came from a stream, it is deleted when this is dropped.
 #[derive(Debug)]

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::{DataType, Field, Schema};
-use permafrost_core::internal::{ErrorExt, OptionName, column_index, unknown_option};
-use permafrost_core::{Error, Result, parse_column_names};
+use permafrost_format::options::{column_index, parse_column_names, unknown_option};
+use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
 use super::encoding::TextEncoding;
 use super::values::{DateOrder, DecimalMark};
@@ -53,8 +53,8 @@ pub struct InputOptions {
 }
 
 impl InputOptions {
-    /// The names that [`InputOptions::set`] has always taken. See also [`InputOptions::MORE_NAMES`].
-    pub const NAMES: [&str; 12] = [
+    /// The names that [`InputOptions::set`] takes. Later releases may add to them.
+    pub const NAMES: &[&str] = &[
         "input_format",
         "delimiter",
         "quote",
@@ -67,10 +67,9 @@ impl InputOptions {
         "null_values",
         "text_columns",
         "all_text",
+        "escape",
+        "source_column",
     ];
-
-    /// The other names that [`InputOptions::set`] takes. Later releases may add to them.
-    pub const MORE_NAMES: &[&str] = &["escape", "source_column"];
 
     /// The defaults: find everything from the content.
     pub fn new() -> Self {
@@ -133,10 +132,7 @@ impl InputOptions {
             "all_text" => self.all_text = boolean()?,
             "source_column" if value.is_empty() => return Err(invalid("a name for a column")),
             "source_column" => self.source_column = Some(value.to_owned()),
-            _ => {
-                let known = Self::NAMES.iter().chain(Self::MORE_NAMES);
-                return Err(unknown_option(name, known.copied()));
-            }
+            _ => return Err(unknown_option(name, Self::NAMES.iter().copied())),
         }
         Ok(self)
     }
@@ -148,6 +144,11 @@ impl InputOptions {
     ) -> Self {
         self.types.extend(types.into_iter().map(|(name, data_type)| (name.into(), data_type)));
         self
+    }
+
+    /// Without the options that name columns, which only other files may have.
+    pub(super) fn for_any_columns(&self) -> Self {
+        Self { types: Vec::new(), text_columns: Vec::new(), ..self.clone() }
     }
 
     pub(super) fn keeps_as_text(&self, column: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use permafrost_core::Result;
+use permafrost_format::Result;
 
 use super::options::{InputFormat, InputOptions};
 
@@ -29,8 +29,7 @@ impl InputOptionsExt for InputOptions {
 
     fn or_recorded(&self, settings: &BTreeMap<String, String>) -> Result<Self> {
         // A later release may have recorded more.
-        let is_known = |name: &str| Self::NAMES.contains(&name) || Self::MORE_NAMES.contains(&name);
-        let mut known = settings.iter().filter(|(name, _)| is_known(name));
+        let mut known = settings.iter().filter(|(name, _)| Self::NAMES.contains(&name.as_str()));
         let (own, recorded) =
             (self.clone(), known.try_fold(Self::new(), |all, (name, value)| all.set(name, value))?);
         Ok(Self {

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use permafrost_core::internal::{ErrorExt, Scratch};
-use permafrost_core::{Error, Result};
+use permafrost_core::store::Scratch;
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::columnar::{self, ColumnarFile};
 use super::csv::{self, CsvFile};

@@ -5,16 +5,14 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 use arrow::datatypes::{DataType, Field, FieldRef};
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use permafrost_format::types::{becomes_text, is_json, is_text, unify_all, value_type};
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::options::TYPES;
 use super::target::{Target, Targets};
 use super::values::{
     Candidates, Choice, Chooser, ColumnType, Conventions, NO_NUMBER_TYPE, NumberStatistics, Remarks,
 };
-use super::widen::{joined_field, widen};
-use crate::nested::{is_bytes, value_type};
 
 /// The columns of one file, or of all the JSON files, as the first pass found them.
 #[derive(Default)]
@@ -38,6 +36,8 @@ pub(super) enum ColumnValues {
 /// How one column of a group gets into the table.
 pub(super) struct ColumnPlan {
     pub(super) name: String,
+    /// With the metadata that is true of its values.
+    pub(super) field: Field,
     /// The column's position in the table.
     pub(super) position: usize,
     /// What its text is converted to, if it is text. That is then cast to the table's type.
@@ -64,6 +64,8 @@ pub(super) struct SchemaBuilder<'a> {
     /// For what neither a column nor its file settles.
     pub(super) fallback: Conventions,
     pub(super) remarks: &'a mut Remarks,
+    /// Reads a group's column of floats, and gives the decimal that holds their digits.
+    pub(super) digits_of: &'a dyn Fn(usize, &str) -> Result<Option<DataType>>,
 }
 
 impl SchemaBuilder<'_> {
@@ -77,14 +79,17 @@ impl SchemaBuilder<'_> {
         for members in members {
             let (first_group, first_column) = members[0];
             let name = &groups[first_group].columns[first_column].0;
-            let contributions = self.contributions(name, groups, &members)?;
+            let mut contributions = self.contributions(name, groups, &members)?;
+            self.count_floats_as_decimals(name, &members, &mut contributions)?;
             let files = members.iter().map(|&(group, _)| groups[group].file.as_str());
             let (field, numbers_agree) = self.common_field(files.zip(&contributions))?;
             for (&(group, column), contribution) in members.iter().zip(contributions) {
+                plans[group][column].field = contribution.field;
                 let Some(mut choice) = contribution.choice else { continue };
+                let becomes_json = is_json(&field) && !is_json(&plans[group][column].field);
+                let is_text = value_type(field.data_type()).is_string() && !becomes_json;
                 // Only then is it known that the text converts to the table's type directly.
-                if numbers_agree || !choice.has_values || value_type(field.data_type()).is_string()
-                {
+                if numbers_agree || !choice.has_values || is_text {
                     choice.column.data_type = field.data_type().clone();
                 }
                 plans[group][column].conversion = Some(choice.column);
@@ -128,44 +133,69 @@ impl SchemaBuilder<'_> {
         values.map(contribution).collect()
     }
 
+    /// As in a table of archives, floats beside decimals count by their digits.
+    fn count_floats_as_decimals(
+        &self,
+        name: &str,
+        members: &[Member],
+        contributions: &mut [Contribution],
+    ) -> Result<()> {
+        let filled = || contributions.iter().filter(|one| one.has_values);
+        let has_type =
+            |test: fn(&DataType) -> bool| filled().any(|one| test(one.field.data_type()));
+        if !has_type(DataType::is_decimal)
+            || has_type(is_text)
+            || merged_numbers(filled()).is_some()
+        {
+            return Ok(());
+        }
+        for (&(group, _), contribution) in members.iter().zip(contributions) {
+            if contribution.field.data_type().is_floating()
+                && let Some(decimal) = (self.digits_of)(group, name)?
+            {
+                contribution.field.set_data_type(decimal);
+            }
+        }
+        Ok(())
+    }
+
     /// The field that holds all the contributions, and whether its type was chosen for their numbers.
     fn common_field<'c>(
         &mut self,
         all: impl Iterator<Item = (&'c str, &'c Contribution)> + Clone,
     ) -> Result<(Field, bool)> {
         let has_empty = all.clone().any(|(_, one)| !one.has_values);
-        let mut filled = all.clone().filter(|(_, one)| one.has_values);
-        let numbers = merged_numbers(filled.clone().map(|(_, one)| one));
-        let first = filled.next().or(all.clone().next());
-        let (first_file, first) = first.ok_or_else(|| Error::internal("a column is in no file"))?;
-        let mut field = first.field.clone().with_nullable(first.field.is_nullable() || has_empty);
-        if let Some(numbers) = numbers.filter(|_| filled.clone().next().is_some()) {
+        let mut filled: Vec<_> = all.clone().filter(|(_, one)| one.has_values).collect();
+        filled.extend(all.take(usize::from(filled.is_empty())));
+        let fields: Vec<FieldRef> =
+            filled.iter().map(|(_, one)| Arc::new(one.field.clone())).collect();
+        let first = fields.first().ok_or_else(|| Error::internal("a column is in no file"))?;
+        let or_nullable =
+            |field: &Field| field.clone().with_nullable(field.is_nullable() || has_empty);
+
+        let numbers = merged_numbers(filled.iter().map(|&(_, one)| one));
+        if let Some(numbers) = numbers.filter(|_| filled.len() > 1) {
             let data_type = numbers.data_type(true).unwrap_or_else(|| {
-                self.remarks.keep_as_text(field.name(), NO_NUMBER_TYPE);
+                self.remarks.keep_as_text(first.name(), NO_NUMBER_TYPE);
                 DataType::Utf8
             });
-            return Ok((field.with_data_type(data_type), true));
+            return Ok((or_nullable(first).with_data_type(data_type), true));
         }
-        for (file, other) in filled {
-            let (own_type, other_type) = (field.data_type(), other.field.data_type());
-            let data_type = match widen(own_type, other_type) {
-                Some(data_type) => data_type,
-                None if can_be_spelt(own_type) && can_be_spelt(other_type) => {
-                    let reason = "the files have values of different types in it (--types)";
-                    self.remarks.keep_as_text(field.name(), reason);
-                    DataType::Utf8
-                }
-                None => {
-                    let message = format!(
-                        "it is {other_type} here but {own_type} in {first_file}; freeze the \
-                         files apart, or give it one type in {TYPES}"
-                    );
-                    return Err(Error::input(message).in_column(field.name()).in_file(file));
-                }
-            };
-            field = joined_field(&field, &other.field, data_type);
+
+        let field = unify_all(&fields).map_err(|[one, other]| {
+            let message = format!(
+                "it is {} here but {} in {}; freeze the files apart, or give it one type in {TYPES}",
+                fields[other].data_type(),
+                fields[one].data_type(),
+                filled[one].0
+            );
+            Error::input(message).in_column(first.name()).in_file(filled[other].0)
+        })?;
+        if fields.iter().any(|own| becomes_text(own.data_type(), field.data_type())) {
+            let reason = "the files have values of different types in it (--types)";
+            self.remarks.keep_as_text(field.name(), reason);
         }
-        Ok((field, false))
+        Ok((or_nullable(&field), false))
     }
 }
 
@@ -183,7 +213,8 @@ fn match_by_name(groups: &[ColumnGroup]) -> (Vec<Vec<ColumnPlan>>, Vec<Vec<Membe
                 members.len() - 1
             });
             members[position].push((group_number, column));
-            ColumnPlan { name: name.clone(), position, conversion: None, is_doubtful: false }
+            let field = Field::new(name, DataType::Null, true);
+            ColumnPlan { name: name.clone(), field, position, conversion: None, is_doubtful: false }
         };
         plans.push(group.columns.iter().enumerate().map(plan).collect());
     }
@@ -198,11 +229,6 @@ fn merged_numbers<'a>(mut all: impl Iterator<Item = &'a Contribution>) -> Option
         merged.merge(numbers_of(one)?);
         Some(merged)
     })
-}
-
-fn can_be_spelt(data_type: &DataType) -> bool {
-    let values = value_type(data_type);
-    !values.is_nested() && !is_bytes(values) && !matches!(values, DataType::FixedSizeBinary(_))
 }
 
 impl ColumnGroup {

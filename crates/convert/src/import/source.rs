@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 use std::{fmt, fs};
 
-use permafrost_core::internal::{ErrorExt, Scratch, TemporaryFile};
-use permafrost_core::{Error, ErrorKind, Result};
+use permafrost_core::store::{Scratch, TemporaryFile};
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::compression::Compression;
 use super::options::Format;
@@ -25,6 +25,7 @@ pub(super) const BLOCK_BYTES: usize = 256 << 10;
 #[derive(Clone)]
 pub struct SourceFile {
     name: String,
+    recorded_name: Option<String>,
     storage: Storage,
     size: u64,
     compression: Option<Compression>,
@@ -76,23 +77,33 @@ impl SourceFile {
 
     fn new(name: &str, storage: Storage, size: u64) -> Result<Self> {
         let name = name.to_owned();
-        let file = Self { name, storage, size, compression: None, sha256: Arc::default() };
+        let file = Self {
+            name,
+            recorded_name: None,
+            storage,
+            size,
+            compression: None,
+            sha256: Arc::default(),
+        };
         Ok(Self { compression: Compression::of(&file.head()?), ..file })
     }
 
-    /// What messages call the file: its path, unless it was given another name.
+    /// What messages call the file.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The same file under another name.
-    pub fn with_name(mut self, name: impl Into<String>) -> Self {
-        self.name = name.into();
+    /// Has an archive record the file under another name. That says nothing of its format.
+    pub fn recorded_as(mut self, name: impl Into<String>) -> Self {
+        self.recorded_name = Some(name.into());
         self
     }
 
     /// The name without its folder, as an archive records it.
     pub fn file_name(&self) -> &str {
+        if let Some(name) = &self.recorded_name {
+            return name;
+        }
         // The query of a URL may hold a secret.
         let is_web = self.name.starts_with("http://") || self.name.starts_with("https://");
         let path = self.name.split(|mark| is_web && mark == '?').next().unwrap_or_default();
@@ -116,7 +127,7 @@ impl SourceFile {
                 return Ok(known);
             }
             let mut stored = self.stored()?;
-            let mut hasher = permafrost_core::internal::Hasher::default();
+            let mut hasher = permafrost_format::layout::Hasher::default();
             let mut block = vec![0; BLOCK_BYTES];
             while let count @ 1.. = stored.read(&mut block)? {
                 if is_cancelled.load(Ordering::Relaxed) {

@@ -6,17 +6,18 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use permafrost_core::internal::{ErrorExt, Scratch};
-use permafrost_core::{Error, Result};
+use permafrost_core::store::Scratch;
+use permafrost_format::types::{Precedent, decimal_for, widen};
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::file_rows::{FileRows, PlannedFile};
 use super::json::JsonColumns;
 use super::options::{ALL_TEXT, DATE_ORDER, DECIMAL, SOURCE_COLUMN, Settings, TEXT_COLUMNS};
 use super::scan::{FileReader, FirstPass, Scan};
 use super::schema::{ColumnGroup, ColumnPlan, SchemaBuilder};
-use super::target::Targets;
+use super::target::{Targets, conventions_of};
 use super::values::{Conventions, Remarks};
-use super::{InputOptions, InputSummary, Precedent, SourceFile};
+use super::{InputOptions, InputSummary, SourceFile};
 use crate::footer::common_keys;
 
 /// What an archive records of one of its sources.
@@ -80,10 +81,17 @@ impl InputTable {
         scratch: &Scratch,
     ) -> Result<Self> {
         let FirstPass { scans, json_rows, mut groups, group_of_file } = first_pass;
-        let recorded = precedent.map(Precedent::conventions).transpose()?.unwrap_or_default();
+        let recorded = precedent.map(conventions_of).transpose()?.unwrap_or_default();
         let shown = Conventions::common_to(groups.iter().map(|group| group.shown));
         let mut remarks = Remarks::default();
+        let digits_of = |group: usize, column: &str| {
+            let own = files.iter().zip(&group_of_file).filter(|(_, own)| **own == group);
+            let own = own.map(|(file, _)| file.clone()).collect();
+            Self::open(own, &options.for_any_columns(), precedent, scratch, no_progress)?
+                .digits_of(column)
+        };
         let mut builder = SchemaBuilder {
+            digits_of: &digits_of,
             targets,
             stated: Conventions::stated(options),
             fallback: shown.or(Conventions::stated(&recorded)),
@@ -100,6 +108,12 @@ impl InputTable {
                 "the JSON holds no object with a key, so there are no columns",
             ));
         }
+        let is_taken =
+            |name: &&String| groups.iter().flat_map(ColumnGroup::names).any(|own| own == *name);
+        let inherited = precedent.and_then(|precedent| precedent.source_column.as_ref());
+        let source_column =
+            options.source_column.as_ref().or(inherited.filter(|name| !is_taken(name)));
+        let options = &InputOptions { source_column: source_column.cloned(), ..options.clone() };
         options.check_columns(groups.iter().flat_map(ColumnGroup::names), has_text)?;
         let (mut fields, plans) = builder.build(&groups)?;
         fields.extend(
@@ -153,6 +167,19 @@ impl InputTable {
         &self.sources
     }
 
+    /// The decimal that holds the digits of a column of floats, if one does.
+    fn digits_of(self, column: &str) -> Result<Option<DataType>> {
+        let mut widest = Some(DataType::Null);
+        for batch in self {
+            let floats = batch?.column_by_name(column).cloned();
+            let floats = floats.filter(|floats| floats.data_type().is_floating());
+            widest = widest
+                .zip(floats)
+                .and_then(|(widest, floats)| widen(&widest, &decimal_for(&floats)?));
+        }
+        Ok(widest)
+    }
+
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         loop {
             if let Some(current) = &mut self.current
@@ -188,6 +215,8 @@ impl fmt::Debug for InputTable {
             .finish_non_exhaustive()
     }
 }
+
+fn no_progress(_: u64, _: u64) {}
 
 /// Adds to a file's `settings` what was settled once all the files had been seen.
 fn record_choices(

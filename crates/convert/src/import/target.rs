@@ -1,37 +1,21 @@
 //! The types that columns should have, because the user or existing archives say so.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use arrow::datatypes::{DataType, Field, FieldRef, SchemaRef};
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use arrow::datatypes::{DataType, Field, FieldRef};
+use permafrost_format::types::{Precedent, value_type, widen};
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::InputOptions;
 use super::options::{DATE_ORDER, DECIMAL, NULL_VALUES, TYPES};
 use super::summary::excerpt;
-use super::widen::widen;
-use crate::nested::value_type;
 
-/// What existing archives say about the files that are to join them.
-#[derive(Clone, Debug)]
-pub struct Precedent {
-    /// A column takes its type from here if that holds its values, and otherwise a wider one. The
-    /// type `Null` leaves a column free, as suits one in which the archives have no value.
-    pub schema: SchemaRef,
-    /// How their sources were read. `decimal` and `date_order` settle what a file leaves open.
-    pub settings: BTreeMap<String, String>,
-}
-
-impl Precedent {
-    /// The settings that apply to other files.
-    pub(super) fn conventions(&self) -> Result<InputOptions> {
-        let mut recorded = [DECIMAL, DATE_ORDER]
-            .into_iter()
-            .filter_map(|name| self.settings.get_key_value(name.0));
-        recorded.try_fold(InputOptions::new(), |options, (name, value)| options.set(name, value))
-    }
+/// The settings of a precedent that apply to other files.
+pub(super) fn conventions_of(precedent: &Precedent) -> Result<InputOptions> {
+    let names = [DECIMAL, DATE_ORDER].into_iter();
+    let mut recorded = names.filter_map(|name| precedent.settings.get_key_value(name.0));
+    recorded.try_fold(InputOptions::new(), |options, (name, value)| options.set(name, value))
 }
 
 /// The type that a column, or a field inside one, should have.
@@ -82,12 +66,10 @@ impl Target {
 
     /// The type for values of the type `own`, of which some do not fit the target.
     pub(super) fn widened(&self, own: &DataType) -> Option<DataType> {
-        let wider = widen(self.field.data_type(), own).filter(|_| !self.is_declared)?;
-        if &wider != self.data_type() {
-            return Some(wider);
-        }
+        let wider = widen(self.field.data_type(), own).filter(|wider| wider != self.data_type());
         // No type holds both floats and long exact numbers, so each archive keeps its own.
-        own.is_numeric().then(|| own.clone())
+        let are_numbers = own.is_numeric() && self.data_type().is_numeric();
+        wider.or_else(|| are_numbers.then(|| own.clone())).filter(|_| !self.is_declared)
     }
 
     /// The field for values of `data_type`, with the target's metadata if that is its type.

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use permafrost_core::WriteOptions;
+use permafrost_format::options::WriteOptions;
 
 use crate::Result;
 

@@ -14,8 +14,8 @@ use std::process::ExitCode;
 use arguments::{Arguments, USAGE};
 use arrow::array::RecordBatch;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use permafrost_core::WriteOptions;
-use permafrost_core::internal::cut_into_chunks;
+use permafrost_core::file::cut_into_chunks;
+use permafrost_format::options::WriteOptions;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use arrow::array::{Array, RecordBatch};
 use bytes::Bytes;
-use permafrost_core::Predictor;
-use permafrost_core::internal::{
-    Block, ChunkDecoder, Column, Compression, Plan, PlanSchedule, WriteOptionsExt, encode_block,
+use permafrost_format::encoding::{
+    Block, ChunkDecoder, Column, Compression, Plan, PlanSchedule, encode_block,
 };
+use permafrost_format::options::{Predictor, WriteOptionsExt};
 use sha2::{Digest, Sha256};
 
 use crate::Result;

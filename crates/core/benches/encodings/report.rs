@@ -3,14 +3,19 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use permafrost_core::internal::WriteOptionsExt;
+use permafrost_format::options::WriteOptionsExt;
 
 use crate::arguments::Arguments;
 use crate::measure::{ColumnFigures, Figures, TableFigures};
 
 pub fn print_heading(arguments: &Arguments) {
-    let (codec, level, chunk_rows) = arguments.options.encoding();
-    println!("{codec} level {level}, chunks of up to {chunk_rows} rows, one thread.");
+    let options = &arguments.options;
+    println!(
+        "{} level {}, chunks of up to {} rows, one thread.",
+        options.codec(),
+        options.level(),
+        options.chunk_rows()
+    );
     println!("A time is the median of {} runs, ± half their range.", arguments.runs);
     if cfg!(debug_assertions) {
         println!("This build is not optimised: only its sizes count.");

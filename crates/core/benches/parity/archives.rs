@@ -10,11 +10,12 @@ use arrow::array::{ArrayRef, FixedSizeBinaryArray, RecordBatch};
 use arrow::datatypes::Schema;
 use futures::StreamExt;
 use object_store::local::LocalFileSystem;
-use permafrost_core::internal::{
-    self, Archive, Budget, ChunkReader, CsvSize, Environment, Location, Place, RepairJob,
-    Reservation, Scratch, Workers,
+use permafrost_core::file::{
+    Archive, ChunkReader, CsvSize, Environment, RepairJob, Restoration, Rows, write_file,
 };
-use permafrost_core::{ReadOptions, WriteOptions};
+use permafrost_core::store::{Budget, Location, Place, Reservation, Scratch, Workers};
+use permafrost_format::layout::RowHistory;
+use permafrost_format::options::{ReadOptions, WriteOptions};
 use rand::prelude::*;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -39,7 +40,7 @@ impl Budget for Unmeasured {
         None
     }
 
-    fn reserve(&self, _: usize) -> permafrost_core::Result<Reservation> {
+    fn reserve(&self, _: usize) -> permafrost_format::Result<Reservation> {
         Ok(Box::new(()))
     }
 }
@@ -86,15 +87,10 @@ impl Lab {
     ) -> Result<()> {
         let mut batches = batches.peekable();
         let schema = batches.peek().ok_or("a table has no rows")?.schema();
-        let input = futures::stream::iter(batches.map(Ok)).boxed();
-        let (place, options) = (place(path)?, options.with_overwrite(true));
-        self.runtime.block_on(internal::write_file(
-            &self.environment,
-            schema,
-            input,
-            &place,
-            &options,
-        ))?;
+        let batches = futures::stream::iter(batches.map(Ok)).boxed();
+        let rows = Rows { schema, batches, history: RowHistory::now() };
+        let options = options.with_overwrite(true);
+        self.runtime.block_on(write_file(&self.environment, rows, &place(path)?, &options))?;
         Ok(())
     }
 
@@ -128,17 +124,16 @@ impl Lab {
 
     /// Repairs a file where it lies, and says whether that was needed and has succeeded.
     pub fn repair(&self, path: &Path) -> Result<bool> {
-        let output = place(path)?;
+        let place = place(path)?;
         let job = RepairJob {
-            input: self.runtime.block_on(output.head())?,
+            input: self.runtime.block_on(place.head())?,
             copies: Vec::new(),
-            output,
-            is_in_place: true,
-            overwrite: false,
             workers: self.workers.clone(),
             progress: Arc::new(|_| ()),
         };
-        Ok(self.runtime.block_on(internal::repair(job)).repaired)
+        let repair =
+            async { Restoration::start(job, false).await?.finish(&place, true, |_| Ok(())).await };
+        Ok(self.runtime.block_on(repair).is_ok_and(|(_, report)| report.repaired))
     }
 }
 

@@ -8,8 +8,8 @@ use std::process::Command;
 
 use arrow::array::RecordBatch;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use permafrost_core::WriteOptions;
-use permafrost_core::internal::Span;
+use permafrost_format::layout::v2::parity::Span;
+use permafrost_format::options::WriteOptions;
 
 use crate::Result;
 use crate::archives::{Lab, THREADS, size, zero};

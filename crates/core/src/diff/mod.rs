@@ -12,15 +12,16 @@ mod tally;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use futures::TryStreamExt;
+use permafrost_format::Result;
 use records::Records;
 use report::Findings;
-pub use report::{ChangedRow, DiffReport};
 use sum::Sum;
 use tally::{Count, Tally};
 
-use crate::archive::blocking;
-use crate::archive::write::{Batches, Environment};
-use crate::error::Result;
+use crate::file::write::{Batches, Environment};
+use crate::store::blocking;
+
+pub use report::{ChangedRow, DiffReport};
 
 /// Unmatched rows are held up to this size, also without a memory limit.
 const TALLY_BYTES: usize = 48 << 20;

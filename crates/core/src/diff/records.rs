@@ -6,8 +6,7 @@ use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::Schema;
 use arrow::row::{RowConverter, Rows, SortField};
 use arrow::util::display::array_value_to_string;
-
-use crate::error::{Error, ErrorExt, Result};
+use permafrost_format::{Error, ErrorExt, Result};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 

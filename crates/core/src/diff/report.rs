@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use permafrost_format::Result;
 use serde::Serialize;
 
 use super::records::{Records, fields, prefix};
 use super::tally::{Count, Counted};
-use crate::error::Result;
 
 /// The rows that are shown of each kind.
 const EXAMPLES: usize = 5;

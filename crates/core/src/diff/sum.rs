@@ -1,9 +1,8 @@
 //! Whether two multisets of records are equal, in constant memory and without saying how they differ.
 
+use permafrost_format::Result;
+use permafrost_format::encryption::random;
 use sha2::{Digest, Sha256};
-
-use crate::encryption::random;
-use crate::error::Result;
 
 /// The records' digests, each times its surplus. The salt is random, so no rows can be crafted to
 /// cancel, and by chance they do about once in 2^128.

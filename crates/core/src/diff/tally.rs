@@ -6,12 +6,12 @@
 use std::io::{Read, Seek, Write};
 
 use ahash::{AHashMap, RandomState};
+use permafrost_format::encoding::wire::{Reader, put_count};
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::records::prefix;
 use super::sum::Sum;
-use crate::archive::{Scratch, TemporaryFile};
-use crate::encoding::wire::{Reader, put_count};
-use crate::error::{Error, ErrorExt, ErrorKind, Result};
+use crate::store::{Scratch, TemporaryFile};
 
 const PARTS: usize = 64;
 /// Each level divides the records by [`PARTS`]. What is still together this deep shares one key.

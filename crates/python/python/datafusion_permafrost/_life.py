@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from . import _native, _options
 from ._errors import warn
@@ -65,12 +65,20 @@ def salvage(
 
 
 def add(
-    inputs: Path | Sequence[Path], to: Path, *, replace: bool = False, **options: Any
+    inputs: Path | Sequence[Path],
+    to: Path,
+    *,
+    replace: bool = False,
+    force: bool = False,
+    same_content: Literal["add", "skip"] | None = None,
+    source_name: str | None = None,
+    **options: Any,
 ) -> Report:
     """Freeze files into a folder's table. Write and input options are keywords."""
     native = _options.for_writing(options, (*_options.WRITE, *_options.INPUT))
+    flags = flag(replace, "replace"), flag(force, "force")
     text = _native.add(
-        locations(inputs, "inputs"), location(to, "to"), flag(replace, "replace"), native
+        locations(inputs, "inputs"), location(to, "to"), flags, same_content, source_name, native
     )
     report = dict(json.loads(text))
     for warning in (report.get("input") or {}).get("warnings", []):

@@ -1,7 +1,8 @@
 //! Files of format 2.
 
 use arrow::datatypes::Schema;
-use permafrost_core::internal::{MAX_REFERENCES, schema_json};
+use permafrost_format::layout::v2::schema_json;
+use permafrost_format::limits::MAX_REFERENCES;
 use serde_json::{Value, json};
 
 use super::{Digest, TRAILER_BYTES, compress, sha256, take_varint, trailer, varint};

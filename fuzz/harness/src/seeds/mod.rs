@@ -11,8 +11,8 @@ use arrow::array::{
 };
 use arrow::datatypes::{Fields, Schema};
 use bytes::Bytes;
-use permafrost_core::internal::schema_json;
-use permafrost_core::{Codec, FormatVersion, Predictor, WriteOptions};
+use permafrost_format::layout::v2::schema_json;
+use permafrost_format::options::{Codec, FormatVersion, Predictor, WriteOptions};
 use rand::prelude::*;
 
 use crate::archives;

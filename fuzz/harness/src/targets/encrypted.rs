@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use bytes::Bytes;
-use permafrost_core::{Key, ReadOptions};
+use permafrost_format::encryption::Key;
+use permafrost_format::options::ReadOptions;
 
 use super::Input;
 use crate::draft::encrypted::Forgery;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow::array::new_empty_array;
 use arrow::datatypes::Schema;
 use bytes::Bytes;
-use permafrost_core::internal::SuspectFile;
+use permafrost_format::read::SuspectFile;
 use serde::Deserialize;
 
 use super::{Input, MOST_FILLER_BYTES, RAW, VERIFY, damage, take};

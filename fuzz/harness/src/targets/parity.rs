@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use bytes::Bytes;
-use permafrost_core::internal::Span;
+use permafrost_format::layout::v2::parity::Span;
 
 use super::{FORMAT_2, Input, MOST_FILLER_BYTES, RAW, VERIFY, damage, take};
 use crate::archives;

@@ -1,8 +1,8 @@
 //! Crafted blocks of format 2, spelt out byte by byte.
 
 use arrow::datatypes::DataType;
-use permafrost_core::ErrorKind;
-use permafrost_core::internal::{MAX_CHUNK_BYTES, MAX_CHUNK_ROWS};
+use permafrost_format::ErrorKind;
+use permafrost_format::limits::{MAX_CHUNK_BYTES, MAX_CHUNK_ROWS};
 use permafrost_harness::archives;
 use permafrost_harness::draft::format2::Draft;
 use permafrost_harness::draft::varint as count;

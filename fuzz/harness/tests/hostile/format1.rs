@@ -1,7 +1,7 @@
 //! Crafted files of format 1.
 
-use permafrost_core::ErrorKind;
-use permafrost_core::internal::*;
+use permafrost_format::ErrorKind;
+use permafrost_format::limits::*;
 use permafrost_harness::archives;
 use permafrost_harness::draft::format1::{self as draft, Draft, body};
 use permafrost_harness::draft::{compress, trailer};

@@ -1,7 +1,8 @@
 //! Crafted headers and indexes of format 2.
 
 use arrow::datatypes::{DataType, Field, Schema};
-use permafrost_core::internal::*;
+use permafrost_format::layout::v2::schema_json;
+use permafrost_format::limits::*;
 use permafrost_harness::draft::compress;
 use permafrost_harness::draft::format2::{self as draft, Draft};
 use serde_json::{Value, json};

@@ -7,8 +7,7 @@ mod format2;
 mod searches;
 
 use bytes::Bytes;
-use permafrost_core::ErrorKind;
-use permafrost_core::internal::ErrorExt;
+use permafrost_format::{ErrorExt, ErrorKind};
 use permafrost_harness::{archives, in_repository};
 
 /// The rows of every file that can be read.

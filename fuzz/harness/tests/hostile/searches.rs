@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use bytes::Bytes;
-use permafrost_core::internal::SuspectFile;
+use permafrost_format::read::SuspectFile;
 
 use super::{VALUES, format1, format2};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use bytes::Bytes;
-use permafrost_core::WriteOptions;
+use permafrost_format::options::WriteOptions;
 use permafrost_harness::archives;
 use permafrost_harness::samples::Sample;
 
@@ -15,8 +15,11 @@ fn without_parity(version: &str) -> Bytes {
         Arc::new(Int64Array::from_iter_values((0..900).map(|n| n * n * factor % 1009))) as ArrayRef
     };
     let table = RecordBatch::try_from_iter([("a", column(3)), ("b", column(1010 * 7))]).unwrap();
-    let options =
-        WriteOptions::new().with_level(1).with_chunk_rows(300).set("format_version", version);
+    let options = WriteOptions::new()
+        .with_level(1)
+        .with_chunk_rows(300)
+        .with_parity(0)
+        .set("format_version", version);
     archives::write(&table, &options.unwrap()).unwrap()
 }
 
@@ -43,7 +46,7 @@ fn each_shard_comes_from_the_copy_that_has_it() {
 
 #[test]
 fn without_parity_each_block_comes_from_the_copy_that_has_it() {
-    for version in ["1", "2.0"] {
+    for version in ["1", "2"] {
         let file = without_parity(version);
         let chunks = archives::open(&file).unwrap().description.chunks.clone();
         let in_chunk = |chunk: usize| byte_at(chunks[chunk].body.end - 1);

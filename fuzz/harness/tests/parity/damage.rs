@@ -1,6 +1,7 @@
 //! Flips, bursts, zeroed pages and cut tails.
 
-use permafrost_core::{ErrorKind, Layer, WriteOptions};
+use permafrost_format::options::WriteOptions;
+use permafrost_format::{ErrorKind, Layer};
 use permafrost_harness::samples::{self, Sample};
 use permafrost_harness::{archives, draft};
 
@@ -147,14 +148,11 @@ fn parity_is_the_default_of_the_versions_that_have_it() {
     assert!(Sample::new(20_000, 0).spans.is_empty());
     let write = |options: WriteOptions| archives::write(&samples::table(10), &options);
     let percent = |options| archives::open(&write(options).unwrap()).unwrap().audit().parity_pct;
-    let old = WriteOptions::new().set("format_version", "2.0").unwrap();
-    assert_eq!(
-        [WriteOptions::new(), old.clone(), old.clone().with_parity(0)].map(percent),
-        [2, 0, 0]
-    );
+    assert_eq!([WriteOptions::new(), WriteOptions::new().with_parity(0)].map(percent), [2, 0]);
+    let old = WriteOptions::new().set("format_version", "1").unwrap();
     assert_eq!(
         write(old.with_parity(2)).unwrap_err().to_string(),
-        "parity needs format_version 2.1, not 2"
+        "parity needs format_version 2, not 1"
     );
     assert_eq!(
         write(WriteOptions::new().with_parity(51)).unwrap_err().kind(),

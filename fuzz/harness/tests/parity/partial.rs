@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
-use permafrost_core::WriteOptions;
+use permafrost_format::options::WriteOptions;
 use permafrost_harness::archives;
 
 use crate::{byte_at, inverted};

@@ -10,10 +10,9 @@ use futures::stream::BoxStream;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::*;
-use permafrost_core::ErrorKind;
-use permafrost_core::internal::{
-    self, Archive, Budget, ErrorExt, Location, Object, Place, Reservation, Scratch,
-};
+use permafrost_core::file::Archive;
+use permafrost_core::store::{Budget, Location, Object, Place, Reservation, Scratch};
+use permafrost_format::{ErrorExt, ErrorKind};
 use permafrost_harness::archives;
 use permafrost_harness::samples::{self, Sample};
 
@@ -89,14 +88,10 @@ impl ObjectStore for Disk {
     }
 }
 
-fn scan(object: Object) -> permafrost_core::Result<Vec<arrow::array::RecordBatch>> {
+fn scan(object: Object) -> permafrost_format::Result<Vec<arrow::array::RecordBatch>> {
     let archive = archives::wait(Archive::open_repairing(object))?;
     let reader = archives::reader(&archive, &archives::read_options(true))?;
     (0..archive.description.chunks.len()).map(|chunk| archives::wait(reader.read(chunk))).collect()
-}
-
-fn repair(job: internal::RepairJob) -> permafrost_core::RepairReport {
-    archives::wait(async { Ok(internal::repair(job).await) }).unwrap()
 }
 
 #[test]
@@ -112,10 +107,9 @@ fn unreadable_pages_are_rebuilt_up_to_the_limit() {
             Ok(chunks) => assert!(survives && chunks == sample.chunks, "{bad:?}"),
             Err(error) => assert!(!survives && error.kind() == ErrorKind::Io, "{bad:?}: {error}"),
         }
-        let mut job = archives::repair_job(object, &[]);
-        job.output.store = disk.inner.clone();
-        let place = job.output.clone();
-        let report = repair(job);
+        let place = archives::place_in(disk.inner.clone());
+        let repair = archives::repair_at(place.clone(), object, Vec::new());
+        let report = archives::wait(async { Ok(repair.await) }).unwrap();
         assert_eq!((report.ok, report.repaired), (survives, survives), "{bad:?}: {report:?}");
         assert!(archives::content_of(&place).unwrap() == sample.file);
     }
@@ -152,8 +146,8 @@ fn healing_draws_on_the_budget() {
             Some(0)
         }
 
-        fn reserve(&self, _: usize) -> permafrost_core::Result<Reservation> {
-            Err(permafrost_core::Error::new(ErrorKind::OutOfMemory, "no room"))
+        fn reserve(&self, _: usize) -> permafrost_format::Result<Reservation> {
+            Err(permafrost_format::Error::new(ErrorKind::OutOfMemory, "no room"))
         }
     }
     let archive = archives::open(&inverted(&Sample::new(20_000, 2).file, [byte_at(2000)])).unwrap();
@@ -201,10 +195,8 @@ fn at_every_step_of_a_repair_the_file_is_the_damaged_one_or_the_original() {
     let path = place.local_path.clone().unwrap();
     for steps in 1.. {
         std::fs::write(&path, &damaged).unwrap();
-        let meta = archives::wait(async { Ok(place.store.head(&place.path).await?) }).unwrap();
-        let input = Object { store: place.store.clone(), meta, name: "t".into(), is_local: true };
-        let job = internal::RepairJob { output: place.clone(), ..archives::repair_job(input, &[]) };
-        let mut work = Box::pin(internal::repair(job));
+        let input = archives::wait(place.head()).unwrap();
+        let mut work = Box::pin(archives::repair_at(place.clone(), input, Vec::new()));
         let mut polls = 0;
         let stopped = std::future::poll_fn(|context| {
             let on_disk = std::fs::read(&path).unwrap();

@@ -4,11 +4,12 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, concat_batches, take};
 use arrow::datatypes::TimeUnit;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
+use permafrost_format::types::Precedent;
 use rand::prelude::*;
 
 use super::*;
+use crate::InputOptions;
 use crate::import::tests::open_all;
-use crate::{InputOptions, Precedent};
 
 /// The types that text can be read as again.
 const SPELT: [&str; 20] = [
@@ -176,7 +177,8 @@ fn random_tables_come_back_from_every_format() {
 
         // Text does not carry its types, so they come from the archive, as in `diff`.
         let settings = [("decimal".to_owned(), csv.decimal.unwrap_or('.').to_string())];
-        let precedent = Precedent { schema: batch.schema(), settings: settings.into() };
+        let precedent =
+            Precedent { source_column: None, schema: batch.schema(), settings: settings.into() };
         let context = format!(
             "seed {seed}, {format:?}, {}",
             String::from_utf8_lossy(&file[..file.len().min(2000)])

@@ -1,4 +1,4 @@
-use permafrost_core::internal::CsvSize;
+use permafrost_core::file::CsvSize;
 
 use super::*;
 use crate::InputOptions;

@@ -9,8 +9,8 @@ use std::io::{BufReader, Read};
 
 use arrow::ipc::reader::{FileReader, StreamReader};
 use arrow::ipc::{Message, root_as_footer, root_as_message};
-use permafrost_core::Result;
-use permafrost_core::internal::MAX_HEADER_BYTES;
+use permafrost_format::Result;
+use permafrost_format::limits::MAX_HEADER_BYTES;
 
 use super::{Description, Reader, catching_panics};
 use crate::import::stored::StoredBytes;

@@ -11,14 +11,13 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use permafrost_core::internal::{ErrorExt, Scratch};
-use permafrost_core::{Error, Result};
+use permafrost_core::store::Scratch;
+use permafrost_format::{Error, ErrorExt, Result};
 
 use self::ipc::ARROW;
-pub(super) use self::ipc::is_old_arrow_stream;
 use self::parquet::PARQUET;
 use super::batch::{BATCH_ROWS, Batches, rows_per_batch};
-use super::cast::cast_exactly;
+use super::cast::cast_or_misfit;
 use super::options::Settings;
 use super::scan::{FileReader, Scan, Scanner};
 use super::schema::ColumnGroup;
@@ -27,6 +26,8 @@ use super::target::Target;
 use super::{InputSummary, SourceFile};
 use crate::nested::with_leaves_of;
 use crate::pandas::RowLabels;
+
+pub(super) use self::ipc::is_old_arrow_stream;
 
 type Reader = Box<dyn RecordBatchReader + Send>;
 
@@ -131,8 +132,10 @@ impl ColumnarFile {
         let mut rows_above = 0;
         while let Some((arrays, rows)) = slices.next_batch()? {
             for (column, target) in std::mem::take(&mut on_trial) {
-                let (name, wanted) = (own[column].name(), target.field.data_type());
-                match cast_exactly(&arrays[column], wanted, scanner.file.name(), rows_above) {
+                let name = own[column].name();
+                let file = scanner.file.name();
+                match cast_or_misfit(&arrays[column], &own[column], &target.field, file, rows_above)
+                {
                     Ok(_) => on_trial.push((column, target)),
                     Err(misfit) => {
                         let wider = target.widened(own[column].data_type());

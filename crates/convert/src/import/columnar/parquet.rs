@@ -10,7 +10,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, ParquetMetaData, RowGroupMetaData,
 };
-use permafrost_core::Result;
+use permafrost_format::Result;
 
 use super::parquet_types::exact_schema;
 use super::{Description, Reader, catching_panics};

@@ -9,8 +9,7 @@ use parquet::data_type::{FixedLenByteArray, FixedLenByteArrayType, Int96, Int96T
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::SchemaDescriptor;
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::catching_panics;
 use crate::import::batch::BATCH_ROWS;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use permafrost_core::Result;
+use permafrost_format::Result;
 
 use super::record::Record;
 use super::rows::{Row, Rows};

@@ -1,7 +1,7 @@
 //! Reads a whole file to find its layout and what its columns hold.
 
-use permafrost_core::internal::Workers;
-use permafrost_core::{ErrorKind, Result};
+use permafrost_core::store::Workers;
+use permafrost_format::{ErrorKind, Result};
 use rayon::prelude::*;
 
 use super::block::Block;

@@ -1,7 +1,6 @@
 //! Finds where the table starts and how wide it is.
 
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::delimiter;
 use super::record::Syntax;

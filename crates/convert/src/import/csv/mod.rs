@@ -18,13 +18,11 @@ mod sample;
 mod titles;
 
 use arrow::array::ArrayRef;
-use permafrost_core::Result;
-use permafrost_core::internal::Workers;
+use permafrost_core::store::Workers;
+use permafrost_format::Result;
 use rayon::prelude::*;
 
 use self::block::Block;
-pub(crate) use self::delimiter::SEPARATORS;
-pub(super) use self::first_pass::scan;
 use self::layout::Layout;
 use self::rows::Rows;
 use super::SourceFile;
@@ -33,6 +31,9 @@ use super::encoding::TextEncoding;
 use super::schema::ColumnPlan;
 use super::text::Text;
 use super::values::{ColumnBuilder, NullTokens};
+
+pub(crate) use self::delimiter::SEPARATORS;
+pub(super) use self::first_pass::scan;
 
 /// How to read a file again as the first pass did.
 pub(super) struct CsvFile {

@@ -2,7 +2,7 @@
 //!
 //! Many programs, above all those that write tabs, never quote: `"Zico" Souza` and `3"` are values.
 
-use permafrost_core::Result;
+use permafrost_format::Result;
 
 use super::layout::Layout;
 use super::record::Record;

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use permafrost_core::internal::MAX_COLUMNS;
+use permafrost_format::limits::MAX_COLUMNS;
 
 use crate::import::text::count_line_ends;
 

@@ -1,7 +1,7 @@
 //! Streams the rows of the table, the same way in both passes.
 
-use permafrost_core::internal::MAX_COLUMNS;
-use permafrost_core::{Error, Result};
+use permafrost_format::limits::MAX_COLUMNS;
+use permafrost_format::{Error, Result};
 
 use super::delimiter;
 use super::header::Header;

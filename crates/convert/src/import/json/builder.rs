@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, ListArray, MapArray, NullBufferBuilder, StringBuilder, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, FieldRef, Fields};
-use permafrost_core::Result;
-use permafrost_core::internal::MAX_STORED_CHUNK_BYTES;
+use permafrost_format::Result;
+use permafrost_format::limits::MAX_STORED_CHUNK_BYTES;
 
 use super::conversion::{Conversion, struct_fields};
 use super::positions::Positions;

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
-use permafrost_core::Result;
-use permafrost_core::internal::MAX_NESTING;
+use permafrost_format::Result;
+use permafrost_format::limits::MAX_NESTING;
+use permafrost_format::types::is_widening;
 
 use super::builder::ObjectBuilder;
 use super::inference::{JsonType, ObjectType, TOO_DEEP, item_target};
 use crate::import::schema::{ColumnGroup, ColumnPlan, ColumnValues, SchemaBuilder};
 use crate::import::target::Target;
 use crate::import::values::{Candidates, Chooser, ColumnType, Conventions};
-use crate::import::widen::widen;
 use crate::json_text;
 use crate::json_text::{JSON, with_extension};
 
@@ -120,7 +120,7 @@ fn like_target(field: Field, target: Option<&Target>) -> Field {
     let like = target.and_then(|target| match target.is_declared {
         true => Some(target.data_type().clone()),
         false => {
-            widen(target.data_type(), field.data_type()).filter(|wider| wider == target.data_type())
+            Some(target.data_type().clone()).filter(|wanted| is_widening(field.data_type(), wanted))
         }
     });
     match like {

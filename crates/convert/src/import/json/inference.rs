@@ -5,8 +5,9 @@ use std::mem;
 
 use ahash::AHashSet;
 use arrow::datatypes::DataType;
-use permafrost_core::internal::{MAX_COLUMNS, MAX_NESTING};
-use permafrost_core::{Error, Result};
+use permafrost_format::limits::{MAX_COLUMNS, MAX_NESTING};
+use permafrost_format::types::list_item;
+use permafrost_format::{Error, Result};
 
 use super::positions::Positions;
 use super::value::{self, Kind};
@@ -16,7 +17,6 @@ use crate::import::summary::excerpt;
 use crate::import::target::{Line, Misfit, Target, Targets};
 use crate::import::text::error_at;
 use crate::import::values::{Candidates, DecimalMark};
-use crate::import::widen::list_item;
 use crate::json_text;
 use crate::nested::children;
 

@@ -13,14 +13,12 @@ mod value;
 use std::collections::VecDeque;
 
 use arrow::array::ArrayRef;
-use permafrost_core::Result;
-use permafrost_core::internal::Workers;
+use permafrost_core::store::Workers;
+use permafrost_format::Result;
 use rayon::prelude::*;
 
 use self::builder::ObjectBuilder;
-pub(super) use self::conversion::JsonColumns;
 use self::inference::Context;
-pub(super) use self::inference::ObjectType;
 use self::records::{Block, Records};
 use super::batch::{BATCH_BYTES, Batches};
 use super::encoding::TextEncoding;
@@ -30,6 +28,9 @@ use super::schema::ColumnPlan;
 use super::target::Line;
 use super::text::Text;
 use super::{InputSummary, SourceFile};
+
+pub(super) use self::conversion::JsonColumns;
+pub(super) use self::inference::ObjectType;
 
 /// How to read a file again as the first pass did.
 pub(super) struct JsonFile {

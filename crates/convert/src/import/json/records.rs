@@ -1,6 +1,6 @@
 //! Streams the objects of a file, whether or not an array encloses them.
 
-use permafrost_core::{Error, Result};
+use permafrost_format::{Error, Result};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use permafrost_core::Result;
+use permafrost_format::Result;
 use serde::Deserialize;
 
 use crate::import::text::error_at;

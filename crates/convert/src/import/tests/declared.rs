@@ -20,6 +20,7 @@ fn following(
 ) -> Result<InputTable> {
     let fields = [("v", data_type.parse().unwrap()), ("gone", DataType::Int64)];
     let precedent = Precedent {
+        source_column: None,
         schema: Arc::new(Schema::new(
             fields.map(|(name, data_type)| Field::new(name, data_type, true)).to_vec(),
         )),

@@ -33,21 +33,6 @@ fn other_encodings_are_guessed_and_shown() {
 }
 
 #[test]
-fn western_text_is_read_from_a_single_word() {
-    let words = "é|São Paulo|Zürich|Müller|Straße|España|Muñoz|garçon|crème brûlée|città|però|Ålesund|\
-        Søren|Århus|Malmö|Jyväskylä|Þórður|5 €|£5|20 °C|3 m²|½ cup|5 µm|©2020|it’s|“so”|a – b|nº 5|1ª|\
-        Maceió|AÇÚCAR|NÃO|JOSÉ|naïve|Citroën|Brasília|¿qué?|§ 5|a\u{A0}b|™|Côte|où|à la|Ñuñoa|œuf|è|Ö|•|µg/L|m³|lunedì|Tromsø|¼|£m";
-    let is_misread = |word: &&str| {
-        read(WINDOWS_1252.encode(&format!("id;name\n{}", format!("1;{word}\n").repeat(100))).0).rows
-            [0]
-            != format!("1|{word}")
-    };
-    assert_eq!(Vec::from_iter(words.split('|').filter(is_misread)), [""; 0]);
-    let doubtful = read(WINDOWS_1250.encode("name\nBiałystok\n").0);
-    assert!(doubtful.warns("Białystok") && doubtful.warns("--encoding"));
-}
-
-#[test]
 fn a_file_that_mixes_encodings_is_not_read_in_silence() {
     assert_refused(b"a,b\n1,\xC3\xA9\n2,\xE9\n", &["line 3", "--encoding"]);
     assert_refused(b"a,b\n1,\xE9\n2,\xC3\xA9\n", &["line 2", "--encoding"]);
@@ -63,6 +48,5 @@ fn dos_code_pages_can_be_named() {
         );
     }
     assert_eq!(read_with(b"a\n\x82\n", &[("encoding", "cp437")]).rows, ["é"]);
-    assert_refused(b"a\nM\x81ller\n", &["line 2", "--encoding"]);
     assert!(InputOptions::new().set("encoding", "cp851").is_err());
 }

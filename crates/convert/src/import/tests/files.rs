@@ -4,7 +4,7 @@ use arrow::array::{Int16Array, IntervalYearMonthArray};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use permafrost_core::ErrorKind;
+use permafrost_format::ErrorKind;
 
 use super::*;
 
@@ -97,8 +97,7 @@ fn batches_follow_bytes() {
 fn a_spooled_archive_is_deleted_on_drop() {
     let scratch = Scratch::default();
     let copy = scratch.copy_of(&mut &b"PRM2\0\0"[..]).unwrap();
-    let input = Input::open_copy(copy, "-", &InputOptions::new(), &scratch, |_, _| {}).unwrap();
-    let Input::Archive(file) = input else { panic!("not an archive") };
+    let file = InputFile::of(&SourceFile::of_copy(copy, "-").unwrap(), &scratch).unwrap();
     let path = file.path().to_owned();
     assert_eq!(std::fs::read(&path).unwrap(), b"PRM2\0\0");
     drop(file);
@@ -110,12 +109,11 @@ fn a_file_that_changes_between_the_passes_is_an_error() {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(b"a,b\n1,2\n").unwrap();
     let mut last = (0, 0);
-    let input =
-        Input::open(file.path(), &InputOptions::new(), &Scratch::default(), |read, size| {
-            last = (read, size)
-        });
+    let scratch = Scratch::default();
+    let files = vec![SourceFile::open(file.path(), &scratch).unwrap()];
+    let progress = |read, size| last = (read, size);
+    let table = InputTable::open(files, &InputOptions::new(), None, &scratch, progress).unwrap();
     assert_eq!(last, (8, 8));
     file.write_all(b"3,4\n").unwrap();
-    let Ok(Input::Table(table)) = input else { panic!("not a table") };
     assert_eq!(table.collect::<Result<Vec<_>>>().unwrap_err().kind(), ErrorKind::Changed);
 }

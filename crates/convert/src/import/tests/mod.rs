@@ -17,7 +17,8 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Field, Schema};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use permafrost_core::Error;
+use permafrost_format::Error;
+use permafrost_format::types::Precedent;
 
 use super::*;
 use crate::ExportFormat;

@@ -90,7 +90,8 @@ fn a_source_is_described_before_its_rows_are_read() {
     assert_eq!(facts.sha256[..4], [0xba, 0x78, 0x16, 0xbf]);
     assert!(!facts.settings.contains_key("decimal") && !facts.settings.contains_key("date_order"));
     assert_eq!(file.fingerprint().unwrap(), (3, facts.sha256));
-    assert_eq!(file.with_name("https://host/a/b.csv?key=c/d").file_name(), "b.csv");
+    let download = SourceFile::of_private(io::Cursor::new([]), "https://host/a/b.csv?key=c/d");
+    assert_eq!(download.unwrap().file_name(), "b.csv");
 }
 
 #[test]

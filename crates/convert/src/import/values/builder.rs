@@ -10,14 +10,13 @@ use arrow::array::{
 };
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, i256};
-use permafrost_core::Result;
+use permafrost_format::Result;
+use permafrost_format::types::{digits, value_type};
 
 use super::number::{DecimalMark, Number, parse_non_finite};
 use super::temporal::{Moment, ticks_per_second};
 use super::{ColumnType, DateOrder, NullTokens, parse_boolean};
 use crate::import::source::changed;
-use crate::import::widen::digits;
-use crate::nested::value_type;
 
 /// Values by their physical type. Dates and times are integers until the batch is finished.
 enum Values {

@@ -1,8 +1,7 @@
 //! Turns the candidates of a whole column into its type, and explains the choice.
 
 use arrow::datatypes::DataType;
-use permafrost_core::internal::ErrorExt;
-use permafrost_core::{Error, Result};
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::conventions::unanimous;
 use super::temporal_statistics::TemporalStatistics;

@@ -3,8 +3,7 @@
 use std::fmt::Write;
 
 use arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType};
-
-use crate::import::widen::{digits, integer_range};
+use permafrost_format::types::{digits, integer_range};
 
 /// Any decimal with this many significant digits survives a trip through an `f64`.
 const SAFE_FLOAT_DIGITS: usize = 15;

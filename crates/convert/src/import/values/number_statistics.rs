@@ -1,11 +1,11 @@
 //! What the numbers of a column need, when read with one decimal mark.
 
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType};
+use permafrost_format::types::{decimal, digits};
 
 use super::candidates::Value;
 use super::number::{DecimalMark, Number, parse_non_finite};
 use crate::import::target::Misfit;
-use crate::import::widen::{decimal, digits};
 
 /// Any integer of this many digits fits an `i64`.
 const SAFE_INTEGER_DIGITS: usize = 18;

@@ -1,0 +1,74 @@
+//! Errors of object stores, as messages that say what to do.
+
+use object_store::Error as StoreError;
+use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName};
+
+pub(crate) fn changed() -> Error {
+    let message = "it was replaced or removed while it was being read; run the query again";
+    Error::new(ErrorKind::Changed, message)
+}
+
+pub(crate) fn conflict() -> Error {
+    let message =
+        "another write has changed it meanwhile, so this one changed nothing; run it again";
+    Error::new(ErrorKind::Changed, message)
+}
+
+pub(crate) fn already_exists() -> Error {
+    let option = OptionName("overwrite");
+    let message = format!("it already exists, and replacing it was not asked for ({option})");
+    Error::new(ErrorKind::AlreadyExists, message)
+}
+
+pub(crate) fn not_found() -> Error {
+    Error::new(ErrorKind::NotFound, "no such file or object; check the path")
+}
+
+/// Some of a store's refusals come without a kind of their own.
+fn is_denied(error: &StoreError) -> bool {
+    matches!(error, StoreError::PermissionDenied { .. } | StoreError::Unauthenticated { .. })
+        || ["403 Forbidden", "401 Unauthorized"]
+            .iter()
+            .any(|status| error.to_string().contains(status))
+}
+
+/// Whether a store has refused the credentials.
+pub fn is_denial(error: &Error) -> bool {
+    let source = std::error::Error::source(error);
+    source.and_then(|source| source.downcast_ref()).is_some_and(is_denied)
+}
+
+/// A store's error as ours.
+pub fn store_error(error: StoreError) -> Error {
+    let detail = error.to_string();
+    let mentions = |words: &[&str]| words.iter().any(|word| detail.contains(word));
+    let failure = |advice: &str| Error::new(ErrorKind::Io, format!("{advice} ({detail})"));
+    let explained = match &error {
+        _ if mentions(&["InvalidObjectState", "BlobArchived"]) => Error::new(
+            ErrorKind::Io,
+            "it is in an archive storage class such as Glacier; restore it first \
+             (`aws s3api restore-object`), wait for that to finish, and try again",
+        ),
+        StoreError::NotFound { .. } => not_found(),
+        _ if mentions(&["NoSuchBucket"]) => {
+            Error::new(ErrorKind::NotFound, "no such bucket; check its name and the endpoint")
+        }
+        StoreError::Precondition { .. } => changed(),
+        // Every range lay inside the object when it was listed.
+        _ if mentions(&["416 Range Not Satisfiable"]) => changed(),
+        StoreError::AlreadyExists { .. } => already_exists(),
+        _ if is_denied(&error) => {
+            failure("access denied; check the credentials and their permissions")
+        }
+        _ if mentions(&["non-partial response", "Range request not supported"]) => Error::new(
+            ErrorKind::Unsupported,
+            "the server does not support range requests; download the file, or serve it from one \
+             that does",
+        ),
+        StoreError::NotImplemented { .. } | StoreError::NotSupported { .. } => {
+            Error::new(ErrorKind::Unsupported, &detail)
+        }
+        _ => Error::new(ErrorKind::Io, &detail),
+    };
+    explained.caused_by(error)
+}

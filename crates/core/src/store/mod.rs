@@ -1,0 +1,33 @@
+//! Where bytes are kept, on a disk or in a bucket. Nothing here knows what an archive holds.
+//!
+//! A [`Location`] is what a user wrote. With its store it gives a [`Place`], which can be read as an
+//! [`Object`] and written through an [`Output`].
+
+mod budget;
+mod error;
+mod folder_keys;
+mod listing;
+mod location;
+mod lock;
+mod object;
+mod output;
+mod place;
+mod scratch;
+mod workers;
+
+pub use budget::{Budget, Reservation};
+pub(crate) use error::{already_exists, changed, conflict, not_found};
+pub use error::{is_denial, store_error};
+pub use folder_keys::FolderKey;
+pub(crate) use listing::{Listing, RECORDS, Selector};
+pub use location::Location;
+pub(crate) use lock::lock;
+pub use object::Object;
+pub(crate) use object::{Loaded, Reader};
+pub(crate) use output::{NewFolders, create_folder, sync_folder};
+pub use output::{Output, UploadCondition};
+pub use place::Place;
+pub(crate) use place::joined;
+pub use scratch::{Scratch, TemporaryFile};
+pub(crate) use workers::{Job, guarded};
+pub use workers::{Workers, blocking};
