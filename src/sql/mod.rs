@@ -27,7 +27,7 @@ pub(crate) use config::{PermafrostConfig, read_options};
 pub(crate) use stores::connect as connect_store;
 #[cfg(feature = "ballista")]
 pub(crate) use stores::store_for;
-pub(crate) use stores::{MetadataCache, place, table_at};
+pub(crate) use stores::{MetadataCache, key_of, place, table_at};
 #[cfg(feature = "cloud")]
 pub use stores::{StoresFromEnvironment, register_store};
 pub use table::PermafrostTable;

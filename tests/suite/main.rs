@@ -1,6 +1,7 @@
 //! All the integration tests, in one binary because each one links DataFusion.
 
 mod api;
+mod clouds;
 #[cfg(feature = "ballista")]
 mod cluster;
 mod command_line;

@@ -160,3 +160,25 @@ fn a_source_that_has_lost_cells_can_be_added_again() {
     assert_eq!(lab.run(&["add", "sales.csv", "--to", "all/", "--json"]).json()["rows"], 4000);
     lab.run(&["diff", "sales.csv", "all/"]).ok();
 }
+
+#[test]
+fn bytes_after_the_end_are_removed_unless_they_hold_an_archive() {
+    let lab = Lab::new();
+    lab.write("a.csv", "id\n1\n2\n");
+    for parity in ["0", "5"] {
+        lab.run(&["freeze", "a.csv", "-o", "a.pf", "--force", "--parity", parity]).ok();
+        let original = lab.read("a.pf");
+        for surplus in [&b"\n"[..], b"SMRP", &[0; 100_000]] {
+            lab.write("a.pf", [&original, surplus].concat());
+            let sum = lab.run(&["--format", "csv", "-c", "SELECT sum(id) AS n FROM 'a.pf'"]);
+            assert_eq!(sum.ok(), "n\n3\n");
+            assert!(!lab.command(&["verify", "a.pf"]).output().unwrap().status.success());
+            lab.run(&["repair", "a.pf"]).ok();
+            assert_eq!(lab.read("a.pf"), original);
+        }
+        let two = [&original[..], b"\n", &original].concat();
+        lab.write("a.pf", &two);
+        assert!(!lab.command(&["repair", "a.pf"]).output().unwrap().status.success());
+        assert_eq!(lab.read("a.pf"), two);
+    }
+}

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::{Key, RekeyOptions, WriteOptions, rekey};
 use anyhow::anyhow;
 use datafusion::prelude::SessionContext;
+use permafrost_core::store::{sync_file, sync_folder};
 
 use super::{usage, wrong_option};
 use crate::cli::terminal::{self, escape};
@@ -95,11 +96,9 @@ fn create_private(path: &Path, text: &str) -> std::io::Result<()> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let mut file = options.write(true).create_new(true).open(path)?;
     file.write_all(text.as_bytes())?;
-    file.sync_all()?;
+    sync_file(&file)?;
     // Its name must outlast a power cut too, since archives will depend on it.
-    #[cfg(unix)]
-    std::fs::File::open(std::path::absolute(path)?.parent().unwrap_or(path))?.sync_all()?;
-    Ok(())
+    sync_folder(std::path::absolute(path)?.parent().unwrap_or(path))
 }
 
 impl Rekey {

@@ -95,7 +95,8 @@ impl FileFormatFactory for FormatFactory {
 fn not_for_listing_tables() -> DataFusionError {
     Error::new(
         ErrorKind::Unsupported,
-        "archives are read through PermafrostTable, not through a ListingTable",
+        "no finished .permafrost or .pf file was found here; in a program, read archives through \
+         PermafrostTable, not through a ListingTable",
     )
     .into()
 }

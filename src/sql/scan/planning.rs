@@ -107,7 +107,7 @@ pub(in crate::sql) async fn plan(
     };
     let store_url =
         table.locations.first().map_or(Ok(ObjectStoreUrl::local_filesystem()), |location| {
-            ObjectStoreUrl::parse(&location.store_url)
+            ObjectStoreUrl::parse(crate::sql::key_of(&location.store_url))
         })?;
     let order = match views.as_slice() {
         [only] if !table.settings.is_distributed => super::order::recorded(only),

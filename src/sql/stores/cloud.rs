@@ -13,6 +13,8 @@ use permafrost_core::store::{Location, store_error};
 use permafrost_format::{Error, ErrorExt, Result};
 use url::Url;
 
+use super::address::check_moves_no_table;
+use super::registry::{key_of, url_of};
 use super::transport::Connector;
 use crate::sql::PermafrostConfig;
 
@@ -41,7 +43,8 @@ const SHARED_OPTIONS: [&str; 14] = [
 ///
 /// The options have datafusion-cli's names, such as `aws.region`, `gcp.service_account_path`
 /// and `azure.storage_account_name`. A local path is left alone. A cluster is told the endpoint
-/// and the region, but no credentials.
+/// and the region, but no credentials. Another endpoint or account for a bucket that a table of the
+/// session reads is an error.
 pub fn register_store<'a>(
     ctx: &SessionContext,
     location: &str,
@@ -52,11 +55,14 @@ pub fn register_store<'a>(
     let Some(store) = connect(&url, options.iter().copied())? else {
         return Ok(());
     };
-    ctx.register_object_store(&url, store);
     let (shared, withheld): (Vec<_>, Vec<_>) = options
         .into_iter()
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .partition(|(name, _)| SHARED_OPTIONS.iter().any(|end| name.ends_with(end)));
+    check_moves_no_table(ctx, &url, &shared)?;
+    ctx.register_object_store(&key_of(&url), store.clone());
+    ctx.register_object_store(&url, store);
+
     let state = ctx.state_ref();
     let mut state = state.write();
     let extensions = &mut state.config_mut().options_mut().extensions;
@@ -92,20 +98,21 @@ impl ObjectStoreRegistry for StoresFromEnvironment {
         url: &Url,
         store: Arc<dyn ObjectStore>,
     ) -> Option<Arc<dyn ObjectStore>> {
-        self.0.register_store(url, store)
+        self.0.register_store(&key_of(url), store)
     }
 
     fn deregister_store(&self, url: &Url) -> datafusion::error::Result<Arc<dyn ObjectStore>> {
-        self.0.deregister_store(url)
+        self.0.deregister_store(&key_of(url))
     }
 
     fn get_store(&self, url: &Url) -> datafusion::error::Result<Arc<dyn ObjectStore>> {
-        if self.0.get_store(url).is_err()
-            && let Some(store) = connect(url, [])?
+        let key = key_of(url);
+        if self.0.get_store(&key).is_err()
+            && let Some(store) = connect(&url_of(&key), [])?
         {
-            self.0.register_store(url, store);
+            self.0.register_store(&key, store);
         }
-        self.0.get_store(url)
+        self.0.get_store(&key)
     }
 }
 
@@ -127,6 +134,7 @@ pub(crate) fn connect<'a>(
         "gs" | "gcs" => {
             let mut builder = GoogleCloudStorageBuilder::from_env()
                 .with_bucket_name(url.host_str().unwrap_or_default())
+                .with_http_connector(Connector::Other)
                 .with_retry(retry);
             builder =
                 builder.with_config(GoogleConfigKey::Client(ClientConfigKey::Timeout), TIMEOUT);
@@ -137,7 +145,10 @@ pub(crate) fn connect<'a>(
             Arc::new(builder.build().map_err(store_error)?)
         }
         "az" | "azure" | "abfs" | "abfss" => {
-            let mut builder = MicrosoftAzureBuilder::from_env().with_url(root).with_retry(retry);
+            let mut builder = MicrosoftAzureBuilder::from_env()
+                .with_url(root)
+                .with_http_connector(Connector::Other)
+                .with_retry(retry);
             builder =
                 builder.with_config(AzureConfigKey::Client(ClientConfigKey::Timeout), TIMEOUT);
             for (key, value) in options {
@@ -147,7 +158,7 @@ pub(crate) fn connect<'a>(
         }
         "http" | "https" => {
             let builder = HttpBuilder::new()
-                .with_http_connector(Connector { completes_conditionally: false })
+                .with_http_connector(Connector::Other)
                 .with_url(root)
                 .with_retry(retry)
                 .with_config(ClientConfigKey::Timeout, TIMEOUT);

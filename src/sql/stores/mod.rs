@@ -1,9 +1,14 @@
 //! From locations to stores and tables, through a session's runtime.
 
+#[cfg(feature = "cloud")]
+mod address;
 mod cache;
 #[cfg(feature = "cloud")]
 mod cloud;
 mod download;
+#[cfg(feature = "cloud")]
+mod odd_keys;
+mod registry;
 #[cfg(feature = "cloud")]
 mod s3;
 #[cfg(feature = "cloud")]
@@ -22,16 +27,26 @@ use object_store::ObjectStore;
 use permafrost_core::store::{Location, Place};
 use permafrost_core::table::Table;
 use permafrost_format::Result;
+use registry::is_container_of;
+pub(crate) use registry::key_of;
 use url::Url;
 
-/// The store that the session has for `url`, or else one made from the environment.
+/// The store that the session has for `url`, or else one made from the environment. Afterwards it
+/// is registered under [`key_of`] that URL.
 pub(crate) fn store_for(runtime: &RuntimeEnv, url: &Url) -> Result<Arc<dyn ObjectStore>> {
-    let registered = runtime.object_store_registry.get_store(url);
+    let (registry, key) = (&runtime.object_store_registry, key_of(url));
+    if key != *url
+        && let Ok(store) = registry.get_store(url)
+        && is_container_of(&store, url).unwrap_or_else(|| registry.get_store(&key).is_err())
+    {
+        registry.register_store(&key, store);
+    }
+    let registered = registry.get_store(&key);
     #[cfg(feature = "cloud")]
     if registered.is_err()
         && let Some(store) = cloud::connect(url, [])?
     {
-        runtime.register_object_store(url, store.clone());
+        registry.register_store(&key, store.clone());
         return Ok(store);
     }
     Ok(registered?)

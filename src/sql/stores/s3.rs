@@ -45,10 +45,10 @@ pub(super) fn connect<'a>(
     {
         builder = builder.with_region(region);
     }
-    let completes_conditionally =
+    let takes_conditions =
         builder.get_config_value(&Key::ConditionalPut).is_none_or(|mode| mode != "disabled");
     Ok(builder
-        .with_http_connector(Connector { completes_conditionally })
+        .with_http_connector(Connector::S3 { takes_conditions })
         .build()
         .map_err(store_error)?)
 }

@@ -25,12 +25,17 @@ pub(super) async fn write(
     let read = read_options(state.config_options(), &provider.settings.read);
     let given = provider.settings.write.clone().or_keys_of(&read);
 
+    let location = destination.location.clone();
+    if destination.append.is_some() && provider.settings.key_columns.is_empty() {
+        destination.location = home_of(&table).await.unwrap_or(destination.location);
+    }
+
     let write = match &mut destination.append {
         Some(append) if operation == InsertOp::Append => {
             let options = append.join(&table, &given, &provider.schema, &read).await?;
             Write::new(provider.schema.clone(), destination, options)?
         }
-        _ => overwrite(provider, &table, destination, &given, &read).await?,
+        _ => overwrite(provider, &table, location, destination, &given, &read).await?,
     };
     if !write.options.encrypts()
         && std::env::var_os(KEY_VARIABLE).is_some_and(|key| !key.is_empty())
@@ -40,6 +45,14 @@ pub(super) async fn write(
         );
     }
     Ok(write)
+}
+
+/// The subfolder whose manifest lists all of `table`. New rows go there, so that it stays one table
+/// which can change in one step.
+async fn home_of(table: &Table) -> Option<Location> {
+    let survey = table.survey().await.ok()?;
+    let root = survey.sole_manifest()?;
+    table.place().relative(&root.path).map(|_| Location::of_folder(root))
 }
 
 fn unsupported(message: &str) -> Error {
@@ -78,20 +91,12 @@ fn destination_of(provider: &PermafrostTable, operation: InsertOp) -> Result<Des
 async fn overwrite(
     provider: &PermafrostTable,
     table: &Table,
+    location: Location,
     mut destination: Destination,
     given: &WriteOptions,
     read: &ReadOptions,
 ) -> Result<Write> {
-    let location = destination.location.clone();
-    let survey = table.survey().await?;
-    // The new files go where one commit can swap them for the old ones.
-    let inner = survey.sole_manifest().filter(|root| table.place().relative(&root.path).is_some());
-    if let Some(root) =
-        inner.filter(|_| destination.append.is_some() && provider.settings.key_columns.is_empty())
-    {
-        destination.location = Location::of_folder(root);
-    }
-    let Snapshot { members, archives } = Snapshot::of(survey.into_members()?, read).await?;
+    let Snapshot { members, archives } = Snapshot::of(table.members().await?, read).await?;
 
     let headers: Vec<_> = archives.iter().map(|archive| &archive.description.header).collect();
     let options = match &mut destination.append {

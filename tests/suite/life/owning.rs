@@ -185,3 +185,71 @@ fn a_compacted_file_is_named_after_no_source_and_keeps_its_place() {
     lab.line("add 1971.csv --to t/").ok();
     assert_eq!(lab.line("unfreeze t/ -o - --columns id").ok(), "id\n1968\n1969\n1970\n1971\n");
 }
+
+#[tokio::test]
+async fn an_insert_through_a_parent_joins_its_only_manifest() {
+    let lab = Lab::new();
+    year(&lab, "t/2021/", "");
+    lab.rows("CREATE EXTERNAL TABLE t STORED AS PERMAFROST LOCATION '@/t/'").await;
+    lab.rows("INSERT INTO t VALUES (1, 'again')").await;
+    assert_eq!(ids_in(&lab, "@/t/2021/").await, [1, 1, 2, 3, 4]);
+    assert_eq!(lab.rows("DELETE FROM t WHERE id = 1").await, ["2"]);
+}
+
+#[tokio::test]
+async fn a_table_that_is_moved_into_another_keeps_its_files() {
+    let lab = Lab::new();
+    year(&lab, "inner/", "");
+    lab.line("compact inner/").ok();
+    let file = archives_in(&lab, "inner/").remove(0);
+    let id = file.strip_suffix(".permafrost").unwrap().rsplit('-').next().unwrap();
+    // As a compaction leaves it that is killed just after its commit.
+    lab.write(&format!("inner/_permafrost/{id}.pending"), "");
+    lab.line("add a.csv --to outer/").ok();
+    std::fs::rename(lab.path("inner"), lab.path("outer/inner")).unwrap();
+    let _ = lab.try_batches("COPY (SELECT 9 AS id) TO '@/outer/' STORED AS PERMAFROST").await;
+    assert_eq!(archives_in(&lab, "outer/inner/").len(), 1);
+}
+
+#[tokio::test]
+async fn a_stray_marker_deletes_no_file_of_the_user() {
+    let lab = Lab::new();
+    lab.rows("COPY (SELECT 1 AS id) TO '@/t/sales-report-1.permafrost'").await;
+    std::fs::create_dir(lab.path("t/_permafrost")).unwrap();
+    for name in ["_permafrost/sales-report.pending", "_permafrost/0123456789ab.pending"] {
+        lab.write(&format!("t/{name}"), "");
+    }
+    lab.write("t/0123456789ab.docx", "");
+    lab.rows("COPY (SELECT 2 AS id) TO '@/t/' STORED AS PERMAFROST").await;
+    assert_eq!(ids_in(&lab, "@/t/").await, [1, 2]);
+    assert!(lab.files().contains(&"t/0123456789ab.docx".to_owned()));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_manifest_has_nothing_deleted_through_a_link() {
+    let lab = Lab::new();
+    year(&lab, "t/", "");
+    lab.rows("COPY (SELECT 1 AS id) TO '@/elsewhere/v.permafrost'").await;
+    std::os::unix::fs::symlink(lab.path("elsewhere"), lab.path("t/link")).unwrap();
+    let name = lab.files().into_iter().find(|name| name.ends_with(".json")).unwrap();
+    let mut document: serde_json::Value = serde_json::from_slice(&lab.read(&name)).unwrap();
+    document["manifest"]["removed"] = ["link/v.permafrost"].into();
+    let digest = <sha2::Sha256 as sha2::Digest>::digest(document["manifest"].to_string());
+    document["sha256"] = hex::encode(digest).into();
+    lab.write(&name, document.to_string());
+
+    let _ = lab.try_batches("COPY (SELECT 9 AS id) TO '@/t/' STORED AS PERMAFROST").await;
+    assert_eq!(ids_in(&lab, "@/elsewhere/").await, [1]);
+}
+
+#[tokio::test]
+async fn a_name_that_a_manifest_cannot_hold_is_refused_before_the_commit() {
+    let lab = Lab::new();
+    year(&lab, "t/", "");
+    for name in ["._x.permafrost", r"a\b.permafrost"] {
+        let error = lab.error(&format!("COPY (SELECT 9 AS id) TO '@/t/{name}'")).await;
+        assert!(error.to_string().contains("cannot list"), "{error}");
+        assert_eq!(ids_in(&lab, "@/t/").await, [1, 2, 3, 4]);
+    }
+}

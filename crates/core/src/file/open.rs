@@ -8,7 +8,7 @@ use permafrost_format::options::{ReadOptions, ReadOptionsExt};
 use permafrost_format::read::read_header;
 use permafrost_format::{ErrorExt, ErrorKind, Result};
 
-use super::repair::{Reach, Restored, warn_of_damage};
+use super::repair::{Reach, Restored, warn_of_damage, without_surplus};
 use crate::store::{Object, blocking};
 
 const HEAD_BYTES: u64 = 4 << 10;
@@ -52,6 +52,9 @@ impl Archive {
             _ => DAMAGED_REACH,
         };
         let restored = object.read_blocking(move |source| {
+            if let Some((description, _)) = without_surplus(&source)? {
+                return Ok(Some(description));
+            }
             let Some(restored) = Restored::open(vec![source], reach, None)? else {
                 return Ok(None);
             };

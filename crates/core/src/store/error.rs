@@ -1,6 +1,7 @@
 //! Errors of object stores, as messages that say what to do.
 
 use object_store::Error as StoreError;
+use object_store::path::Error as PathError;
 use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName};
 
 pub(crate) fn changed() -> Error {
@@ -32,10 +33,36 @@ fn is_denied(error: &StoreError) -> bool {
             .any(|status| error.to_string().contains(status))
 }
 
+/// Whether a retention lock or a legal hold forbids it, in the words of S3, MinIO, GCS or Azure.
+pub(super) fn is_locked(error: &StoreError) -> bool {
+    let answer = error.to_string().to_lowercase();
+    let answer = answer.split_once("<error>").map_or("", |(_, body)| body);
+    [
+        "by object lock",
+        "worm protected",
+        "retentionpolicynotmet",
+        "underactivehold",
+        "blobimmutable",
+    ]
+    .iter()
+    .any(|words| answer.contains(words))
+}
+
 /// Whether a store has refused the credentials.
 pub fn is_denial(error: &Error) -> bool {
     let source = std::error::Error::source(error);
-    source.and_then(|source| source.downcast_ref()).is_some_and(is_denied)
+    let error = source.and_then(|source| source.downcast_ref());
+    error.is_some_and(|error| is_denied(error) && !is_locked(error))
+}
+
+/// For a question whose answer decides what a finished write reports.
+pub(crate) async fn insist<T, F: Future<Output = Result<T, Error>>>(
+    mut ask: impl FnMut() -> F,
+) -> Result<T, Error> {
+    match ask().await {
+        Err(_) => ask().await,
+        answer => answer,
+    }
 }
 
 /// A store's error as ours.
@@ -49,6 +76,15 @@ pub fn store_error(error: StoreError) -> Error {
             "it is in an archive storage class such as Glacier; restore it first \
              (`aws s3api restore-object`), wait for that to finish, and try again",
         ),
+        _ if is_locked(&error) => failure(
+            "a retention lock or a legal hold on the bucket or the object forbids this change",
+        ),
+        StoreError::InvalidPath {
+            source: PathError::BadSegment { path, .. } | PathError::EmptySegment { path },
+        } => Error::input(format!(
+            "the key {path:?} holds a control character, `//` or `.` as a folder, and cannot be \
+             listed; rename it or move it away with the store's own tool"
+        )),
         StoreError::NotFound { .. } => not_found(),
         _ if mentions(&["NoSuchBucket"]) => {
             Error::new(ErrorKind::NotFound, "no such bucket; check its name and the endpoint")

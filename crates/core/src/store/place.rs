@@ -140,13 +140,38 @@ impl Place {
         }
     }
 
-    /// Fails unless the version that a write is to replace is still here.
-    pub(crate) async fn check_unchanged(&self) -> Result<()> {
+    /// Whether another user has put it in a folder such as `/tmp`, where anyone may.
+    pub(crate) fn is_planted(&self) -> bool {
+        #[cfg(unix)]
+        if let Some(path) = &self.local_path
+            && let Ok(own) = path.symlink_metadata()
+            && let Some(Ok(folder)) = path.parent().map(std::fs::metadata)
+        {
+            use std::os::unix::fs::MetadataExt;
+            const STICKY_AND_OPEN: u32 = 0o1002;
+            let is_users = || tempfile::tempfile()?.metadata().map(|new| new.uid() == own.uid());
+            return folder.mode() & STICKY_AND_OPEN == STICKY_AND_OPEN
+                && own.uid() != folder.uid()
+                && !is_users().unwrap_or(true);
+        }
+        false
+    }
+
+    /// A link that lies on the way from this local folder to `relative`, or is at its end.
+    pub(crate) fn link_towards(&self, relative: &str) -> Option<PathBuf> {
+        let root = self.local_path.as_ref()?;
+        let file = root.join(relative);
+        let mut inside = file.ancestors().take_while(|part| part != root);
+        inside.find(|part| part.is_symlink()).map(PathBuf::from)
+    }
+
+    /// The version that a write is to replace, if there is one. Fails unless that is still here.
+    pub(crate) async fn check_unchanged(&self) -> Result<Option<Object>> {
         let Some(expected) = &self.replaces else {
-            return Ok(());
+            return Ok(None);
         };
         match self.find().await? {
-            Some(found) if found.is_same_version(expected) => Ok(()),
+            Some(found) if found.is_same_version(expected) => Ok(Some(found)),
             _ => Err(conflict()),
         }
     }

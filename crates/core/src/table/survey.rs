@@ -10,7 +10,9 @@ use object_store::ObjectMeta;
 use object_store::path::Path;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
-use super::manifest::{Entry, HOW_TO_REBUILD, Manifest, Marker, Records, append_id_in};
+use super::manifest::{
+    Entry, HOW_TO_REBUILD, Manifest, Marker, Records, append_id_in, without_change_id,
+};
 use super::{Member, Table};
 use crate::store::{FolderKey, Listing, Object, Place, changed, joined, not_found};
 
@@ -33,6 +35,7 @@ pub struct Survey {
     /// Those of all the folders above and beneath it.
     pub(super) markers: Vec<Marker>,
     pub(super) is_one_file: bool,
+    with_records: Vec<Path>,
     name: String,
 }
 
@@ -149,7 +152,7 @@ impl Table {
             let survey = Box::pin(self.look(aim)).await?;
             let disagreement = survey.disagreement();
             if disagreement.1.is_empty() {
-                if self.has_whole_appends(&survey).await? {
+                if self.has_whole_writes(&survey).await? {
                     return Ok(survey);
                 }
             } else if previous.as_ref() == Some(&disagreement) {
@@ -164,6 +167,7 @@ impl Table {
         let listing = self.location.list(&self.place.store).await?;
         let mut survey = Survey {
             is_one_file: listing.is_one_file,
+            with_records: listing.with_records.clone(),
             name: self.location.to_string(),
             ..Survey::default()
         };
@@ -246,14 +250,16 @@ impl Table {
         Ok(named)
     }
 
-    /// Without a manifest, an append may have begun and ended during the listing, which then has
-    /// only some of its files. It has ended by now, so another listing has them all.
-    async fn has_whole_appends(&self, survey: &Survey) -> Result<bool> {
-        let plain = survey.members.iter().filter(|member| member.digest.is_none());
-        let ids: HashSet<&str> = plain.filter_map(|member| append_id_in(&member.path)).collect();
-        if ids.is_empty() || survey.is_one_file {
+    /// A write may have begun and ended during the listing, which then has only some of its files,
+    /// or lacks the first manifest that it made. It has ended by now, so another listing has all.
+    async fn has_whole_writes(&self, survey: &Survey) -> Result<bool> {
+        let mut plain: Vec<&Path> =
+            survey.members.iter().filter(|it| it.digest.is_none()).map(|it| &it.path).collect();
+        plain.retain(|path| without_change_id(path).is_some());
+        if plain.is_empty() || survey.is_one_file {
             return Ok(true);
         }
+        let ids: HashSet<&str> = plain.iter().copied().filter_map(append_id_in).collect();
         let seen: HashSet<&Path> = survey.members.iter().map(|member| &member.path).collect();
         let was_missed = |path: &Path| {
             append_id_in(path).is_some_and(|id| ids.contains(id))
@@ -261,7 +267,14 @@ impl Table {
                 && survey.owner_of(path).is_none()
                 && !survey.markers.iter().any(|marker| marker.hides(path))
         };
-        Ok(!self.place.paths(&self.location.selector()?).await?.iter().any(was_missed))
+        let again = self.location.list(&self.place.store).await?;
+        let has_new_records = |folder: &Path| {
+            *folder != self.place.path
+                && !survey.with_records.contains(folder)
+                && plain.iter().any(|path| path.prefix_matches(folder))
+        };
+        Ok(!again.archives.iter().any(|meta| was_missed(&meta.location))
+            && !again.with_records.iter().any(has_new_records))
     }
 
     pub(super) fn member(&self, path: Path, meta: ObjectMeta, digest: Option<String>) -> Member {

@@ -39,6 +39,14 @@ impl Identity {
         }
     }
 
+    pub(super) fn secret(&self) -> Zeroizing<Vec<u8>> {
+        let text = match self {
+            Self::Classic(identity) => identity.to_string(),
+            Self::PostQuantum(identity) => identity.to_string(),
+        };
+        text.expose_secret().as_bytes().to_vec().into()
+    }
+
     pub(super) fn unwrap_key(&self, wrapped: &[u8]) -> Option<Vec<u8>> {
         match self {
             Self::Classic(identity) => age::decrypt(identity, wrapped).ok(),

@@ -3,11 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
 use zeroize::Zeroizing;
 
 use super::identity::Identity;
 use super::{Recipient, SecretBytes};
 use crate::error::{Error, ErrorExt, ErrorKind, OptionName, Result};
+use crate::layout::{Digest, sha256};
 use crate::options::KEY_VARIABLE;
 
 /// What opens encrypted archives: one or more AES-256 keys or age identities. It is never printed
@@ -68,6 +71,19 @@ impl Key {
     pub(crate) fn as_recipients(&self) -> Vec<Recipient> {
         let keys = self.aes_keys().map(|&key| Recipient::Key(key.into()));
         keys.chain(self.recipients().into_iter().map(Recipient::Age)).collect()
+    }
+
+    /// An HMAC of `message` under all its secrets, so that only their holder can confirm a guess at it.
+    pub(crate) fn tag(&self, message: &[u8]) -> Result<Digest> {
+        let mut tag = sha256(&[b"permafrost tag", message]);
+        for secret in self.secrets() {
+            let mac = match secret {
+                Secret::Bytes(bytes) => Hmac::<Sha256>::new_from_slice(bytes.as_slice()),
+                Secret::Identity(identity) => Hmac::new_from_slice(&identity.secret()),
+            };
+            tag = mac.map_err(Error::internal)?.chain_update(tag).finalize().into_bytes().into();
+        }
+        Ok(tag)
     }
 
     pub(super) fn secrets(&self) -> &[Secret] {

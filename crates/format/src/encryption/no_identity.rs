@@ -18,6 +18,10 @@ impl Identity {
         match *self {}
     }
 
+    pub(super) fn secret(&self) -> zeroize::Zeroizing<Vec<u8>> {
+        match *self {}
+    }
+
     pub(super) fn unwrap_key(&self, _: &[u8]) -> Option<Vec<u8>> {
         match *self {}
     }

@@ -3,7 +3,7 @@
 pub(super) const FORMAT_1_MAGIC: &[u8; 4] = b"PRMS";
 pub(super) const FORMAT_2_MAGIC: &[u8; 4] = b"PRM2";
 /// The last bytes of an archive of any version.
-pub(super) const END_MAGIC: &[u8; 4] = b"SMRP";
+pub(crate) const END_MAGIC: &[u8; 4] = b"SMRP";
 /// The first bytes of a zstd frame.
 pub const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// The first bytes of an xz stream.

@@ -37,7 +37,8 @@ pub use description::{
 pub use digest::{Digest, DigestCheck, Hasher, check_digest, sha256};
 pub use history::RowHistory;
 use json::{brief, parse_json};
-use magic::{END_MAGIC, FORMAT_1_MAGIC};
+pub(crate) use magic::END_MAGIC;
+use magic::FORMAT_1_MAGIC;
 pub use magic::{XZ_MAGIC, ZSTD_MAGIC, is_archive_start};
 pub use protection::Protection;
 pub use provenance::{Deletion, Loss, Provenance, RowRange, SourceRecord, row_range};

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
 use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::{parse_bool, unknown_option};
-use crate::encryption::Key;
+use crate::encryption::{Key, missing_key};
 use crate::error::{Error, ErrorExt, OptionName, Result};
+use crate::layout::Digest;
 
 /// The environment variable from which `permafrost-framework` takes its key.
 pub const KEY_VARIABLE: &str = "PERMAFROST_KEY";
@@ -110,6 +110,10 @@ pub trait ReadOptionsExt {
     fn key_file(&self) -> Option<&Path>;
     /// The key given directly, else the one in the key file, else the one in the environment.
     fn load_key(&self) -> Result<Option<Key>>;
+    /// A digest of `message` that takes that key to compute.
+    fn tag(&self, message: &[u8]) -> Result<Digest> {
+        self.load_key()?.ok_or_else(missing_key)?.tag(message)
+    }
 }
 
 impl ReadOptionsExt for ReadOptions {

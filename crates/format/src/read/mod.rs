@@ -12,4 +12,4 @@ mod suspect;
 
 pub use chunk::{Fault, OpenChunk, StoredChunk, with_nullable};
 pub use memory::ArchiveBytes;
-pub use suspect::{Rescued, SuspectFile, read_header, read_index};
+pub use suspect::{Rescued, SuspectFile, read_header, read_index, read_index_before_surplus};

@@ -7,13 +7,18 @@ use arrow::array::RecordBatch;
 use super::StoredChunk;
 use crate::error::{Error, ErrorExt, Result};
 use crate::layout::{
-    Access, Description, Fetch, FoundChunk, Header, Parsed, TRAILER_BYTES, parse_header,
-    parse_index, slice_at, unless_damaged, v2,
+    Access, Description, END_MAGIC, Fetch, FoundChunk, Header, Parsed, TRAILER_BYTES,
+    is_archive_start, parse_header, parse_index, slice_at, unless_damaged, v2,
 };
 use crate::options::{ReadOptions, ReadOptionsExt};
 
 /// What is first fetched of a header or an index. Most are smaller.
 const FIRST_TRY_BYTES: usize = 64 << 10;
+
+/// Tapes and copying tools pad a file to a block, and editors add a line end.
+const MOST_SURPLUS_BYTES: u64 = 1 << 20;
+/// End markers that are tried, so that a file full of them is refused quickly.
+const MOST_ENDS: usize = 16;
 
 /// A file that may be damaged, opened with its header or a spare one.
 pub struct SuspectFile {
@@ -132,6 +137,29 @@ pub fn read_header(size: u64, fetch: Fetch) -> Result<Header> {
 /// Reads the index of a file of `size` bytes.
 pub fn read_index(header: &Header, size: u64, fetch: Fetch) -> Result<Description> {
     parse_with_enough(|bytes| parse_index(header, &fetch(size.saturating_sub(bytes)..size)?, size))
+}
+
+/// The index and the original size of a file that has gained bytes after its end. Those that start
+/// another archive are nobody's to drop.
+pub fn read_index_before_surplus(
+    header: &Header,
+    size: u64,
+    fetch: Fetch,
+) -> Result<Option<(Description, u64)>> {
+    let start = size.saturating_sub(MOST_SURPLUS_BYTES + END_MAGIC.len() as u64);
+    let tail = fetch(start..size)?;
+    let ends = memchr::memmem::rfind_iter(&tail, END_MAGIC).map(|at| at + END_MAGIC.len());
+    for end in ends.filter(|&end| end < tail.len()).take(MOST_ENDS) {
+        if tail[end..].windows(END_MAGIC.len()).any(is_archive_start) {
+            break;
+        }
+        let original_size = start + end as u64;
+        if let Some(mut description) = unless_damaged(read_index(header, original_size, fetch))? {
+            description.bytes_repaired = size - original_size;
+            return Ok(Some((description, original_size)));
+        }
+    }
+    Ok(None)
 }
 
 /// Parses with more bytes until they suffice.

@@ -56,7 +56,7 @@ fn without_parity_each_block_comes_from_the_copy_that_has_it() {
         assert_restores(&file, &inverted(&second, [byte_at(20)]), std::slice::from_ref(&first));
         assert_restores(
             &file,
-            &[&file[..], b"more"].concat().into(),
+            &[&first[..], b"more"].concat().into(),
             std::slice::from_ref(&second),
         );
         let (report, after) = archives::repair(&first, &[inverted(&file, [in_chunk(2)])]);

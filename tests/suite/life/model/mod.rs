@@ -59,10 +59,11 @@ async fn run_interleaved(world: &mut World, first: &Step, second: &Step, call: i
         store.pausing_at(call, first.run(&lab, world), second.run(&rival, world)).await;
     world.log.push(format!("{first:?} held at {call}: {one:?}; {second:?}: {other:?}"));
 
-    let mut done = Vec::new();
+    let (mut done, mut unknown) = (Vec::new(), None);
     for (step, outcome) in [(first, one), (second, other)] {
         match outcome {
             Ok(count) => done.push((step, count)),
+            Err(error) if error.to_string().contains("unknown whether") => unknown = Some(step),
             Err(error) => assert!(world.may_lose(&error), "{:#?}", world.log),
         }
     }
@@ -70,9 +71,13 @@ async fn run_interleaved(world: &mut World, first: &Step, second: &Step, call: i
         let apply = |model: Model, &(step, count): &(&Step, _)| model.after(step, count);
         steps.iter().try_fold(world.model.clone(), apply)
     };
-    let forwards = in_order(&done);
-    done.reverse();
-    let allowed = forwards.into_iter().chain(in_order(&done)).collect();
+    let with_unknown = Vec::from_iter(done.iter().copied().chain(unknown.map(|it| (it, None))));
+    let mut allowed = Vec::new();
+    for mut steps in [done, with_unknown] {
+        allowed.extend(in_order(&steps));
+        steps.reverse();
+        allowed.extend(in_order(&steps));
+    }
     world.settle_on(allowed).await;
     has_paused
 }

@@ -28,7 +28,7 @@ use crate::store::Object;
 
 pub use command::{RepairJob, RepairReport, Restoration};
 pub(super) use healer::Healer;
-pub(super) use original::digest_if_repairable;
+pub(super) use original::{digest_if_repairable, without_surplus};
 pub(super) use restored::{Reach, Restored};
 pub(super) use source::{Interest, Source, windowed};
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use permafrost_format::layout::v2::find_header;
 use permafrost_format::layout::{Description, Digest, Fetch, Header};
-use permafrost_format::read::{read_header, read_index};
+use permafrost_format::read::{read_header, read_index, read_index_before_surplus};
 use permafrost_format::{Error, ErrorExt, Result};
 
 use super::parts::{Candidate, Part, PartReader};
@@ -16,7 +16,8 @@ use crate::store::Workers;
 /// The fingerprint that `repair` would restore without another copy, if the file is damaged and
 /// it would succeed.
 pub(in crate::file) fn digest_if_repairable(file: &Source) -> Option<Digest> {
-    if header_of(file).ok()?.is_some_and(|header| header.parity_pct == 0) {
+    let lacks_parity = header_of(file).ok()?.is_some_and(|header| header.parity_pct == 0);
+    if lacks_parity && without_surplus(file).ok()?.is_none() {
         return None;
     }
     let mut is_damaged = false;
@@ -24,7 +25,17 @@ pub(in crate::file) fn digest_if_repairable(file: &Source) -> Option<Digest> {
         is_damaged |= !part.is_from_first;
         Ok(())
     });
-    restored.ok().filter(|_| is_damaged).map(|(description, _)| description.digest)
+    let (description, size) = restored.ok()?;
+    (is_damaged || size < file.size()).then_some(description.digest)
+}
+
+/// The description and the original size of a file that has gained bytes after its end.
+pub(in crate::file) fn without_surplus(file: &Source) -> Result<Option<(Description, u64)>> {
+    let Some(header) = header_of(file)? else {
+        return Ok(None);
+    };
+    let fetch = |range| file.read_or_zeros(range).map(Bytes::from);
+    read_index_before_surplus(&header, file.size(), &fetch)
 }
 
 /// Refuses a copy that is known to be another archive. Says whether it is known which archive the
@@ -85,7 +96,7 @@ pub(super) fn restore(
     workers: Option<&Workers>,
     visit: &mut dyn FnMut(Part) -> Result<()>,
 ) -> Result<(Description, u64)> {
-    let stored = describe_stored(copies);
+    let stored = describe_stored(copies).or_else(|error| without_surplus(&copies[0])?.ok_or(error));
     let mut restored = Restored::open(copies.to_vec(), Reach::WHOLE_FILE, None)?;
     let (description, size) = match stored {
         Err(error) if error.is_fault_of_file() || error.is_unreadable() => {

@@ -76,7 +76,6 @@ impl LazyWriter {
     }
 
     pub(super) fn finish(mut self, description: Description, size: u64) -> Result<Outcome> {
-        // Only another copy can have shown that the input is too long.
         if self.input.size() > size {
             self.was_damaged = true;
             self.bytes_repaired += self.input.size() - size;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use permafrost_format::{Error, ErrorExt, Result};
 use tempfile::TempPath;
 
-use crate::store::already_exists;
+use crate::store::{already_exists, sync_file, sync_folder};
 
 const ATTEMPTS: usize = 5;
 
@@ -36,10 +36,8 @@ impl Drop for NewFolders {
 impl NewFolders {
     /// Keeps the folders, and makes their names durable.
     pub(crate) fn keep(&mut self) -> Result<()> {
-        std::mem::take(&mut self.0)
-            .iter()
-            .filter_map(|folder| folder.parent())
-            .try_for_each(sync_folder)
+        let made = std::mem::take(&mut self.0);
+        Ok(made.iter().filter_map(|folder| folder.parent()).try_for_each(sync_folder)?)
     }
 }
 
@@ -54,19 +52,6 @@ pub(crate) fn create_folder(folder: &Path) -> Result<NewFolders> {
     };
     outcomes.find(is_final).unwrap_or_else(|| fs::create_dir_all(folder))?;
     Ok(missing)
-}
-
-pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
-    match File::open(folder).and_then(|folder| folder.sync_all()) {
-        // Windows and some network file systems cannot sync a folder.
-        Err(error)
-            if cfg!(windows)
-                || matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) =>
-        {
-            Ok(())
-        }
-        result => Ok(result?),
-    }
 }
 
 impl LocalFile {
@@ -114,19 +99,19 @@ impl LocalFile {
     }
 
     pub(super) fn commit(mut self) -> Result<()> {
-        let Some(staged) = self.staged.take() else {
+        let Some(mut staged) = self.staged.take() else {
             return Ok(());
         };
-        self.file.sync_all()?;
-        match if self.overwrite {
-            staged.persist(&self.target)
-        } else {
-            staged.persist_noclobber(&self.target)
-        } {
-            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {
-                return Err(already_exists());
-            }
-            result => result.map_err(|failure| failure.error)?,
+        sync_file(&self.file)?;
+        // Windows may refuse to move a file that is open.
+        drop(self.file);
+        if self.overwrite {
+            // Unlike `persist`, this replaces a file that a reader has open on Windows too.
+            fs::rename(&staged, &self.target)?;
+            staged.disable_cleanup(true);
+        } else if let Err(failure) = staged.persist_noclobber(&self.target) {
+            let exists = failure.error.kind() == ErrorKind::AlreadyExists;
+            return Err(if exists { already_exists() } else { failure.error.into() });
         }
         self.target.parent().map_or(Ok(()), sync_folder)?;
         self.new_folders.keep()

@@ -1,6 +1,7 @@
 //! Files that appear whole or not at all.
 
 mod local;
+mod outcome;
 mod remote;
 
 use local::LocalFile;
@@ -10,8 +11,9 @@ use remote::{Upload, check_absent};
 use super::lock::lock;
 use super::{Place, blocking, store_error};
 
-pub(crate) use local::{NewFolders, create_folder, sync_folder};
-pub use remote::UploadCondition;
+pub(crate) use local::{NewFolders, create_folder};
+pub(crate) use outcome::unknown_outcome;
+pub use remote::{UploadCondition, UploadDoubt};
 
 /// A file being written. Dropping it before [`Output::commit`] leaves nothing behind.
 pub struct Output {
@@ -95,14 +97,16 @@ impl Output {
             (Target::Local(file), Ok(value)) => {
                 let replaced =
                     self.place.local_path.as_deref().filter(|_| self.place.replaces.is_some());
-                let _turn = lock(replaced).await;
+                let turn = lock(replaced).await;
                 self.place.check_unchanged().await.map_err(named)?;
+                // The lock holds the target open, and Windows replaces no file that is.
+                let _turn = turn.filter(|_| !cfg!(windows));
                 blocking(move || present(file)?.commit()).await.map(|()| value).map_err(named)
             }
             (Target::Local(_), failure) => failure,
             (Target::Remote(mut upload), outcome) => {
                 let outcome = match outcome {
-                    Ok(value) => upload.complete().await.map(|()| value).map_err(named),
+                    Ok(value) => upload.complete(self.written).await.map(|()| value).map_err(named),
                     failure => failure,
                 };
                 upload.abort_unless_complete().await;

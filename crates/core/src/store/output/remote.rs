@@ -2,18 +2,28 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use object_store::{MultipartUpload, ObjectStoreExt, PutMode, PutMultipartOptions, UpdateVersion};
+use bytes::Bytes;
+use object_store::{
+    MultipartUpload, ObjectStoreExt, PutMode, PutMultipartOptions, PutOptions, UpdateVersion,
+};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use tokio::task::JoinSet;
 
-use crate::store::{Place, already_exists, conflict, store_error};
+use super::outcome::{Expected, Outcome, unknown_outcome};
+use crate::store::error::is_locked;
+use crate::store::{Object, Place, already_exists, conflict, is_denial, store_error};
 
 const PART_BYTES: usize = 8 << 20;
 /// R2 refuses parts of unequal size, and every store more than 10,000 parts. So they stay equal for
 /// as long as the rest can still reach S3's limit of 5 TiB for an object, which is up to 62 GiB.
 const EQUAL_PARTS: usize = 8000;
 const PARALLEL_PARTS: usize = 3;
+/// A last part may be one byte, so this much before it also helps to know an object again.
+const KNOWN_BYTES: usize = 4 << 10;
+const CONFLICT_ATTEMPTS: u32 = 7;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
 
 fn part_bytes(parts_sent: usize) -> usize {
     let doublings = parts_sent.checked_sub(EQUAL_PARTS).map_or(0, |beyond| 1 + beyond / 100);
@@ -29,6 +39,11 @@ pub struct UploadCondition {
     /// Set by a transport that will see to it.
     pub is_accepted: Arc<AtomicBool>,
 }
+
+/// Travels among a request's extensions. A transport sets it when a try of that request has ended
+/// so that it may have had its effect.
+#[derive(Clone, Debug, Default)]
+pub struct UploadDoubt(pub Arc<AtomicBool>);
 
 /// Only a clear "not found" counts as absent: a refusal or an outage says nothing.
 pub(super) async fn check_absent(place: &Place) -> Result<(), object_store::Error> {
@@ -49,6 +64,8 @@ pub(super) struct Upload {
     multipart: Option<Box<dyn MultipartUpload>>,
     parts: JoinSet<object_store::Result<()>>,
     parts_sent: usize,
+    end_of_parts: Vec<u8>,
+    doubt: UploadDoubt,
     /// Whether all of it waits in memory, for a store that takes a condition only on one request.
     needs_one_request: bool,
 }
@@ -62,6 +79,8 @@ impl Upload {
             multipart: None,
             parts: JoinSet::new(),
             parts_sent: 0,
+            end_of_parts: Vec::new(),
+            doubt: UploadDoubt::default(),
             needs_one_request: false,
         }
     }
@@ -74,7 +93,8 @@ impl Upload {
         while self.multipart.is_some() && self.buffer.len() > part_bytes(self.parts_sent) {
             let rest = self.buffer.split_off(part_bytes(self.parts_sent));
             let part = std::mem::replace(&mut self.buffer, rest);
-            self.send(part).await?;
+            self.end_of_parts = part[part.len() - KNOWN_BYTES..].to_vec();
+            self.send(part.into()).await?;
         }
         Ok(())
     }
@@ -88,6 +108,7 @@ impl Upload {
         }
         if !self.overwrite || condition.e_tag.is_some() {
             options.extensions.insert(condition.clone());
+            options.extensions.insert(self.doubt.clone());
         }
         self.multipart = Some(
             self.place
@@ -104,7 +125,7 @@ impl Upload {
         Ok(())
     }
 
-    async fn send(&mut self, part: Vec<u8>) -> Result<()> {
+    async fn send(&mut self, part: Bytes) -> Result<()> {
         self.wait_until_at_most(PARALLEL_PARTS - 1).await?;
         if let Some(multipart) = &mut self.multipart {
             self.parts.spawn(multipart.put_part(part.into()));
@@ -116,6 +137,7 @@ impl Upload {
     fn explain(&self, error: object_store::Error) -> Error {
         use object_store::Error::*;
         match error {
+            _ if is_locked(&error) => store_error(error),
             Precondition { .. } | NotFound { .. } if self.place.replaces.is_some() => conflict(),
             Precondition { .. } => already_exists(),
             NotImplemented { .. } | NotSupported { .. }
@@ -137,36 +159,74 @@ impl Upload {
         Ok(())
     }
 
-    pub(super) async fn complete(&mut self) -> Result<()> {
-        let last = std::mem::take(&mut self.buffer);
-        let Place { store, path, .. } = self.place.clone();
-        if self.multipart.is_none() {
-            let mode = match self.place.replaces.clone() {
-                Some(old) => {
-                    PutMode::Update(UpdateVersion { e_tag: old.e_tag, version: old.version })
-                }
-                None if self.overwrite => PutMode::Overwrite,
-                None => PutMode::Create,
+    /// Makes the object, of `size` bytes. An error of the kind `Changed` or `AlreadyExists` means that
+    /// it was not made.
+    pub(super) async fn complete(&mut self, size: u64) -> Result<()> {
+        let last = Bytes::from(std::mem::take(&mut self.buffer));
+        let mut expected = Expected { size, end: last.clone() };
+        let mut before = None;
+        if self.multipart.is_some() {
+            expected.end = [&self.end_of_parts[..], &last].concat().into();
+            self.send(last.clone()).await?;
+            self.wait_until_at_most(0).await?;
+            match self.overwrite {
+                // Only its end will be compared, which an older object may share.
+                true => before = self.place.find().await.unwrap_or_default(),
+                // For a store whose transport does not know the condition, this narrows the race.
+                false => check_absent(&self.place).await.map_err(store_error)?,
+            }
+        }
+        let before = self.place.check_unchanged().await?.or(before);
+
+        for attempt in 0..CONFLICT_ATTEMPTS {
+            let Err(error) = self.last_request(&last, before.as_ref()).await else {
+                self.multipart = None;
+                return Ok(());
             };
-            self.place.check_unchanged().await?;
-            store
-                .put_opts(&path, last.into(), mode.into())
-                .await
-                .map_err(|error| self.explain(error))?;
-            return Ok(());
+            let error = self.explain(error);
+            if is_denial(&error) && !self.is_in_doubt() && self.multipart.is_none() {
+                return Err(error);
+            }
+            let is_conflict = matches!(error.kind(), ErrorKind::Changed | ErrorKind::AlreadyExists);
+            match expected.outcome(&self.place, before.as_ref()).await {
+                Ok(Outcome::Written) => return Ok(()),
+                Ok(Outcome::Untouched) if is_conflict => {
+                    tokio::time::sleep(FIRST_PAUSE * (1 << attempt)).await;
+                }
+                Ok(Outcome::Overtaken) if self.is_in_doubt() && before.is_some() => {
+                    return Err(unknown_outcome("its answer was lost, and another has followed"));
+                }
+                // Credentials may allow only writing.
+                Err(unseen) if is_conflict && (self.is_in_doubt() || !is_denial(&unseen)) => {
+                    return Err(unknown_outcome(unseen.message()));
+                }
+                _ => return Err(error),
+            }
         }
-        self.send(last).await?;
-        self.wait_until_at_most(0).await?;
-        // For a store whose transport does not know the condition, this narrows the race.
-        if !self.overwrite {
-            check_absent(&self.place).await.map_err(store_error)?;
-        }
-        self.place.check_unchanged().await?;
+        let message = "the store keeps reporting a conflict, and has written nothing; run it again";
+        Err(Error::new(ErrorKind::Io, message))
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        self.doubt.0.load(Ordering::Relaxed)
+    }
+
+    async fn last_request(
+        &mut self,
+        bytes: &Bytes,
+        before: Option<&Object>,
+    ) -> object_store::Result<()> {
         if let Some(multipart) = &mut self.multipart {
-            multipart.complete().await.map_err(|error| self.explain(error))?;
+            return multipart.complete().await.map(drop);
         }
-        self.multipart = None;
-        Ok(())
+        let mut options = PutOptions::from(match before.map(|old| old.meta.clone()) {
+            // GCS replaces by generation, which the object has told and a listing does not.
+            Some(old) => PutMode::Update(UpdateVersion { e_tag: old.e_tag, version: old.version }),
+            None if self.overwrite => PutMode::Overwrite,
+            None => PutMode::Create,
+        });
+        options.extensions.insert(self.doubt.clone());
+        self.place.store.put_opts(&self.place.path, bytes.clone().into(), options).await.map(drop)
     }
 
     pub(super) async fn abort_unless_complete(&mut self) {

@@ -13,7 +13,7 @@ use crate::file::{Environment, Rows, check_options};
 use crate::store::{Location, Selector, is_denial};
 use crate::table::commit::{Drafts, Intent, Transaction, back_off};
 use crate::table::joining::Secrecy;
-use crate::table::manifest::{Entry, delete, new_append_id};
+use crate::table::manifest::{Entry, append_id_in, delete, new_append_id};
 use crate::table::{Change, Table, open_locked};
 
 /// Files that are only added fit any version of a manifest, so a lost race costs just another commit.
@@ -164,12 +164,13 @@ impl Commit<'_> {
             change => change?,
         };
         if self.append.may_repeat && self.has_committed(&change) {
-            return self.drafts.tidy().await;
+            return self.yield_to_earlier_try(&change).await;
         }
 
         let mut transaction = self.begin(change).await?;
         if self.append.may_repeat {
-            self.remove_other_tries(&transaction).await?;
+            transaction.may_repeat = true;
+            self.remove_other_tries(&mut transaction).await?;
         }
         for (file, target) in self.files.iter().zip(&self.targets) {
             transaction.list(Entry { path: transaction.path_of(target)?, ..file.entry.clone() });
@@ -177,14 +178,25 @@ impl Commit<'_> {
         std::mem::swap(&mut transaction.drafts, &mut self.drafts);
         let committed = transaction.commit().await;
         std::mem::swap(&mut transaction.drafts, &mut self.drafts);
+        if self.append.may_repeat {
+            self.drafts.keep();
+        }
         committed
     }
 
     fn has_committed(&self, change: &Change) -> bool {
         let survey = &change.survey;
-        let members: HashSet<&Path> = survey.members.iter().map(|member| &member.path).collect();
         survey.owners.iter().any(|owner| owner.manifest.has_seen(&self.append.id))
-            || self.targets.iter().all(|target| members.contains(target))
+            || survey.members.iter().any(|it| append_id_in(&it.path) == Some(&self.append.id))
+    }
+
+    /// This try may have written the rows again, under names that must not come to light.
+    async fn yield_to_earlier_try(&mut self, change: &Change) -> Result<()> {
+        let members: HashSet<&Path> = change.survey.members.iter().map(|it| &it.path).collect();
+        let folder = &self.folder.place;
+        let surplus = self.targets.iter().filter(|target| !members.contains(target));
+        delete(folder, surplus.filter_map(|path| folder.relative(path)).collect()).await?;
+        self.drafts.tidy().await
     }
 
     async fn begin(&mut self, change: Change) -> Result<Transaction> {
@@ -209,7 +221,7 @@ impl Commit<'_> {
     }
 
     /// Tasks that ran again have written the same rows under other names.
-    async fn remove_other_tries(&mut self, transaction: &Transaction) -> Result<()> {
+    async fn remove_other_tries(&mut self, transaction: &mut Transaction) -> Result<()> {
         let folder = &self.folder.place;
         let targets: HashSet<&Path> = self.targets.iter().collect();
         let is_other_try = |path: &Path| {
@@ -218,8 +230,12 @@ impl Commit<'_> {
         };
         let mut others = folder.paths(&Selector::default()).await?;
         others.retain(|path| is_other_try(path) && !targets.contains(path));
-        if !others.is_empty() && !transaction.has_manifest() {
-            // An earlier try may have committed them, and readers must not see only some.
+        if transaction.has_manifest() {
+            // Only with the commit, since that try may still win.
+            return others.iter().try_for_each(|path| transaction.remove_stranger(path));
+        }
+        if !others.is_empty() {
+            // Such a try may commit them meanwhile, and readers must not see only some.
             self.drafts.hide_all().await?;
         }
         delete(folder, others.iter().filter_map(|path| folder.relative(path)).collect()).await

@@ -1,8 +1,8 @@
 //! Giving encrypted archives other recipients.
 
-use permafrost_format::layout::{Description, RowHistory, sha256};
+use permafrost_format::layout::{Description, RowHistory};
 use permafrost_format::options::keeping::for_same_rows;
-use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt};
+use permafrost_format::options::{ReadOptions, ReadOptionsExt, WriteOptions, WriteOptionsExt};
 use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName, Result};
 
 use crate::file::write::rewrite::{Part, Rewrite, Step, rewrite};
@@ -115,11 +115,10 @@ impl Job<'_> {
         change.resumed.as_ref().is_some_and(is_same)
     }
 
-    /// A digest of the location, of the old keys' names and of the new recipients.
+    /// A tag, under the old key, of the location and the new recipients.
     fn request(&self, table: &Table, write_id: &str) -> Option<String> {
-        let old = WriteOptions::new().with_encrypt(true).or_keys_of(self.read).recipients().ok()?;
-        let request = (write_id, table.location.canonical(), old, self.options.recipients().ok()?);
-        Some(hex::encode(sha256(&[&serde_json::to_vec(&request).ok()?])))
+        let request = (write_id, table.location.canonical(), self.options.recipients().ok()?);
+        self.read.tag(&serde_json::to_vec(&request).ok()?).ok().map(hex::encode)
     }
 
     /// It keeps its file id, its file key and its blocks.

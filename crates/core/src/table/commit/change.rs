@@ -6,7 +6,7 @@ use object_store::path::Path;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::Intent;
-use crate::store::{Location, NewFolders, Place, Selector, conflict, create_folder, lock};
+use crate::store::{Location, NewFolders, Place, Selector, conflict, create_folder, joined, lock};
 use crate::table::manifest::{Marker, Purpose, Records, delete, delete_older, finish};
 use crate::table::survey::Aim;
 use crate::table::{Member, Survey, Table};
@@ -135,7 +135,11 @@ impl Change {
             [] => Ok(root_of(&folder.path).clone()),
             [root] => Ok(Place::clone(root)),
             _ => {
-                let names: Vec<&str> = roots.iter().map(|root| root.name.as_str()).collect();
+                let spell = |root: &&Place| match self.survey.owner_of(&root.path) {
+                    Some(_) => root.name.clone(),
+                    None => joined(&root.name, "*.permafrost"),
+                };
+                let names: Vec<String> = roots.iter().map(spell).collect();
                 let message = format!(
                     "this would change several folders that do not share a manifest, which cannot \
                      be done in one step; run it on each of {}",
@@ -218,13 +222,14 @@ impl Change {
             |marker: &&Marker| marker.folder.path == folder.path && !self.is_own(&marker.id);
         for marker in self.survey.markers.iter().filter(is_dead) {
             let mut paths = folder.paths(&Selector::default()).await?;
-            paths.retain(|path| marker.hides(path) && path.extension() != Some("pending"));
+            paths.retain(|path| marker.hides(path));
+            let names: Vec<String> = paths.iter().filter_map(|it| folder.relative(it)).collect();
             // It may have been killed after its commit to a manifest beneath, which sweeps for itself.
             if self.is_whole_folder()
                 && paths.iter().all(|path| self.survey.owner_of(path).is_none())
+                && names.iter().all(|name| folder.link_towards(name).is_none())
             {
-                delete(&folder, paths.iter().filter_map(|path| folder.relative(path)).collect())
-                    .await?;
+                delete(&folder, names).await?;
                 delete(&folder, vec![marker.path()]).await?;
             }
         }

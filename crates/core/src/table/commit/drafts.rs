@@ -63,11 +63,13 @@ impl Drafts {
 
     /// A name in `folder` that starts with `stem`, and that no file has had.
     pub(super) fn name(&mut self, folder: &Place, stem: &str, extension: &str) -> Result<Place> {
-        let usual = folder.join(&format!("{stem}-{}.{extension}", self.id))?;
-        match self.names.insert(usual.path.as_ref().to_lowercase()) {
-            true => Ok(usual),
-            false => folder.join(&format!("{stem}-{:05}-{}.{extension}", self.count(), self.id)),
+        let mut place = folder.join(&format!("{stem}-{}.{extension}", self.id))?;
+        let mut number = self.count();
+        while !self.names.insert(place.path.as_ref().to_lowercase()) {
+            place = folder.join(&format!("{stem}-{number:05}-{}.{extension}", self.id))?;
+            number += 1;
         }
+        Ok(place)
     }
 
     pub(in crate::table) fn count(&self) -> usize {
@@ -183,7 +185,8 @@ impl Drafts {
 
     /// Whether a manifest forbids them to commit.
     pub(super) fn are_abandoned_by(&self, manifest: &Manifest) -> bool {
-        self.litter.markers.iter().any(|marker| manifest.abandoned.contains(&marker.id))
+        let is_abandoned = |task: &str| manifest.abandoned.iter().any(|id| task.starts_with(id));
+        self.litter.markers.iter().any(|marker| is_abandoned(&marker.id))
     }
 
     /// It is certain now that they are not the table's.

@@ -9,7 +9,7 @@ use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::{Drafts, Intent, Transaction, back_off};
 use crate::file::Archive;
-use crate::store::{Location, Place, conflict};
+use crate::store::{Location, Place, conflict, insist, is_denial, unknown_outcome};
 use crate::table::Table;
 use crate::table::manifest::{Entry, Records, delete};
 use crate::table::survey::Aim;
@@ -50,8 +50,11 @@ impl Transaction {
 
         self.change.end_turns();
         let table = &self.change.table;
-        // Without a look, a rare race would leave an unlisted file. An error would add the rows twice.
-        let Ok(now) = table.look(Aim::Change).await else { return Ok(()) };
+        let now = match insist(|| table.look(Aim::Change)).await {
+            // Credentials may allow only writing.
+            Err(error) if is_denial(&error) => return Ok(()),
+            now => now.map_err(|error| unknown_outcome(error.message()))?,
+        };
         let edits = self.plain_edits()?;
         let is_owned = |edit: &Edit| now.owner_of(&edit.place.path).is_some();
         if edits.iter().any(is_owned) || now.founding().next().is_some() {
@@ -92,8 +95,9 @@ impl Edit {
     /// For a write of one file. `table` is any in its store.
     pub(super) async fn confirm(self, table: &Table) -> Result<()> {
         let folder = self.place.parent().unwrap_or_else(|| self.place.clone());
-        // The write has taken effect, so a failure to look is no reason to say otherwise.
-        if !Records::above(&folder).await.unwrap_or_default().iter().any(Records::has_a_say) {
+        let above = insist(|| Records::above(&folder)).await;
+        if !above.map_err(|error| unknown_outcome(error.message()))?.iter().any(Records::has_a_say)
+        {
             return Ok(());
         }
         Box::pin(reconcile(&table.at(Location::of_file(&self.place)), None, &[self])).await

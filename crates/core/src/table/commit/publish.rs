@@ -8,8 +8,8 @@ use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use super::Transaction;
 use super::sweep::{Reach, Sweep};
 use super::transaction::Way;
-use crate::store::{Selector, conflict};
-use crate::table::manifest::{Creation, Manifest, Marker, create, finish};
+use crate::store::{Selector, conflict, unknown_outcome};
+use crate::table::manifest::{Creation, Manifest, Marker, check_no_links, create, finish};
 use crate::table::survey::Aim;
 
 impl Transaction {
@@ -66,12 +66,15 @@ impl Transaction {
 
     /// The commit itself. Says whether it is still the newest version.
     async fn create_version(&mut self, next: &mut Manifest) -> Result<bool> {
+        next.check_can_list()?;
         next.writes.push(self.drafts.id.clone());
         next.request = self.request.clone().filter(|_| next.is_unfinished());
         self.change.new_folders.keep()?;
         self.drafts.keep();
         match create(&self.root, next, &self.drafts.id).await {
             Ok(Creation::Newest) => Ok(true),
+            // The files that count may be those of another try.
+            Ok(Creation::Superseded) if self.may_repeat => Err(conflict()),
             Ok(Creation::Superseded) => Ok(false),
             Ok(Creation::Lost) => {
                 self.drafts.disown();
@@ -79,7 +82,7 @@ impl Transaction {
             }
             // It may have taken effect, so nobody may just start again.
             Err(error) if error.kind() == ErrorKind::Changed => {
-                Err(Error::new(ErrorKind::Io, "it is unknown whether this write took effect"))
+                Err(unknown_outcome(error.message()))
             }
             Err(error) => Err(error),
         }
@@ -134,22 +137,9 @@ impl Transaction {
         places.all(|place| paths.contains(&place.path))
     }
 
-    /// A move onto a link, or its deletion, would leave the rows behind it where they are.
     pub(super) fn check_no_links(&self) -> Result<()> {
-        let Some(root) = &self.root.local_path else {
-            return Ok(());
-        };
         let removed = self.edits.iter().filter(|(_, edit)| edit.is_none());
-        let removed = removed.map(|(path, _)| root.join(path));
-        let written = self.drafts.all().iter().filter_map(|draft| draft.target.local_path.clone());
-        for file in removed.chain(written) {
-            let mut inside = file.ancestors().take_while(|part| part != root);
-            if let Some(link) = inside.find(|part| part.is_symlink()) {
-                let message = "this is a link, and a folder's files are not changed through one; \
-                               move the real one here";
-                return Err(Error::new(ErrorKind::Unsupported, message).in_file(link.display()));
-            }
-        }
-        Ok(())
+        let written = self.drafts.all().iter().filter_map(|it| self.root.relative(&it.target.path));
+        check_no_links(&self.root, removed.map(|(path, _)| path.clone()).chain(written))
     }
 }

@@ -3,14 +3,14 @@
 //! Such a write may still be alive. The manifest names it as abandoned, so that it fails at its own
 //! commit, and so that a file which it sends later is no stranger.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use object_store::path::Path;
 use permafrost_format::Result;
 
 use crate::store::{Location, Place, RECORDS, Selector};
 use crate::table::manifest::{
-    Manifest, Marker, Purpose, delete, is_leftover, is_running_append, staging_id_in,
+    Manifest, Marker, Purpose, append_id_of, delete, is_leftover, is_running_append, staging_id_in,
 };
 
 /// Whose leftovers go.
@@ -31,6 +31,11 @@ pub(super) struct Sweep {
     abandoned: Vec<String>,
 }
 
+fn holder_of_manifest(file: &Path) -> Option<Path> {
+    Manifest::number_of(file.filename()?)?;
+    file.parent().filter(|folder| folder.filename() == Some(RECORDS))?.parent()
+}
+
 impl Sweep {
     /// Whether a plain folder holds anything of other writes.
     pub(super) async fn finds_any(root: &Place) -> Result<bool> {
@@ -47,6 +52,13 @@ impl Sweep {
         reach: Reach,
         is_own: &dyn Fn(&str) -> bool,
     ) -> Self {
+        // A table that was moved in here has committed by a manifest of its own.
+        let enclosed: HashSet<Path> = paths.iter().filter_map(holder_of_manifest).collect();
+        let is_enclosed = |path: &Path| {
+            enclosed.iter().any(|folder| *folder != root.path && path.prefix_matches(folder))
+        };
+        let paths: Vec<&Path> = paths.iter().filter(|path| !is_enclosed(path)).collect();
+
         let is_doomed = |id: &str| !is_running_append(id) || next.has_seen(id);
         let mut markers: Vec<Marker> =
             paths.iter().filter_map(|path| Marker::at(path, root)).collect();
@@ -67,20 +79,29 @@ impl Sweep {
             None => reach == Reach::Everything || relative.starts_with(RECORDS),
         };
         let doomed = |path: &Path| root.relative(path).filter(|relative| goes(path, relative));
-        let files = paths.iter().filter_map(doomed).collect();
+        let files = paths.into_iter().filter_map(doomed).collect();
 
         let has_committed = |id: &String| {
             next.writes.contains(id) || next.files.iter().any(|file| file.path.contains(id))
         };
         let pending = markers.iter().filter(|marker| marker.purpose == Purpose::Pending);
+        // One id stands for all the tasks of a statement, since a manifest remembers only so many.
+        let widest = |task: String| {
+            let statement = append_id_of(&task).map(str::to_owned);
+            statement.filter(|id| !has_committed(id) && !is_own(id)).unwrap_or(task)
+        };
         let abandoned = pending.map(|marker| marker.id.clone()).filter(|id| !has_committed(id));
-        Self { files, abandoned: abandoned.collect(), markers }
+        let abandoned = BTreeSet::from_iter(abandoned.map(widest)).into_iter().collect();
+        Self { files, abandoned, markers }
     }
 
     /// Also abandons the writes of `markers`, which may be gone by now.
     pub(super) fn with(mut self, markers: Vec<Marker>, is_own: &dyn Fn(&str) -> bool) -> Self {
         for Marker { id, purpose, .. } in markers {
-            if purpose == Purpose::Pending && !is_own(&id) && !self.abandoned.contains(&id) {
+            if purpose == Purpose::Pending
+                && !is_own(&id)
+                && !self.abandoned.iter().any(|known| id.starts_with(known))
+            {
                 self.abandoned.push(id);
             }
         }

@@ -1,6 +1,6 @@
 //! The edits of one change, all in one folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use object_store::path::Path;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
@@ -9,7 +9,7 @@ use super::sweep::Sweep;
 use super::{Change, Draft, Drafts};
 use crate::file::{Archive, Written};
 use crate::store::{Place, conflict};
-use crate::table::manifest::{Entry, Manifest, new_change_id, without_change_id};
+use crate::table::manifest::{Entry, Manifest, append_id_in, new_change_id, without_change_id};
 use crate::table::{Member, open_locked};
 
 /// What a change is after. That decides whether a plain folder can stay plain.
@@ -53,6 +53,8 @@ pub(in crate::table) struct Transaction {
     pub(super) erases: bool,
     /// What lets the same command know this write again, if it is cut short.
     pub request: Option<String>,
+    /// Whether another try of the same write may commit under its id.
+    pub may_repeat: bool,
     /// Declared last, so that the turn outlasts the drafts.
     pub change: Change,
 }
@@ -82,6 +84,7 @@ impl Change {
             replaced: None,
             erases: intent == Intent::Erase,
             request: None,
+            may_repeat: false,
             change: self,
         })
     }
@@ -122,6 +125,9 @@ impl Change {
             let path = path_in(root, &member.path)?;
             manifest.files.push(Entry::new(path, archive.object.meta.size, &archive.description)?);
         }
+        // A try that is repeated must learn that it has committed, even once its files are merged.
+        let appends = BTreeSet::from_iter(members.iter().filter_map(|it| append_id_in(&it.path)));
+        manifest.writes = appends.into_iter().map(str::to_owned).collect();
         Ok(manifest)
     }
 }
@@ -206,6 +212,12 @@ impl Transaction {
             self.replaced = Some(archive.clone());
         }
         self.edits.insert(self.path_of(&member.path)?, None);
+        Ok(())
+    }
+
+    /// Has a file go that was never a member.
+    pub(in crate::table) fn remove_stranger(&mut self, path: &Path) -> Result<()> {
+        self.edits.insert(self.path_of(path)?, None);
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::marker::is_write_id;
 use super::{Entry, HOW_TO_REBUILD, is_leftover};
 use crate::store::{Location, RECORDS};
 
@@ -16,8 +17,6 @@ const FORMAT: u32 = 1;
 const WRITES_KEPT: usize = 100;
 const RETIRED_KEPT: usize = 1000;
 const RETIRED_DIGITS: usize = 16;
-/// No id is shorter, and a shorter one would be a part of other files' names.
-const LEAST_ID_BYTES: usize = 12;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(in crate::table) struct Manifest {
@@ -58,13 +57,17 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     )
 }
 
+fn is_inside(path: &str) -> bool {
+    Path::parse(path).is_ok_and(|parsed| parsed.as_ref() == path) && !path.contains('\\')
+}
+
 impl Manifest {
     /// The name of the document with this number, inside the table's folder.
     pub(super) fn path_of(number: u64) -> String {
         format!("{RECORDS}/{number:020}.json")
     }
 
-    pub(super) fn number_of(name: &str) -> Option<u64> {
+    pub(in crate::table) fn number_of(name: &str) -> Option<u64> {
         let digits = name.strip_suffix(".json").filter(|digits| digits.len() == 20)?;
         digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.parse().ok())?
     }
@@ -98,7 +101,7 @@ impl Manifest {
     /// Whether the file at `path` is one of a write that may never commit.
     pub(in crate::table) fn has_abandoned(&self, path: &Path) -> bool {
         let name = path.filename().unwrap_or_default();
-        self.abandoned.iter().any(|id| id.len() >= LEAST_ID_BYTES && name.contains(id))
+        self.abandoned.iter().any(|id| name.contains(id) && is_write_id(id))
     }
 
     pub(in crate::table) fn retire(&mut self, digest: &str) {
@@ -157,11 +160,21 @@ impl Manifest {
         manifest.check_paths().map(|()| manifest)
     }
 
+    /// Refuses a version that its readers would call damaged or incomplete.
+    pub(in crate::table) fn check_can_list(&self) -> Result<()> {
+        let is_companion =
+            |path: &str| path.rsplit('/').next().is_some_and(|it| it.starts_with("._"));
+        let mut paths = self.files.iter().map(|file| &file.path).chain(&self.removed);
+        match paths.find(|path| !is_inside(path) || is_companion(path)) {
+            Some(path) => Err(Error::input(format!(
+                "a manifest cannot list {path:?}; give it a name without `\\` or a leading `._`"
+            ))),
+            None => self.check_paths(),
+        }
+    }
+
     /// A writer moves and deletes what a manifest names, so that must be ours, and inside the folder.
     fn check_paths(&self) -> Result<()> {
-        let is_inside = |path: &str| {
-            Path::parse(path).is_ok_and(|parsed| parsed.as_ref() == path) && !path.contains('\\')
-        };
         let is_archive = |path: &str| is_inside(path) && Location::has_archive_extension(path);
         let is_staged = |path: &str| is_inside(path) && is_leftover(path);
         let mut seen = HashSet::new();

@@ -32,7 +32,10 @@ pub(in crate::table) async fn finish(root: &Place, manifest: &Manifest) -> Resul
         moved?;
 
         let staged = staged.iter().filter_map(|file| file.staged.as_ref());
-        delete(root, manifest.removed.iter().chain(staged).cloned().collect()).await?;
+        // What lies behind a link is not the folder's, whatever its manifest says.
+        let is_inside = |path: &&String| root.link_towards(path).is_none();
+        let paths = manifest.removed.iter().chain(staged).filter(is_inside);
+        delete(root, paths.cloned().collect()).await?;
         match put_if_absent(root, &manifest.next()).await {
             // Whoever builds on a finished version creates this same one first.
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
@@ -40,6 +43,19 @@ pub(in crate::table) async fn finish(root: &Place, manifest: &Manifest) -> Resul
         }
     }
     delete_older(root).await
+}
+
+/// A move onto a link, or its deletion, would leave the rows behind it where they are.
+pub(in crate::table) fn check_no_links(
+    root: &Place,
+    paths: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<()> {
+    let Some(link) = paths.into_iter().find_map(|path| root.link_towards(path.as_ref())) else {
+        return Ok(());
+    };
+    let message =
+        "this is a link, and a folder's files are not changed through one; move the real one here";
+    Err(Error::new(ErrorKind::Unsupported, message).in_file(link.display()))
 }
 
 /// Deletes each document that a newer one is seen to follow.
@@ -69,6 +85,7 @@ async fn take_back(records: Records, moved: &[&Entry]) -> Result<()> {
 async fn move_all<'a>(root: &Place, files: &[&'a Entry]) -> Result<Vec<&'a Entry>> {
     let mut moves = Vec::new();
     for &file in files {
+        check_no_links(root, file.staged.iter().chain([&file.path]))?;
         let from = root.join(file.staged.as_ref().unwrap_or(&file.path))?;
         moves.push(Move { from, to: root.join(&file.path)?, file: file.clone() });
     }

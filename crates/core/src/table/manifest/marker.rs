@@ -57,13 +57,13 @@ impl Marker {
         let (id, purpose) = parse(Purpose::Pending).or_else(|| parse(Purpose::Founding))?;
         let records = path.parent().filter(|records| records.filename() == Some(RECORDS))?;
         let folder = near.at(&records.parent()?).ok()?;
-        // A short id would be a part of other files' names.
-        (id.len() >= CHANGE_ID_DIGITS).then(|| Self::new(&folder, id, purpose))
+        is_write_id(id).then(|| Self::new(&folder, id, purpose))
     }
 
     pub(in crate::table) fn hides(&self, path: &Path) -> bool {
         self.purpose == Purpose::Pending
             && path.filename().is_some_and(|name| name.contains(&self.id))
+            && Location::has_archive_extension(path.as_ref())
             && self.folder.holds(path)
     }
 
@@ -132,7 +132,16 @@ pub(in crate::table) fn is_running_append(id: &str) -> bool {
 
 /// The id of the append that has made the archive at `path`, if one has.
 pub(in crate::table) fn append_id_in(path: &Path) -> Option<&str> {
-    let name = path.filename().filter(|name| Location::has_archive_extension(name))?;
+    append_id_of(path.filename().filter(|name| Location::has_archive_extension(name))?)
+}
+
+/// Any other text might be a part of the name of a user's file.
+pub(super) fn is_write_id(text: &str) -> bool {
+    is_change_id(text) || append_id_of(text).is_some()
+}
+
+/// The id of the append with which `name`, a file's or a task's, starts.
+pub(in crate::table) fn append_id_of(name: &str) -> Option<&str> {
     let id = name.get(..APPEND_ID_BYTES)?;
     let fits = |(position, byte): (usize, u8)| match position {
         8 => byte == b'T',

@@ -15,10 +15,10 @@ mod records;
 
 pub(super) use document::Manifest;
 pub(super) use entry::{Entry, ListedSource};
-pub(super) use finish::{delete, delete_older, finish, rename_all};
+pub(super) use finish::{check_no_links, delete, delete_older, finish, rename_all};
 pub(super) use marker::{
-    Marker, Purpose, append_id_in, is_leftover, is_running_append, new_append_id, new_change_id,
-    staging_id_in, staging_of, without_change_id,
+    Marker, Purpose, append_id_in, append_id_of, is_leftover, is_running_append, new_append_id,
+    new_change_id, staging_id_in, staging_of, without_change_id,
 };
 pub(super) use records::{Creation, Records, create};
 

@@ -6,7 +6,9 @@ use permafrost_format::limits::MAX_MANIFEST_BYTES;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::{Manifest, Marker, Purpose};
-use crate::store::{Location, Output, Place, RECORDS, conflict, is_denial};
+use crate::store::{
+    Location, Output, Place, RECORDS, conflict, insist, is_denial, unknown_outcome,
+};
 
 /// A document can be deleted between its listing and its reading, but hardly this often in a row.
 const READ_ATTEMPTS: usize = 10;
@@ -23,7 +25,8 @@ pub(in crate::table) struct Records {
 
 impl Records {
     pub(in crate::table) async fn of(folder: Place) -> Result<Self> {
-        let files = folder.join(RECORDS)?.children().await;
+        let records = folder.join(RECORDS)?;
+        let files = if records.is_planted() { Ok(Vec::new()) } else { records.children().await };
         let files = files.map_err(|error| error.in_file(&folder.name))?;
         let markers = files.iter().filter_map(|meta| Marker::at(&meta.location, &folder)).collect();
         let numbered =
@@ -111,7 +114,7 @@ pub(super) async fn put_if_absent(root: &Place, manifest: &Manifest) -> Result<(
 /// What became of a try to create a version.
 pub(in crate::table) enum Creation {
     Newest,
-    /// A later write has built on it, and so has finished it.
+    /// A later write has built on it, and so has finished it. Or another try of this write has won.
     Superseded,
     /// Another write took its number.
     Lost,
@@ -124,21 +127,25 @@ pub(in crate::table) async fn create(
     write: &str,
 ) -> Result<Creation> {
     let put = put_if_absent(root, manifest).await;
-    let records = Records::of(root.clone()).await?;
+    let in_doubt = |error: Error| match &put {
+        Err(refusal) if is_denial(refusal) => refusal.clone(),
+        _ => unknown_outcome(error.message()).in_file(&root.name),
+    };
+    let records = insist(|| Records::of(root.clone())).await.map_err(in_doubt)?;
     // Old numbers are deleted, so a slow writer may have created one that was taken before.
     if put.is_ok() && records.newest_number() == manifest.number {
         return Ok(Creation::Newest);
     }
 
     // A request may also fail, or be repeated, after it has had its effect.
-    let newest = records.load().await?.unwrap_or_default();
+    let newest = records.load().await.map_err(in_doubt)?.unwrap_or_default();
     match put {
-        _ if newest.has_seen(write) && newest.number == manifest.number => Ok(Creation::Newest),
+        _ if newest.has_seen(write) && newest.to_bytes()? == manifest.to_bytes()? => {
+            Ok(Creation::Newest)
+        }
         _ if newest.has_seen(write) => Ok(Creation::Superseded),
         _ if newest.is_long_after(manifest.number) => {
-            let message =
-                "so many writes have followed that it is unknown whether this one took effect";
-            Err(Error::new(ErrorKind::Io, message).in_file(&root.name))
+            Err(unknown_outcome("too many have followed").in_file(&root.name))
         }
         Ok(()) => {
             root.join(&Manifest::path_of(manifest.number))?.delete().await.map(|()| Creation::Lost)
