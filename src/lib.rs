@@ -56,7 +56,7 @@ pub use permafrost_format::options::{
     Codec, FormatVersion, Predictor, Quant, ReadOptions, SortKey, WriteOptions, parse_column_names,
 };
 pub use permafrost_format::{Error, ErrorKind, Layer, Result};
-pub use sql::{PermafrostTable, parse_column_types, register_permafrost};
+pub use sql::{PermafrostTable, parse_column_types, prepare_statement, register_permafrost};
 #[cfg(feature = "cloud")]
 pub use sql::{StoresFromEnvironment, register_store};
 pub use terminal::escape_for_terminal;

@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt};
-use permafrost_convert::{InputSummary, SourceFacts, SourceFile};
+use permafrost_convert::{InputOptionsExt, InputSummary, SourceFacts, SourceFile};
 use permafrost_core::file::{Batches, Environment, Rows};
 use permafrost_core::store::{Location, Place, Scratch, blocking};
 use permafrost_core::table::{
@@ -23,7 +23,7 @@ use tokio::sync::Mutex;
 use super::source::{Archives, Source, archives_keep_their_columns, record_of};
 use super::upkeep::folder_at;
 use super::{FreezeFileOptions, Stage, session_read};
-use crate::sql::input::{STANDARD_STREAM, open_file};
+use crate::sql::input::{STANDARD_STREAM, check_are_tables, expand, names_many, open_file};
 use crate::sql::{environment, place, scratch};
 
 /// The options of [`add`].
@@ -212,9 +212,30 @@ impl Addition<'_> {
             return Ok(());
         }
 
-        let file = open_file(&self.ctx.runtime_env(), input, &self.scratch).await?;
-        let file = self.options.source_name.iter().fold(file, SourceFile::recorded_as);
+        let runtime = self.ctx.runtime_env();
+        let mut paths = expand(&runtime, input).await?;
+        if names_many(input) {
+            // A parent of the folder holds its archives too.
+            let is_own = |path: &String| {
+                let own = Location::parse_literal(path).and_then(|it| place(&runtime, &it));
+                own.is_ok_and(|own| {
+                    own.is_in_store_of(folder) && folder.relative(&own.path).is_some()
+                })
+            };
+            paths.retain(|path| !(Location::has_archive_extension(path) && is_own(path)));
+            self.options.validate(&Vec::from_iter(paths.iter().map(String::as_str)))?;
+        }
+        check_are_tables(input, &paths, &self.options.freeze.source.input)?;
+        for path in &paths {
+            self.offer(path).await?;
+        }
+        Ok(())
+    }
+
+    async fn offer(&mut self, input: &str) -> Result<()> {
         let options = self.options.freeze.source.input.clone();
+        let file = open_file(&self.ctx.runtime_env(), input, &options, &self.scratch).await?;
+        let file = self.options.source_name.iter().fold(file, SourceFile::recorded_as);
         let candidate = blocking(move || {
             let offer = Offer {
                 input: file.name().to_owned(),
@@ -254,7 +275,10 @@ impl Addition<'_> {
         let mut environment = environment(&self.ctx.task_ctx())?;
         environment.scratch = self.scratch.clone();
         let offers: Vec<Offer> = self.candidates.iter().map(|it| it.offer.clone()).collect();
-        let admissions = intake.admit(&environment, &offers, self.options.policy).await?;
+        let AddOptions { policy, freeze, .. } = self.options;
+        let policy =
+            Policy { reads_anew: policy.replaces && freeze.source.input.renames(), ..*policy };
+        let admissions = intake.admit(&environment, &offers, policy).await?;
 
         let admitted =
             admissions.iter().enumerate().filter_map(|(position, admission)| match admission {
@@ -363,6 +387,7 @@ impl Writer<'_> {
         options: &WriteOptions,
     ) -> Result<()> {
         let count = rows.history.provenance.sources.last().map_or(0, |source| source.rows);
+        self.environment.access = admitted.candidate.file.access();
         let path = self.intake.write(&self.environment, rows, options, admitted.replaced).await?;
         let Offer { input, name, sha256 } = admitted.candidate.offer.clone();
         let replaced = admitted.replaced.is_any();

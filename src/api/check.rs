@@ -230,6 +230,7 @@ pub async fn salvage(
     let output = Location::parse_literal(output)?;
     check_distinct(ctx, &input.object.name, &output).await?;
     let mut environment = environment(&ctx.task_ctx())?;
+    environment.access = input.object.access();
     environment.on_rows = Arc::new(options.observer.counter(Stage::Writing, None));
     let read = read_options(ctx.copied_config().options(), &options.read);
     let job =

@@ -1,8 +1,8 @@
 //! Comparing any two things that can be read: source files, archives and folders.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::prelude::SessionContext;
 use futures::StreamExt;
@@ -11,12 +11,13 @@ use permafrost_core::diff::DiffReport;
 use permafrost_core::file::Batches;
 use permafrost_core::store::{Location, Scratch, blocking};
 use permafrost_format::options::{ReadOptions, column_index};
-use permafrost_format::types::{Precedent, to_table_type, unify};
+use permafrost_format::types::{Conformer, Precedent, unify};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::progress::Observer;
 use super::source::{Archives, Inputs, Source, SourceOptions};
 use super::{Progress, Stage};
+use crate::sql::input::{expand, names_many};
 use crate::sql::{environment, scratch};
 
 /// The options of [`diff`].
@@ -122,13 +123,8 @@ async fn compare(
     key.sort_unstable();
     key.dedup();
     let lacking = |other: &Schema| {
-        Vec::from_iter(
-            schema
-                .fields()
-                .iter()
-                .map(|field| field.name().clone())
-                .filter(|name| other.index_of(name).is_err()),
-        )
+        let (names, other) = (schema.fields().iter().map(|field| field.name()), by_name(other));
+        Vec::from_iter(names.filter(|name| !other.contains_key(name)).cloned())
     };
     let (columns_only_left, columns_only_right) = (lacking(&right.schema), lacking(&left.schema));
     let mut environment = environment(&reader.ctx.task_ctx())?;
@@ -148,8 +144,10 @@ async fn compare(
     Ok(Some(report))
 }
 
-fn is_named_as_archive(input: &str) -> Result<bool> {
-    Ok(Location::has_archive_extension(input) || Location::parse(input)?.is_folder())
+async fn is_named_as_archive(ctx: &SessionContext, input: &str) -> Result<bool> {
+    let is_archive = |name: &String| Location::has_archive_extension(name);
+    Ok(Location::has_archive_extension(input)
+        || names_many(input) && expand(&ctx.runtime_env(), input).await?.iter().any(is_archive))
 }
 
 fn holds_lines(archives: &Archives) -> bool {
@@ -166,7 +164,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     async fn open_both(&self, left: &str, right: &str) -> Result<(Inputs, Inputs)> {
-        if is_named_as_archive(left)? {
+        if is_named_as_archive(self.ctx, left).await? {
             let left = self.open(left, None).await?;
             let right = self.open(right, Some(&left)).await?;
             return Ok((left, right));
@@ -178,7 +176,7 @@ impl Reader<'_> {
     /// The input options are for the side that is no archive, even if they say to read lines.
     async fn open(&self, input: &str, other: Option<&Inputs>) -> Result<Inputs> {
         let options = match other {
-            _ if is_named_as_archive(input)? => InputOptions::new(),
+            _ if is_named_as_archive(self.ctx, input).await? => InputOptions::new(),
             // The source of lines can start with any bytes, or have none.
             Some(Inputs::Archives(archives)) if holds_lines(archives) => {
                 self.options.input.clone().set("input_format", "lines")?
@@ -206,7 +204,8 @@ impl Reader<'_> {
         let sha256 = hex::encode(blocking(move || file.fingerprint()).await?.1);
         let mut files = files;
         let twins = records.iter().rev().filter(|record| record.sha256 == sha256);
-        if let Some(record) = twins.max_by_key(|record| record.name == files[0].file_name()) {
+        let twin = twins.max_by_key(|record| record.name == files[0].file_name());
+        if let Some(record) = twin.filter(|_| files.len() == 1) {
             options.input = options.input.or_recorded(&record.settings)?;
             if record.settings.contains_key("source_column") {
                 files =
@@ -218,7 +217,9 @@ impl Reader<'_> {
             // Another file may have been saved in another way, so only what was meant applies to it.
             let mut meant = record.settings.clone();
             meant.retain(|name, value| {
-                ["null_values", "source_column"].contains(&name.as_str()) || value == "lines"
+                ["null_values", "source_column", "totals", "folder_keys"].contains(&name.as_str())
+                    || value == "lines"
+                    || name == "rename" && twin.is_some()
             });
             options.input = options.input.or_recorded(&meant)?;
         }
@@ -253,8 +254,9 @@ impl Reader<'_> {
 }
 
 fn common_schema(left: &Schema, right: &Schema) -> Result<SchemaRef> {
+    let (in_left, in_right) = (by_name(left), by_name(right));
     let common = |field: &FieldRef| {
-        let Ok(other) = right.field_with_name(field.name()) else {
+        let Some(other) = in_right.get(field.name()) else {
             return Ok(Field::clone(field).with_nullable(true));
         };
         let types = [field.data_type(), other.data_type()];
@@ -274,7 +276,7 @@ fn common_schema(left: &Schema, right: &Schema) -> Result<SchemaRef> {
                 .in_column(field.name())
             })
     };
-    let only_right = right.fields().iter().filter(|field| left.index_of(field.name()).is_err());
+    let only_right = right.fields().iter().filter(|field| !in_left.contains_key(field.name()));
     let fields = left
         .fields()
         .iter()
@@ -284,14 +286,10 @@ fn common_schema(left: &Schema, right: &Schema) -> Result<SchemaRef> {
 }
 
 fn with_schema(batches: Batches, schema: SchemaRef) -> Batches {
-    let conform = move |batch: RecordBatch| {
-        let column = |field: &FieldRef| match batch.schema_ref().fields().find(field.name()) {
-            Some((position, own)) => to_table_type(batch.column(position).clone(), own, field),
-            None => Ok(new_null_array(field.data_type(), batch.num_rows())),
-        };
-        let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
-    };
-    batches.map(move |batch| conform(batch?)).boxed()
+    let conformer = Conformer::new(schema);
+    batches.map(move |batch| conformer.apply(&batch?)).boxed()
+}
+
+fn by_name(schema: &Schema) -> HashMap<&String, &FieldRef> {
+    schema.fields().iter().rev().map(|field| (field.name(), field)).collect()
 }

@@ -8,13 +8,13 @@ use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
 use permafrost_convert::{CsvOptions, Dictionaries, Encoder, ExportFormat, RowLabels};
 use permafrost_core::store::{Location, Output, blocking};
+use permafrost_format::types::{Conformer, without_value_lists};
 use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
 use super::progress::Observer;
 use super::unfreeze::Selection;
-use super::{Progress, STANDARD_STREAM, Stage, UnfreezeOptions, check_distinct};
+use super::{Progress, STANDARD_STREAM, Stage, UnfreezeOptions, check_distinct, place_for_rows_of};
 use crate::escape_for_terminal;
-use crate::sql::place;
 
 /// How [`unfreeze_to`] writes.
 #[derive(Clone, Debug, Default)]
@@ -106,8 +106,10 @@ pub async fn unfreeze_to(
     if output != STANDARD_STREAM {
         let location = Location::parse_literal(output)?;
         check_distinct(ctx, input, &location).await?;
-        file =
-            Some(Output::create(&place(&ctx.runtime_env(), &location)?, options.overwrite).await?);
+        file = Some(
+            Output::create(&place_for_rows_of(ctx, input, &location).await?, options.overwrite)
+                .await?,
+        );
     }
     let copy = async {
         let (mut batches, count, mut rows) =
@@ -130,8 +132,13 @@ pub async fn unfreeze_to(
                  positions, which these rows no longer have",
             );
         }
+        if selection.leaves_rows_out() {
+            schema = Arc::new(without_value_lists(&schema));
+        }
+        let conformer = (schema != batches.schema()).then(|| Conformer::new(schema.clone()));
         let mut encoder = Encoder::new(format, schema, &options.csv, dictionaries)?;
         while let Some(batch) = batches.try_next().await? {
+            let batch = conformer.as_ref().map_or(Ok(batch.clone()), |it| it.apply(&batch))?;
             count(batch.num_rows());
             rows += batch.num_rows() as u64;
             let bytes;

@@ -15,13 +15,13 @@ mod upkeep;
 pub use add::{AddOptions, AddReport, AddedFile, add};
 pub use check::{SalvageOptions, VerifyOptions, audit, audit_all, audit_each, salvage, verify};
 use datafusion::prelude::SessionContext;
-use permafrost_core::store::Location;
+use permafrost_core::store::{Access, Location, Place};
 use permafrost_core::table::Table;
 use permafrost_format::options::ReadOptions;
 use permafrost_format::{Error, ErrorExt, Result};
 
 use crate::sql::input::STANDARD_STREAM;
-use crate::sql::{read_options, table_at};
+use crate::sql::{place, read_options, table_at};
 
 pub use diff::{DiffOptions, diff};
 pub use export::{ExportOptions, unfreeze_to};
@@ -42,6 +42,17 @@ fn table(ctx: &SessionContext, location: &str) -> Result<Table> {
 /// The session's options for reading, under those that a call gives.
 fn session_read(ctx: &SessionContext, own: &ReadOptions) -> ReadOptions {
     read_options(ctx.copied_config().options(), own)
+}
+
+/// Where to write what is made from the archives at `input`, so that it is no more readable than they.
+async fn place_for_rows_of(ctx: &SessionContext, input: &str, output: &Location) -> Result<Place> {
+    let mut place = place(&ctx.runtime_env(), output)?;
+    let input = table(ctx, input)?;
+    if place.local_path.is_some() && input.place().local_path.is_some() {
+        let members = input.survey().await?.members;
+        place.access = Access::common_to(members.iter().map(|member| member.object.access()));
+    }
+    Ok(place)
 }
 
 /// Refuses an output that is one of its own inputs, under any spelling and even with `overwrite`.

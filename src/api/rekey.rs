@@ -68,10 +68,9 @@ pub struct RekeyReport {
     pub digest: String,
 }
 
-/// Wraps the file key of each archive at `input` for new recipients, in place of its old ones.
+/// Encrypts each archive at `input` for new recipients, in place of its old ones.
 ///
-/// The blocks are copied as they are. So whoever has an old key and an old copy can still read
-/// the new file; [`freeze_file`](crate::freeze_file) with new recipients encrypts anew.
+/// The blocks are encrypted under a new file key, and are not compressed again.
 pub async fn rekey(
     ctx: &SessionContext,
     input: &str,

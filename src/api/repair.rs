@@ -10,8 +10,7 @@ use permafrost_core::table::{Member, RepairTarget, Table};
 use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
 use super::progress::Observer;
-use super::{Progress, Stage, check_distinct, table};
-use crate::sql::place;
+use super::{Progress, Stage, check_distinct, place_for_rows_of, table};
 
 /// The options of [`repair`].
 #[derive(Clone, Debug, Default)]
@@ -141,7 +140,7 @@ async fn output_for(
     for input in options.copies.iter().map(String::as_str).chain([location]) {
         check_distinct(ctx, input, &output).await?;
     }
-    let output = place(&ctx.runtime_env(), &output)?;
+    let output = place_for_rows_of(ctx, location, &output).await?;
     Output::check(&output, options.overwrite).await.map(|()| Some(output))
 }
 

@@ -9,7 +9,7 @@ use permafrost_convert::{
     InputFile, InputOptions, InputOptionsExt, InputSummary, SourceFacts, SourceFile,
 };
 use permafrost_core::file::{Archive, Batches};
-use permafrost_core::store::{Location, Scratch, blocking};
+use permafrost_core::store::{Access, Location, Scratch, blocking};
 use permafrost_core::table::{Member, precedent_of};
 use permafrost_format::layout::{RowHistory, SourceRecord};
 use permafrost_format::options::keeping::for_same_rows;
@@ -21,7 +21,7 @@ use super::progress::Observer;
 use super::unfreeze::Selection;
 use super::{Stage, UnfreezeOptions, session_read};
 use crate::sql::copy::to_batches;
-use crate::sql::input::{STANDARD_STREAM, open_file, open_table, read_on_one_thread};
+use crate::sql::input::{check_are_tables, expand, open_file, open_table, read_on_one_thread};
 use crate::sql::{PermafrostTable, table_at};
 
 #[derive(Clone, Debug, Default)]
@@ -57,17 +57,25 @@ impl Inputs {
     ) -> Result<Self> {
         let (mut files, mut archives) = (Vec::new(), Archives::default());
         for &input in inputs {
-            let is_folder = input != STANDARD_STREAM
-                && Location::parse_literal(input)
-                    .is_ok_and(|location| location.is_folder() && !location.is_http());
-            if !options.reads_lines() && (is_folder || Location::has_archive_extension(input)) {
+            let runtime = ctx.runtime_env();
+            let is_archive =
+                |name: &str| !options.reads_lines() && Location::has_archive_extension(name);
+            let paths =
+                if is_archive(input) { Vec::new() } else { expand(&runtime, input).await? };
+            // Where there are archives they are the table, and their sources may lie beside them.
+            if paths.is_empty() && !options.reads_lines()
+                || paths.iter().any(|path| is_archive(path))
+            {
                 archives.add(ctx, input, read).await?;
                 continue;
             }
-            let file = open_file(&ctx.runtime_env(), input, scratch).await?;
-            match file.is_archive(options)? {
-                true => archives.add_file(ctx, file, read, scratch).await?,
-                false => files.push(file),
+            check_are_tables(input, &paths, options)?;
+            for path in &paths {
+                let file = open_file(&runtime, path, options, scratch).await?;
+                match file.is_archive(options)? {
+                    true => archives.add_file(ctx, file, read, scratch).await?,
+                    false => files.push(file),
+                }
             }
         }
         match (files.first(), archives.opened.is_empty()) {
@@ -133,6 +141,8 @@ pub(super) struct Source {
     pub summary: Option<InputSummary>,
     /// What a new archive says of these rows.
     pub past: RowHistory,
+    /// That of the files which the rows are from.
+    pub access: Access,
     /// The archives that the rows are from, if they are.
     archives: Vec<Archive>,
 }
@@ -144,6 +154,7 @@ impl Source {
         precedent: Option<Precedent>,
         scratch: &Scratch,
     ) -> Result<Self> {
+        let access = Access::common_to(files.iter().map(SourceFile::access));
         let observer = options.observer.clone();
         let progress = move |done, total| observer.report(Stage::Scanning, done, Some(total));
         let table = open_table(files, &options.input, precedent, scratch, progress).await?;
@@ -158,6 +169,7 @@ impl Source {
             rows,
             summary,
             past,
+            access,
             archives: Vec::new(),
             batches: read_on_one_thread(table),
         })
@@ -181,6 +193,7 @@ impl Source {
             rows: selection.rows,
             summary: None,
             past: RowHistory::of_all(opened.iter().map(|archive| &*archive.description)),
+            access: Access::common_to(opened.iter().map(|archive| archive.object.access())),
             archives: opened,
         })
     }
@@ -219,8 +232,9 @@ pub(super) fn record_of(
 }
 
 pub(super) fn archives_keep_their_columns() -> Error {
-    let [types, from, column] = ["types", "types_from", "source_column"].map(OptionName);
+    let [types, from, rename, column] =
+        ["types", "types_from", "rename", "source_column"].map(OptionName);
     Error::option(format!(
-        "{types}, {from} and {column} are for files of other formats; for an archive, use COPY with a CAST"
+        "{types}, {from}, {rename} and {column} are for files of other formats; for an archive, use COPY with a CAST"
     ))
 }

@@ -1,5 +1,6 @@
 //! Reading an archive's rows in file order.
 
+use std::cmp::Ordering;
 use std::ops::{Range, RangeBounds};
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use permafrost_format::{Error, ErrorExt, Result, compacted};
 
 use crate::sql::PermafrostTable;
 use crate::sql::table::to_range;
+use crate::sql::uuids::{UUID_TYPE, uuid_in};
 
 /// A condition on rows. Text given for a column of another type is read as that type.
 #[derive(Clone, Debug)]
@@ -81,6 +83,10 @@ impl UnfreezeOptions {
         Self::default()
     }
 
+    pub(super) fn leaves_rows_out(&self) -> bool {
+        !self.filters.is_empty() || self.rows.is_some()
+    }
+
     /// Adds a condition that rows must meet.
     pub fn with_filter(mut self, filter: impl Into<Filter>) -> Self {
         self.filters.push(filter.into());
@@ -135,7 +141,7 @@ pub async fn unfreeze(
     options: &UnfreezeOptions,
 ) -> Result<SendableRecordBatchStream> {
     let batches = Selection::plan(ctx, location, options).await?.execute()?;
-    if options.filters.is_empty() && options.rows.is_none() {
+    if !options.leaves_rows_out() {
         return Ok(batches);
     }
     // Filtered arrays share buffers with the rows left out, which a caller might write somewhere.
@@ -188,18 +194,22 @@ impl Selection {
             let predicate = match condition {
                 Condition::OneOf(column, values) => {
                     column_index(&schema, column, "filter")?;
-                    let values = values
-                        .iter()
-                        .map(|value| typed(&schema, column, value))
-                        .collect::<Result<Vec<_>>>()?;
+                    let values = values.iter().map(|value| typed(&schema, column, value));
+                    let values = values.collect::<Result<Vec<_>>>()?.into_iter();
+                    let values =
+                        Vec::from_iter(values.filter(|it| it.error.is_eq()).map(|it| it.value));
                     if values.is_empty() {
                         lit(false)
                     } else {
                         ident(column).in_list(values, false)
                     }
                 }
-                Condition::Between(column, low, high) => ident(column)
-                    .between(typed(&schema, column, low)?, typed(&schema, column, high)?),
+                Condition::Between(column, low, high) => {
+                    let (low, high) = (typed(&schema, column, low)?, typed(&schema, column, high)?);
+                    let above = if low.error.is_lt() { Expr::gt } else { Expr::gt_eq };
+                    let below = if high.error.is_gt() { Expr::lt } else { Expr::lt_eq };
+                    above(ident(column), low.value).and(below(ident(column), high.value))
+                }
                 Condition::Sql(sql) => frame.parse_sql_expr(sql)?,
                 Condition::Expression(expression) => expression.clone(),
             };
@@ -232,13 +242,31 @@ impl Selection {
     }
 }
 
-fn typed(schema: &Schema, column: &str, value: &ScalarValue) -> Result<Expr> {
+/// A value of a column's own type.
+struct Nearest {
+    value: Expr,
+    /// How it compares with the one that was given. The engine would round that, and not say.
+    error: Ordering,
+}
+
+fn typed(schema: &Schema, column: &str, value: &ScalarValue) -> Result<Nearest> {
+    let exact = |value| Nearest { value: lit(value), error: Ordering::Equal };
     let data_type = schema.field(column_index(schema, column, "filter")?).data_type();
     let Some(Some(text)) = value.try_as_str() else {
-        return Ok(lit(value.clone()));
+        let nearest = || {
+            let near = value.cast_to(data_type).ok()?;
+            let error = near.cast_to(&value.data_type()).ok()?.partial_cmp(value)?;
+            Some(Nearest { value: lit(near), error })
+        };
+        let are_times = data_type.is_temporal() && value.data_type().is_temporal();
+        let is_zoned = |data_type: &DataType| matches!(data_type, DataType::Timestamp(_, Some(_)));
+        let is_alike = are_times && is_zoned(data_type) == is_zoned(&value.data_type());
+        return Ok(is_alike.then(nearest).flatten().unwrap_or_else(|| exact(value.clone())));
     };
-    let typed = value.cast_to(data_type).ok().filter(|typed| !is_rounded(value, typed));
-    typed.map(lit).ok_or_else(|| {
+    let typed = uuid_in(value).filter(|_| *data_type == UUID_TYPE);
+    let typed =
+        typed.or_else(|| value.cast_to(data_type).ok().filter(|typed| !is_rounded(value, typed)));
+    typed.map(exact).ok_or_else(|| {
         Error::option(format!("filter: {text:?} is not a value of the type {data_type}"))
             .in_column(column)
     })

@@ -2,21 +2,107 @@
 
 use datafusion::execution::runtime_env::RuntimeEnv;
 use futures::StreamExt;
-use permafrost_convert::{InputOptions, InputTable, SourceFile};
+use permafrost_convert::{InputOptions, InputOptionsExt, InputTable, SourceFile};
 use permafrost_core::file::Batches;
-use permafrost_core::store::{Location, Scratch, blocking};
+use permafrost_core::store::{FolderKey, Location, Place, Scratch, blocking};
 use permafrost_format::types::Precedent;
-use permafrost_format::{ErrorExt, Result};
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 /// Stands for standard input or output where a path is expected.
 pub(crate) const STANDARD_STREAM: &str = "-";
 
-/// Text is read twice, so a stream or an object is first copied to a temporary file.
+const TABLE_EXTENSIONS: [&str; 9] =
+    ["csv", "tsv", "json", "jsonl", "ndjson", "parquet", "arrow", "feather", "ipc"];
+
+/// Whether `name` ends as that of a table in another format does, compressed or not.
+pub(crate) fn has_table_extension(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let plain =
+        [".gz", ".zst", ".xz"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
+    plain.rsplit_once('.').is_some_and(|(_, extension)| TABLE_EXTENSIONS.contains(&extension))
+}
+
+/// Whether `input` is a folder or a glob.
+pub(crate) fn names_many(input: &str) -> bool {
+    let is_many = |it: Location| (it.is_folder() || it.has_globs()) && !it.is_http();
+    input != STANDARD_STREAM && Location::parse(input).is_ok_and(is_many)
+}
+
+/// The paths or URLs of the files that `input` names: itself, or those of a folder or a glob.
+pub(crate) async fn expand(runtime: &RuntimeEnv, input: &str) -> Result<Vec<String>> {
+    if !names_many(input) {
+        return Ok(vec![input.to_owned()]);
+    }
+    let location = Location::parse(input)?;
+    let files = location.files(&super::place(runtime, &location)?.store).await?;
+    let spell = |file: Place| match input.contains("://") {
+        true => Location::of_file(&file).url().into(),
+        false => file.name,
+    };
+    Ok(files.into_iter().map(spell).collect())
+}
+
+/// A folder's `README.md` would be read as a table, or be left out in silence.
+pub(crate) fn check_are_tables(
+    input: &str,
+    files: &[String],
+    options: &InputOptions,
+) -> Result<()> {
+    let takes_any = options.names_a_format()
+        || !Location::parse(input).is_ok_and(|it| it.is_folder() && !it.has_globs());
+    let is_table = |file: &&String| {
+        let name = file.rsplit(std::path::is_separator).next().unwrap_or_default();
+        takes_any
+            || has_table_extension(name)
+            || Location::has_archive_extension(name)
+            || !name.contains('.')
+    };
+    match files.iter().find(|file| !is_table(file)) {
+        _ if files.is_empty() => {
+            Err(Error::new(ErrorKind::NotFound, "no file was found here").in_file(input))
+        }
+        Some(file) => {
+            let message = "this may be no table; move it out, or name the tables with a glob such as '**/*.csv'";
+            Err(Error::input(message).in_file(file))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Opens the file, or the files of the folder or the glob, that `input` names.
+pub(crate) async fn open_files(
+    runtime: &RuntimeEnv,
+    input: &str,
+    options: &InputOptions,
+    scratch: &Scratch,
+) -> Result<Vec<SourceFile>> {
+    let (paths, mut files) = (expand(runtime, input).await?, Vec::new());
+    check_are_tables(input, &paths, options)?;
+    for path in &paths {
+        files.push(open_file(runtime, path, options, scratch).await?);
+    }
+    Ok(files)
+}
+
+/// Opens one file, with the `key=value` folders that `input` spells.
 pub(crate) async fn open_file(
     runtime: &RuntimeEnv,
     input: &str,
+    options: &InputOptions,
     scratch: &Scratch,
 ) -> Result<SourceFile> {
+    let file = open_bytes(runtime, input, scratch).await?;
+    let location = Location::parse_literal(input)?;
+    let keys = match input.contains("://") {
+        _ if !options.takes_folder_keys() || location.is_http() => Vec::new(),
+        true => FolderKey::of_file(super::place(runtime, &location)?.path.as_ref()),
+        false => FolderKey::of_file(input),
+    };
+    Ok(if keys.is_empty() || file.is_archive(options)? { file } else { file.in_folders(keys) })
+}
+
+/// Text is read twice, so a stream or an object is first copied to a temporary file.
+async fn open_bytes(runtime: &RuntimeEnv, input: &str, scratch: &Scratch) -> Result<SourceFile> {
     let location = Location::parse_literal(input)?;
     let place = super::place(runtime, &location)?;
     let name = if input == STANDARD_STREAM { "standard input" } else { input }.to_owned();

@@ -12,7 +12,9 @@ pub(crate) mod scan;
 mod stores;
 pub(crate) mod table;
 mod types;
+pub(crate) mod uuids;
 mod wait;
+pub(crate) mod writing;
 
 use std::sync::Arc;
 
@@ -23,6 +25,8 @@ use wait::wait_for;
 
 pub(crate) use budget::{environment, scratch};
 pub(crate) use config::{PermafrostConfig, read_options};
+#[cfg(feature = "cli")]
+pub(crate) use stores::check_is_as_in_environment;
 #[cfg(feature = "ballista")]
 pub(crate) use stores::connect as connect_store;
 #[cfg(feature = "ballista")]
@@ -32,6 +36,7 @@ pub(crate) use stores::{MetadataCache, key_of, place, table_at};
 pub use stores::{StoresFromEnvironment, register_store};
 pub use table::PermafrostTable;
 pub use types::parse_column_types;
+pub use writing::prepare_statement;
 
 /// Enables all of Permafrost's SQL on a context.
 ///
@@ -70,7 +75,7 @@ pub fn register_permafrost(ctx: &SessionContext) -> Result<()> {
             extensions.insert(PermafrostConfig::default());
         }
         catalog::follow(ctx, &mut state);
-        *state = with_physical_rules(&state)?;
+        *state = with_rules(&state)?;
     }
     functions::register(ctx);
     ctx.add_analyzer_rule(Arc::new(delete::DeleteRule));
@@ -78,9 +83,13 @@ pub fn register_permafrost(ctx: &SessionContext) -> Result<()> {
     Ok(())
 }
 
-/// Only a builder can add a physical rule.
-fn with_physical_rules(old: &SessionState) -> Result<SessionState> {
+/// Only a builder can add a physical rule, or one that runs before the engine's own.
+fn with_rules(old: &SessionState) -> Result<SessionState> {
+    let mut rules = old.analyzer().rules.clone();
+    rules.insert(0, Arc::new(writing::WriteRule(old.runtime_env().clone())));
+    rules.insert(1, Arc::new(uuids::UuidRule));
     let mut new = SessionStateBuilder::new_from_existing(old.clone())
+        .with_analyzer_rules(rules)
         .with_session_id(old.session_id().to_owned())
         .with_physical_optimizer_rule(Arc::new(scan::DynamicFiltersRule))
         .with_physical_optimizer_rule(Arc::new(copy::ArrowSinkRule))

@@ -191,7 +191,7 @@ fn copied_chunks_are_encrypted_anew_and_no_holder_of_a_key_is_left_out() {
 }
 
 #[test]
-fn rekey_keeps_the_blocks_and_leaves_no_old_wrapping() {
+fn rekey_leaves_no_old_block_and_no_old_wrapping() {
     let lab = Lab::new();
     let (ana, bia) = (keygen(&lab, "ana"), keygen(&lab, "bia"));
     lab.line(&format!("add {} {} --to all/ --recipient {ana}", month(&lab, 1), month(&lab, 2)))
@@ -206,8 +206,8 @@ fn rekey_keeps_the_blocks_and_leaves_no_old_wrapping() {
     let end =
         (chunk["byte_offset"].as_u64().unwrap() + chunk["byte_len"].as_u64().unwrap()) as usize;
     let wrapping = old.windows(7).position(|window| window == b"wrapped").unwrap();
-    assert!(holds(&old[end - 40..end]) && !holds(&old[wrapping..wrapping + 300]));
-    assert_eq!((&new[10..26], &audit()["freeze_date"]), (&old[10..26], &before["freeze_date"]));
+    assert!(!holds(&old[end - 40..end]) && !holds(&old[wrapping..wrapping + 300]));
+    assert_eq!(audit()["freeze_date"], before["freeze_date"]);
     assert_ne!(audit()["digest"], before["digest"]);
     lab.line("verify all/ --deep --key-file bia.key").ok();
     sql(&lab, "ana", "SELECT * FROM 'all/'").fails(1, "wrong key");

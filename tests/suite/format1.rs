@@ -101,8 +101,10 @@ async fn every_fixture_gives_its_rows_and_answers() {
             );
             assert_eq!(lab.rows(&sql).await, [predicate["rows"].to_string()], "{sql}");
         }
-        lab.rows(&format!("COPY (SELECT * FROM '{path}') TO '@/new.permafrost' OPTIONS (level 1)"))
-            .await;
+        lab.rows(&format!(
+            "COPY (SELECT * FROM '{path}') TO '@/new.permafrost' OPTIONS (level 1, encrypt false)"
+        ))
+        .await;
         assert_eq!(lab.thaw("new.permafrost").await.unwrap(), expected(case), "{name}, upgraded");
     }
 }

@@ -24,4 +24,5 @@ mod sql_logic;
 mod store_faults;
 mod support;
 mod types;
+mod values;
 mod writing;

@@ -180,5 +180,8 @@ fn bytes_after_the_end_are_removed_unless_they_hold_an_archive() {
         lab.write("a.pf", &two);
         assert!(!lab.command(&["repair", "a.pf"]).output().unwrap().status.success());
         assert_eq!(lab.read("a.pf"), two);
+        lab.line("freeze a.csv -o b.pf --force").ok();
+        lab.write("a.pf", [original, lab.read("b.pf")].concat());
+        lab.line("salvage a.pf -o saved.pf").fails(1, "another archive follows");
     }
 }

@@ -2,14 +2,12 @@
 //!
 //! Some describe the columns or the rows, so they must follow when those change.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use arrow::datatypes::Schema;
+use permafrost_format::types::GEOPARQUET_KEY;
 use serde_json::Value;
 
-use crate::pandas::PANDAS_KEY;
-
-const GEOPARQUET_KEY: &str = "geo";
 /// Spark and Avro trust their own copy of the schema over the file's.
 const SCHEMA_KEYS: [&str; 3] =
     ["org.apache.spark.sql.parquet.row.metadata", "parquet.avro.schema", "avro.schema"];
@@ -25,38 +23,6 @@ pub(crate) fn footer_keys(schema: &Schema) -> BTreeMap<String, String> {
         Some((key.clone(), value))
     });
     kept.collect()
-}
-
-/// The keys that are true of several files together.
-pub(crate) fn common_keys(files: &[&HashMap<String, String>]) -> HashMap<String, String> {
-    let Some((first, others)) = files.split_first() else { return HashMap::new() };
-    let kept = first.iter().filter_map(|(key, value)| {
-        let is_common = others.iter().all(|other| other.get(key) == Some(value));
-        let value = match key.as_str() {
-            _ if is_common => value.clone(),
-            // It differs by the number of rows, and names the columns that are the index.
-            PANDAS_KEY => value.clone(),
-            GEOPARQUET_KEY => common_geometries(files)?,
-            _ => return None,
-        };
-        Some((key.clone(), value))
-    });
-    kept.collect()
-}
-
-/// GeoParquet's metadata without its bounds and lists of shapes, if the files agree on the rest.
-fn common_geometries(files: &[&HashMap<String, String>]) -> Option<String> {
-    let mut all = files.iter().map(|keys| {
-        let mut geo: Value = serde_json::from_str(keys.get(GEOPARQUET_KEY)?).ok()?;
-        for column in geo.get_mut("columns")?.as_object_mut()?.values_mut() {
-            let column = column.as_object_mut()?;
-            column.shift_remove("bbox");
-            column.insert("geometry_types".to_owned(), Value::Array(Vec::new()));
-        }
-        Some(geo)
-    });
-    let first = all.next()??;
-    all.all(|other| other.as_ref() == Some(&first)).then(|| first.to_string())
 }
 
 fn names_other_columns(json: &str, schema: &Schema) -> bool {

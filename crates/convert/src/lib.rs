@@ -15,6 +15,6 @@ mod parquet_annotations;
 pub use export::{CsvOptions, Dictionaries, Encoder, ExportFormat, SampledCsvSize};
 pub use import::{
     DroppedRows, InputFile, InputOptions, InputOptionsExt, InputSummary, InputTable, SourceFacts,
-    SourceFile, detect_for_fuzzing,
+    SourceFile, cast_as_input, detect_for_fuzzing,
 };
 pub use pandas::RowLabels;

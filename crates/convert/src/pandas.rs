@@ -4,10 +4,10 @@
 
 use arrow::array::Int64Array;
 use arrow::datatypes::{DataType, Field, Schema};
+use permafrost_format::types::PANDAS_KEY;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub(crate) const PANDAS_KEY: &str = "pandas";
 /// What pyarrow calls the column of an index that has no usable name.
 const UNNAMED_INDEX: &str = "__index_level_0__";
 

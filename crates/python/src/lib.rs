@@ -48,7 +48,7 @@ mod _native {
     #[pymodule_export]
     use super::run_command;
     #[pymodule_export]
-    use super::writing::{freeze_files, freeze_stream};
+    use super::writing::{Frames, freeze_files, freeze_stream};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

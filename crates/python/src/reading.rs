@@ -177,6 +177,12 @@ pub struct Query {
 
 #[pymethods]
 impl Query {
+    /// Unlike its stream, the query still knows which archives it reads.
+    fn freeze(&self, py: Python<'_>, path: &str, options: &Options) -> PyResult<Option<String>> {
+        let work = datafusion_permafrost::freeze(self.frame.clone(), path, &options.write);
+        self.done.is_none().then(|| self.engine.report(py, work)).transpose()
+    }
+
     fn rows(&self, py: Python<'_>) -> PyResult<Rows> {
         let stream = match self.done.clone() {
             Some(batches) => {
@@ -200,7 +206,8 @@ pub fn sql(py: Python<'_>, text: &str, key_file: Option<&str>) -> PyResult<Query
     let engine = Engine::get(py)?;
     let last = engine.wait(py, async {
         let (session, mut last) = (engine.with_key_file(key_file)?, None);
-        for statement in datafusion::sql::parser::DFParser::parse_sql(text)? {
+        for mut statement in datafusion::sql::parser::DFParser::parse_sql(text)? {
+            datafusion_permafrost::prepare_statement(&session, &mut statement)?;
             let frame = session
                 .execute_logical_plan(session.state().statement_to_plan(statement).await?)
                 .await?;

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use permafrost_convert::{InputOptions, InputOptionsExt};
 use permafrost_core::file::Rows;
 use permafrost_core::store::{Location, Output};
-use permafrost_core::table::write_archive;
+use permafrost_core::table::{joining_folder_of, write_archive};
 use permafrost_format::Result;
 use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt};
 use permafrost_format::types::Precedent;
@@ -118,10 +118,10 @@ pub async fn freeze_files(
             Source::of_archives(ctx, archives, &options.source.read).await?
         }
     };
-    let write = source.write_options(&write, &read)?;
-    let Source { schema, batches, rows, summary, past, .. } = source;
+    let write = source.write_options(&joining_folder_of(&place, &write).await?, &read)?;
+    let Source { schema, batches, rows, summary, past, access, .. } = source;
     let mut environment = environment(&ctx.task_ctx())?;
-    environment.scratch = scratch;
+    (environment.scratch, environment.access) = (scratch, access);
     environment.on_rows = Arc::new(options.source.observer.counter(Stage::Writing, rows));
     let observer = if write.partition_by().is_empty() && write.sort_by().is_empty() {
         &Observer::default()

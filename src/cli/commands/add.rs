@@ -18,7 +18,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Add {
-    /// Files or URLs, or - for standard input. An archive inside the folder is taken in as it is
+    /// Files, folders, globs or URLs, or - for standard input. An archive inside the folder is taken in as it is
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<String>,
     /// The folder, on disk or in a bucket

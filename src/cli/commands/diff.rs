@@ -22,7 +22,7 @@ The order of rows does not count, and duplicates do. The exit status is 1 if the
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Diff {
-    /// A source file, an archive, a folder or a URL
+    /// A source file, an archive, a folder, a glob or a URL
     left: String,
     /// Another one
     right: String,

@@ -20,7 +20,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Freeze {
-    /// CSV, TSV, JSON, Parquet, Arrow or Permafrost files or URLs, or - for standard input. Without
+    /// CSV, TSV, JSON, Parquet, Arrow or Permafrost files, folders, globs or URLs, or - for standard input. Without
     /// -o, a second one is the output
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<String>,

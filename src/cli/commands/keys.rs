@@ -16,7 +16,7 @@ Examples:
   permafrost rekey vendas.permafrost --key-file old.key --recipient age1…
   permafrost rekey archive/ --key-file old.key --recipients-file team.txt
 
-Whoever has an old key and an old copy can still read. To shut them out, freeze to a new archive.";
+The old keys open nothing of the new files. They still open any old copy.";
 
 /// Make an age identity, and print its recipient
 #[derive(Debug, clap::Args)]
@@ -116,7 +116,7 @@ impl Rekey {
             options = options.with_new_key(Key::new(bytes)?);
         }
         let reports = rekey(context, &self.input, &options).await?;
-        terminal::note("Whoever has an old key and an old copy can still read these rows.");
+        terminal::note("The old keys still open any old copy.");
         if self.json {
             return terminal::print_json(&reports);
         }

@@ -111,6 +111,15 @@ pub(super) struct InputFlags {
     /// Add a column with the name of each row's file
     #[arg(long, value_name = "NAME")]
     source_column: Option<String>,
+    /// Give a file's column another name
+    #[arg(long, value_name = "OLD=NEW")]
+    rename: Vec<String>,
+    /// Whether a last row of totals is kept as a row
+    #[arg(long, value_name = "keep|drop")]
+    totals: Option<String>,
+    /// Whether folders named key=value become columns [default: true]
+    #[arg(long, value_name = "BOOL")]
+    folder_keys: Option<String>,
 }
 
 /// Applies the flags that were given, through the parser that SQL uses too.
@@ -160,6 +169,9 @@ impl InputFlags {
             ("quote", self.quote),
             ("escape", self.escape),
             ("source_column", self.source_column),
+            ("rename", Some(self.rename.join(","))),
+            ("totals", self.totals),
+            ("folder_keys", self.folder_keys),
             ("encoding", self.encoding),
             ("skip_rows", self.skip_rows),
             ("header", self.header),

@@ -80,7 +80,7 @@ fn describe(report: &VerifyReport) -> String {
     let faults: Vec<String> =
         report.damage.iter().map(|damage| format!("  {}", describe_damage(damage))).collect();
     let advice = match report.damage.iter().any(|damage| damage.layer.is_some()) {
-        _ if report.repairable => "Its parity can undo all of this: run `permafrost repair`.",
+        _ if report.repairable => "All of this can be undone: run `permafrost repair`.",
         true => {
             "It cannot mend itself. Restore a copy, combine copies with `permafrost repair --from`, \
              or rescue the intact chunks with `permafrost salvage`."

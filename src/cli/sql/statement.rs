@@ -2,15 +2,15 @@
 
 use std::time::Instant;
 
-use crate::register_store;
+use crate::sql::check_is_as_in_environment;
+use crate::{prepare_statement, register_store};
 use anyhow::bail;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Value};
 use datafusion_cli::print_options::{MaxRows, PrintOptions};
-
-use crate::cli::terminal;
+use permafrost_core::store::Location;
 
 pub(super) async fn run(
     context: &SessionContext,
@@ -19,11 +19,9 @@ pub(super) async fn run(
 ) -> anyhow::Result<()> {
     let started = Instant::now();
     prepare(context, &mut statement)?;
+    prepare_statement(context, &mut statement)?;
     let is_listing = matches!(&statement, Statement::Statement(inner) if matches!(**inner, ast::Statement::ShowVariable { .. }));
     let plan = context.state().statement_to_plan(statement).await?;
-    if copies_to_a_plain_archive(&plan) {
-        terminal::warn_if_key_is_set();
-    }
     let shows_all = is_listing
         || matches!(
             plan,
@@ -41,7 +39,12 @@ fn prepare(context: &SessionContext, statement: &mut Statement) -> anyhow::Resul
     match statement {
         Statement::Explain(explain) => prepare(context, &mut explain.statement),
         Statement::CreateExternalTable(table) => {
-            take_store_options(context, &table.locations, &mut table.options)
+            if !take_store_options(context, &table.locations, &mut table.options)? {
+                for location in table.locations.iter().filter_map(|it| Location::parse(it).ok()) {
+                    check_is_as_in_environment(context, &location.store_url)?;
+                }
+            }
+            Ok(())
         }
         Statement::CopyTo(copy) => {
             // DataFusion would fall back to the extension without a word.
@@ -52,18 +55,25 @@ fn prepare(context: &SessionContext, statement: &mut Statement) -> anyhow::Resul
             {
                 bail!("STORED AS {format}: there is no such format");
             }
-            take_store_options(context, std::slice::from_ref(&copy.target), &mut copy.options)
+            if take_store_options(context, std::slice::from_ref(&copy.target), &mut copy.options)? {
+                let url = Location::parse_literal(&copy.target)?.store_url;
+                if copy.source.to_string().contains(url.as_str()) {
+                    check_is_as_in_environment(context, &url)?;
+                }
+            }
+            Ok(())
         }
         _ => Ok(()),
     }
 }
 
 /// Moves options such as `aws.secret_access_key` into a store, so that no plan shows or ships them.
+/// Says whether there were any.
 fn take_store_options(
     context: &SessionContext,
     locations: &[String],
     options: &mut Vec<(String, Value)>,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<bool> {
     let is_for_store = |(key, _): &mut (String, Value)| {
         ["aws.", "gcp.", "azure."].iter().any(|prefix| key.to_lowercase().starts_with(prefix))
     };
@@ -79,14 +89,5 @@ fn take_store_options(
             taken.iter().map(|(key, value)| (key.as_str(), value.as_str())),
         )?;
     }
-    Ok(())
-}
-
-fn copies_to_a_plain_archive(plan: &LogicalPlan) -> bool {
-    let encrypts = |(name, value): (&String, &String)| {
-        name.ends_with("recipients")
-            || name.ends_with("encrypt") && value.eq_ignore_ascii_case("true")
-    };
-    matches!(plan, LogicalPlan::Copy(copy)
-        if matches!(copy.file_type.get_ext().as_str(), "permafrost" | "pf") && !copy.options.iter().any(encrypts))
+    Ok(!taken.is_empty())
 }

@@ -19,6 +19,7 @@ use datafusion::physical_expr::LexRequirement;
 use datafusion::physical_plan::ExecutionPlan;
 use object_store::{ObjectMeta, ObjectStore};
 use permafrost_core::store::Location;
+use permafrost_core::table::joining_folder_of;
 use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt, parse_bool};
 use permafrost_format::{Error, ErrorExt, ErrorKind};
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,7 @@ use super::{Destination, Write};
 use crate::sql::config::own_options;
 use crate::sql::scan::{ArchiveSource, ScanSettings};
 use crate::sql::table_at;
+use crate::sql::writing::{Inheritance, Lineage};
 
 /// Both the factory and, with a statement's options applied, the format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +39,8 @@ pub(crate) struct FormatFactory {
     is_one_file: Option<bool>,
     #[serde(skip)]
     pub is_distributed: bool,
+    #[serde(skip)]
+    pub lineage: Lineage,
 }
 
 impl FormatFactory {
@@ -46,6 +50,7 @@ impl FormatFactory {
             options: WriteOptions::new().with_overwrite(true),
             is_one_file: None,
             is_distributed: false,
+            lineage: Lineage::default(),
         }
     }
 
@@ -177,11 +182,17 @@ impl FileFormat for FormatFactory {
             );
         }
         let session = crate::sql::read_options(state.config_options(), &Default::default());
-        let mut options = self.options.clone().or_keys_of(&session);
-        if let Some(append) = &mut destination.append {
-            let folder = table_at(state.runtime_env(), &destination.location)?.as_folder();
-            options = append.join(&folder, &options, &input.schema(), &session).await?;
-        }
+        let given = self.options.clone().or_keys_of(&session);
+        let target = table_at(state.runtime_env(), &destination.location)?;
+        let joined = match &mut destination.append {
+            Some(append) => {
+                append.join(&target.as_folder(), &given, &input.schema(), &session).await?
+            }
+            None => joining_folder_of(target.place(), &given).await?,
+        };
+        let Inheritance { options, history, access } =
+            self.lineage.bequeath(state.runtime_env(), &joined, &input.schema(), &session).await?;
+        (destination.history, destination.access) = (Some(history), access);
         let write = Write::new(input.schema(), destination, options)?;
         super::plan(state, input, write, self.is_distributed)
     }

@@ -9,19 +9,22 @@ mod stage;
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
 use datafusion::datasource::sink::DataSinkExec;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::{StreamExt, TryStreamExt};
-use permafrost_core::file::{Batches, Rows, check_options};
-use permafrost_core::store::Location;
+use permafrost_core::file::{Batches, Environment, Rows, check_options};
+use permafrost_core::store::{Access, Location};
 use permafrost_core::table::{Append, Overwrite, Table, check_folder_keys};
 use permafrost_format::layout::RowHistory;
-use permafrost_format::options::{WriteOptions, WriteOptionsExt, column_index};
+use permafrost_format::options::{KEY_VARIABLE, WriteOptions, WriteOptionsExt, column_index};
 use permafrost_format::{Error, Result};
 use serde::{Deserialize, Serialize};
+
+use super::writing::convert_exactly;
 
 pub(super) use arrow_sink::ArrowSinkRule;
 pub(crate) use format::FormatFactory;
@@ -51,11 +54,20 @@ pub(crate) struct Destination {
     pub overwrite: Option<Overwrite>,
     /// Absent for rows that have no past.
     pub history: Option<RowHistory>,
+    /// That of the files which the rows come from.
+    pub access: Access,
 }
 
 impl Destination {
     pub(crate) fn file(location: Location) -> Self {
-        Self { location, append: None, keeps_empty: true, overwrite: None, history: None }
+        Self {
+            location,
+            append: None,
+            keeps_empty: true,
+            overwrite: None,
+            history: None,
+            access: Access::default(),
+        }
     }
 
     pub(crate) fn folder(location: Location, key_columns: Vec<String>, extension: &str) -> Self {
@@ -84,8 +96,31 @@ impl Write {
 
     fn rows(&self, batches: Batches) -> Rows {
         let history = self.destination.history.clone().unwrap_or_else(RowHistory::now);
+        let schema = self.schema.clone();
+        let batches = batches.map(move |batch| conform(batch?, &schema)).boxed();
         Rows { schema: self.schema.clone(), batches, history }
     }
+
+    fn environment(&self, context: &TaskContext) -> Result<Environment> {
+        let mut environment = super::environment(context)?;
+        environment.access = self.destination.access;
+        Ok(environment)
+    }
+}
+
+/// The rows of an `INSERT` come with their query's types, in the order of the table's columns.
+fn conform(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let own = batch.columns().iter().zip(batch.schema_ref().fields());
+    if own
+        .clone()
+        .map(|(array, _)| array.data_type())
+        .eq(schema.fields().iter().map(|it| it.data_type()))
+    {
+        return Ok(batch);
+    }
+    let columns =
+        own.zip(schema.fields()).map(|((array, from), to)| convert_exactly(array, from, to));
+    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
 }
 
 pub(crate) fn to_batches(stream: SendableRecordBatchStream) -> Batches {
@@ -102,6 +137,12 @@ pub(crate) fn plan(
     // On a cluster, it is the executors that have the keys.
     if !is_distributed {
         write.options.recipients()?;
+    }
+    if !write.options.encrypts() && std::env::var_os(KEY_VARIABLE).is_some_and(|it| !it.is_empty())
+    {
+        log::warn!(
+            "{KEY_VARIABLE} is set, but the output is not encrypted; the key is used only for reading"
+        );
     }
     if let Some(append) = &mut write.destination.append {
         append.may_repeat = is_distributed;

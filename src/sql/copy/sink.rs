@@ -14,7 +14,6 @@ use permafrost_core::table::write_archive;
 use permafrost_format::{Result, into_engine_error};
 
 use super::{Write, stage, to_batches};
-use crate::sql::environment;
 
 #[derive(Debug)]
 pub(crate) struct ArchiveSink {
@@ -37,7 +36,7 @@ impl ArchiveSink {
 
     async fn run(&self, input: SendableRecordBatchStream, context: &TaskContext) -> Result<u64> {
         let Write { destination, options, .. } = &self.write;
-        let environment = environment(context)?;
+        let environment = self.write.environment(context)?;
         let table = self.write.table(context)?;
         let Some(append) = &destination.append else {
             let rows = self.write.rows(to_batches(input));

@@ -20,7 +20,6 @@ use permafrost_core::table::Appended;
 use permafrost_format::{Error, ErrorExt, into_engine_error};
 
 use super::{Write, to_batches};
-use crate::sql::environment;
 
 /// Returns a row for each staged file. Only the rows of a task's successful try reach the
 /// commit, so a retry adds nothing twice.
@@ -68,7 +67,7 @@ async fn stage(
     let append = append.ok_or_else(|| Error::internal("only a folder is staged"))?;
     let rows = write.rows(to_batches(input));
     let files = append
-        .stage(&environment(&context)?, &write.table(&context)?, rows, &write.options)
+        .stage(&write.environment(&context)?, &write.table(&context)?, rows, &write.options)
         .await?;
     let rows = files.iter().map(|file| serde_json::to_string(file).map_err(Error::internal));
     let rows = StringArray::from(rows.collect::<Result<Vec<_>, _>>()?);

@@ -4,6 +4,8 @@ mod read;
 mod reports;
 mod source;
 
+pub(super) use source::SourceTable;
+
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;

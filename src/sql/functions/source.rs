@@ -1,21 +1,25 @@
-//! `read_source(path [, 'option=value' …])`: a file of another format, read as `freeze` reads it.
+//! `read_source(path [, 'option=value' …])`: files of another format, read as `freeze` reads them.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
 use datafusion::catalog::streaming::StreamingTable;
-use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
+use datafusion::catalog::{Session, TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
-use futures::TryStreamExt;
-use permafrost_convert::{InputOptions, InputTable, SourceFile};
-use permafrost_core::file::Batches;
+use futures::{StreamExt, TryStreamExt};
+use permafrost_convert::{InputOptions, InputOptionsExt, InputTable, SourceFile};
+use permafrost_core::store::Access;
+use permafrost_format::types::{Conformer, is_text, without_value_lists};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::{literals, text, wrong_usage};
-use crate::sql::input::{STANDARD_STREAM, open_file, open_table, read_on_one_thread};
+use crate::sql::input::{STANDARD_STREAM, open_files, open_table, read_on_one_thread};
 use crate::sql::{parse_column_types, scratch, wait_for};
 
 const USAGE: &str = "read_source('path', 'option=value', …), with the input options of freeze";
@@ -43,76 +47,160 @@ impl TableFunctionImpl for SourceFunction {
                 name => options.set(name, &value)?,
             };
         }
-        let runtime = arguments.session().runtime_env().clone();
-        let path = text(path, USAGE)?.to_owned();
-        let copy = (path == STANDARD_STREAM)
-            .then(|| wait_for(open_file(&runtime, &path, &scratch(&runtime))))
-            .transpose()?;
-        let file = File { path, options, runtime, copy };
-        let table = wait_for(file.open())?;
-        for warning in &table.summary().warnings {
-            log::warn!("{}: {warning}", file.path);
-        }
-        let schema = table.schema();
-        let rows = Rows { file, schema: schema.clone(), unread: Mutex::new(Some(table)) };
-        Ok(Arc::new(StreamingTable::try_new(schema, vec![Arc::new(rows)])?))
+        let runtime = arguments.session().runtime_env();
+        Ok(Arc::new(SourceTable::open(text(path, USAGE)?, options, runtime)?))
     }
 }
 
 #[derive(Clone, Debug)]
-struct File {
+pub(in crate::sql) struct SourceTable {
+    files: Files,
+    schema: SchemaRef,
+    access: Access,
+    has_text_files: bool,
+    /// Finding the types took a pass over the files, which the first scan need not repeat.
+    unread: Arc<Mutex<Option<InputTable>>>,
+}
+
+#[derive(Clone, Debug)]
+struct Files {
     path: String,
     options: InputOptions,
     runtime: Arc<RuntimeEnv>,
     /// Standard input can be read only once, so its copy is kept.
-    copy: Option<SourceFile>,
+    copy: Option<Vec<SourceFile>>,
 }
 
-impl File {
-    async fn open(&self) -> Result<InputTable> {
-        let (scratch, file) = (scratch(&self.runtime), self.copy.clone());
-        let file = match file {
-            Some(file) => file,
-            None => open_file(&self.runtime, &self.path, &scratch).await?,
-        };
-        if file.is_archive(&self.options)? {
-            return Err(
-                Error::option("this is an archive; use read_permafrost").in_file(&self.path)
-            );
+impl Files {
+    async fn find(&self) -> Result<Vec<SourceFile>> {
+        match self.copy.clone() {
+            Some(files) => Ok(files),
+            None => {
+                open_files(&self.runtime, &self.path, &self.options, &scratch(&self.runtime)).await
+            }
         }
-        open_table(vec![file], &self.options, None, &scratch, |_, _| {}).await
+    }
+
+    async fn open(&self, files: Vec<SourceFile>) -> Result<InputTable> {
+        for file in &files {
+            if file.is_archive(&self.options)? {
+                return Err(
+                    Error::option("this is an archive; use read_permafrost").in_file(file.name())
+                );
+            }
+        }
+        open_table(files, &self.options, None, &scratch(&self.runtime), |_, _| {}).await
+    }
+}
+
+impl SourceTable {
+    pub(in crate::sql) fn open(
+        path: &str,
+        options: InputOptions,
+        runtime: &Arc<RuntimeEnv>,
+    ) -> Result<Self> {
+        let table = Self::of(Files {
+            path: path.to_owned(),
+            options,
+            runtime: runtime.clone(),
+            copy: None,
+        })?;
+        let unread = table.unread.lock().unwrap_or_else(PoisonError::into_inner);
+        for warning in unread.iter().flat_map(|table| &table.summary().warnings) {
+            log::warn!("{path}: {warning}");
+        }
+        drop(unread);
+        Ok(table)
+    }
+
+    fn of(mut files: Files) -> Result<Self> {
+        let found = wait_for(files.find())?;
+        let access = Access::common_to(found.iter().map(SourceFile::access));
+        files.copy = (files.path == STANDARD_STREAM).then(|| found.clone());
+        let table = wait_for(files.open(found))?;
+        let has_text_files = table.summary().format.contains("csv");
+        Ok(Self {
+            files,
+            schema: table.schema(),
+            access,
+            has_text_files,
+            unread: Arc::new(Some(table).into()),
+        })
+    }
+
+    /// With those of `columns` that it has read as anything else as they are written.
+    pub(in crate::sql) fn keeping_as_text(self, columns: &[String]) -> Result<Self> {
+        let is_typed = |name: &&String| {
+            self.schema.field_with_name(name).is_ok_and(|field| !is_text(field.data_type()))
+        };
+        let typed: Vec<String> = columns.iter().filter(is_typed).cloned().collect();
+        if typed.is_empty() || !self.has_text_files {
+            return Ok(self);
+        }
+        Self::of(Files { options: self.files.options.with_text_columns(typed), ..self.files })
+    }
+
+    /// `schema` differs from its own only in metadata.
+    pub(in crate::sql) fn with_schema(self, schema: SchemaRef) -> Self {
+        Self { schema, ..self }
+    }
+
+    pub(in crate::sql) fn access(&self) -> Access {
+        self.access
     }
 
     /// For a view, or a query that scans the table twice.
-    async fn open_again(&self, schema: &SchemaRef) -> Result<InputTable> {
+    async fn open_again(&self) -> Result<InputTable> {
+        let table = self.files.open(self.files.find().await?).await?;
         let message = "its columns have changed since the query was planned";
-        let table = Some(self.open().await?).filter(|table| table.schema() == *schema);
-        table.ok_or_else(|| Error::new(ErrorKind::Changed, message).in_file(&self.path))
+        match without_value_lists(&table.schema()) == without_value_lists(&self.schema) {
+            true => Ok(table),
+            false => Err(Error::new(ErrorKind::Changed, message).in_file(&self.files.path)),
+        }
     }
 }
 
-#[derive(Debug)]
-struct Rows {
-    file: File,
-    schema: SchemaRef,
-    /// Finding the types took a pass over the file, which the first scan need not repeat.
-    unread: Mutex<Option<InputTable>>,
+#[async_trait]
+impl TableProvider for SourceTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::View
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let stream = StreamingTable::try_new(self.schema.clone(), vec![Arc::new(self.clone())])?;
+        stream.scan(state, projection, filters, limit).await
+    }
 }
 
-impl PartitionStream for Rows {
+impl PartitionStream for SourceTable {
     fn schema(&self) -> &SchemaRef {
         &self.schema
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let unread = self.unread.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let (file, schema) = (self.file.clone(), self.schema.clone());
+        let source = self.clone();
         let batches = futures::stream::once(async move {
             let table = match unread {
                 Some(table) => table,
-                None => file.open_again(&schema).await?,
+                None => source.open_again().await?,
             };
-            Ok::<Batches, Error>(read_on_one_thread(table))
+            let conformer =
+                (table.schema() != source.schema).then(|| Conformer::new(source.schema));
+            Ok::<_, Error>(read_on_one_thread(table).map(move |batch| match &conformer {
+                Some(conformer) => conformer.apply(&batch?),
+                None => batch,
+            }))
         });
         let batches = batches.try_flatten().map_err(Into::into);
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))

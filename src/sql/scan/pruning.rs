@@ -10,13 +10,14 @@ use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::{CastExpr, TryCastExpr};
+use datafusion::physical_expr::expressions::{CastExpr, InListExpr, Literal, TryCastExpr};
 use datafusion::physical_expr::utils::{LiteralGuarantee, collect_columns};
 use datafusion::physical_expr_common::physical_expr::{
     snapshot_generation, snapshot_physical_expr,
 };
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
 use permafrost_format::layout::bound_type;
+use permafrost_format::types::value_type;
 
 /// One entry for each container; null where it is unknown.
 pub(super) struct Bounds {
@@ -97,6 +98,13 @@ impl Pruner {
                 unordered
                     .extend(collect_columns(inner).iter().map(|column| column.name().to_owned()));
             }
+            // A list tells -0.0 from 0.0, and the comparisons that stand for it in pruning do not.
+            if let Some(list) = node.downcast_ref::<InListExpr>()
+                && list.list().iter().any(is_float_zero)
+            {
+                unordered
+                    .extend(collect_columns(list.expr()).iter().map(|it| it.name().to_owned()));
+            }
             Ok(TreeNodeRecursion::Continue)
         };
         snapshot.apply(note_casts).ok()?;
@@ -104,6 +112,15 @@ impl Pruner {
             PruningPredicateBuilder::new().with_file_schema(self.schema.clone()).build(snapshot)?;
         Some(Arc::new(Compiled { predicate, unordered }))
     }
+}
+
+fn is_float_zero(expression: &Arc<dyn PhysicalExpr>) -> bool {
+    let value = expression.downcast_ref::<Literal>().map(Literal::value);
+    let float = value.filter(|value| value_type(&value.data_type()).is_floating());
+    matches!(
+        float.map(|it| it.cast_to(&DataType::Float64)),
+        Some(Ok(ScalarValue::Float64(Some(0.0))))
+    )
 }
 
 /// Whether the cast of a bound bounds the casts. DataFusion assumes so for more types than is true.

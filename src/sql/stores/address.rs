@@ -5,6 +5,7 @@ use datafusion::prelude::SessionContext;
 use permafrost_format::{Error, ErrorExt, Result};
 use url::Url;
 
+use crate::sql::writing::Lineage;
 use crate::sql::{PermafrostConfig, PermafrostTable, wait_for};
 
 /// For each part of an address, the ends of its options' names, and the variables that stand in.
@@ -31,16 +32,33 @@ fn address(url: &Url, options: &[(String, String)]) -> [Option<String>; 2] {
     })
 }
 
+fn options_so_far(ctx: &SessionContext, url: &Url) -> Vec<(String, String)> {
+    let config = ctx.copied_config();
+    let own = config.options().extensions.get::<PermafrostConfig>();
+    own.and_then(|own| own.stores.get(url.as_str())).cloned().unwrap_or_default()
+}
+
+/// For a statement that names `url` without options. It must not get another store than the
+/// environment names because options were given elsewhere.
+#[cfg(feature = "cli")]
+pub(crate) fn check_is_as_in_environment(ctx: &SessionContext, url: &Url) -> Result<()> {
+    let [usual, present] = [address(url, &[]), address(url, &options_so_far(ctx, url))];
+    match usual.iter().zip(&present).any(|(usual, present)| usual.is_some() && usual != present) {
+        true => Err(Error::option(format!(
+            "options have given {url} another endpoint or account than the environment names, and \
+             a session has one store for each bucket's name; say which is meant, or use two sessions"
+        ))),
+        false => Ok(()),
+    }
+}
+
 /// Refuses `options` that would lead a table of the session to another bucket of the same name.
 pub(super) fn check_moves_no_table(
     ctx: &SessionContext,
     url: &Url,
     options: &[(String, String)],
 ) -> Result<()> {
-    let config = ctx.copied_config();
-    let own = config.options().extensions.get::<PermafrostConfig>();
-    let earlier = own.and_then(|own| own.stores.get(url.as_str())).map_or(&[][..], Vec::as_slice);
-    if address(url, earlier) == address(url, options) {
+    if address(url, &options_so_far(ctx, url)) == address(url, options) {
         return Ok(());
     }
     match wait_for(table_in(ctx, url))? {
@@ -57,9 +75,11 @@ async fn table_in(ctx: &SessionContext, url: &Url) -> Result<Option<String>> {
         for schema in catalog.schema_names().iter().filter_map(|name| catalog.schema(name)) {
             for name in schema.table_names() {
                 let Some(table) = schema.table(&name).await? else { continue };
-                let archives = table.downcast_ref::<PermafrostTable>();
+                let viewed = table.get_logical_plan().map(|plan| Lineage::of(&plan)).transpose()?;
+                let viewed = viewed.unwrap_or_default().tables;
+                let archives = viewed.iter().chain(table.downcast_ref::<PermafrostTable>());
                 let files = table.downcast_ref::<ListingTable>();
-                let mut locations = archives.into_iter().flat_map(|table| &table.locations);
+                let mut locations = archives.flat_map(|table| &table.locations);
                 let mut paths = files.into_iter().flat_map(ListingTable::table_paths);
                 if locations.any(|location| location.store_url == *url)
                     || paths.any(|path| path.as_str().starts_with(url.as_str()))

@@ -125,7 +125,7 @@ pub(crate) fn connect<'a>(
     // Only the count ends the retries. A time limit would have passed when a request times out.
     let retry = RetryConfig {
         max_retries: 6,
-        retry_timeout: std::time::Duration::MAX,
+        retry_timeout: std::time::Duration::from_secs(86_400),
         ..RetryConfig::default()
     };
     let options = options.into_iter();

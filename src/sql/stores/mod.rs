@@ -16,6 +16,8 @@ mod transport;
 
 use std::sync::Arc;
 
+#[cfg(feature = "cli")]
+pub(crate) use address::check_is_as_in_environment;
 pub(crate) use cache::MetadataCache;
 #[cfg(feature = "ballista")]
 pub(crate) use cloud::connect;

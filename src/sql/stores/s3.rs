@@ -47,10 +47,7 @@ pub(super) fn connect<'a>(
     }
     let takes_conditions =
         builder.get_config_value(&Key::ConditionalPut).is_none_or(|mode| mode != "disabled");
-    Ok(builder
-        .with_http_connector(Connector::S3 { takes_conditions })
-        .build()
-        .map_err(store_error)?)
+    builder.with_http_connector(Connector::S3 { takes_conditions }).build().map_err(store_error)
 }
 
 /// `object_store` ignores `AWS_EC2_METADATA_DISABLED`, and would ask that service regardless.

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use datafusion::catalog::Session;
 use datafusion::logical_expr::dml::InsertOp;
-use permafrost_core::store::Location;
+use permafrost_core::store::{Access, Location};
 use permafrost_core::table::{Overwrite, Snapshot, Table};
 use permafrost_format::layout::RowHistory;
 use permafrost_format::options::keeping::for_new_rows;
-use permafrost_format::options::{KEY_VARIABLE, ReadOptions, WriteOptions, WriteOptionsExt};
-use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
+use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt};
+use permafrost_format::types::without_value_lists;
+use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName, Result};
 
 use super::PermafrostTable;
 use crate::sql::copy::{Destination, Listed, Write};
+use crate::sql::writing::Inheritance;
 use crate::sql::{read_options, table_at};
 
 pub(super) async fn write(
@@ -30,20 +32,32 @@ pub(super) async fn write(
         destination.location = home_of(&table).await.unwrap_or(destination.location);
     }
 
-    let write = match &mut destination.append {
+    let mut write = match &mut destination.append {
         Some(append) if operation == InsertOp::Append => {
             let options = append.join(&table, &given, &provider.schema, &read).await?;
             Write::new(provider.schema.clone(), destination, options)?
         }
         _ => overwrite(provider, &table, location, destination, &given, &read).await?,
     };
-    if !write.options.encrypts()
-        && std::env::var_os(KEY_VARIABLE).is_some_and(|key| !key.is_empty())
-    {
-        log::warn!(
-            "{KEY_VARIABLE} is set, but the output is not encrypted; the key is used only for reading"
-        );
+
+    let lineage = provider.settings.lineage.clone().unwrap_or_default();
+    let Inheritance { options, mut history, access } =
+        lineage.bequeath(state.runtime_env(), &write.options, &provider.schema, &read).await?;
+    if options.encrypts() != write.options.encrypts() {
+        let [recipients, encrypt] = ["recipients", "encrypt"].map(OptionName);
+        return Err(Error::option(format!(
+            "the query reads encrypted rows, and this table is not encrypted; in its OPTIONS, name \
+             the {recipients} or set {encrypt} to false"
+        )));
     }
+    if let Some(replaced) = write.destination.history.take() {
+        history.lossy.extend(replaced.lossy);
+        history.quant = history.quant.max(replaced.quant);
+    }
+    write.destination.history = Some(history);
+    write.destination.access = Access::common_to([write.destination.access, access]);
+    // The table's lists of categories may name values that are erased, and lack the new ones.
+    write.schema = Arc::new(without_value_lists(&write.schema));
     Ok(write)
 }
 
@@ -111,7 +125,8 @@ async fn overwrite(
 
     // The new rows may well come from the old ones, so they keep the mark of rounding.
     let descriptions = archives.iter().map(|archive| &*archive.description);
-    destination.history = Some(RowHistory::derived_from(descriptions, &provider.schema));
+    destination.history = Some(RowHistory::of_all(descriptions).for_derived_rows(&provider.schema));
+    destination.access = Access::common_to(archives.iter().map(|it| it.object.access()));
     destination.overwrite = Some(Overwrite::new(location.clone(), &archives));
     let mut write = Write::new(provider.schema.clone(), destination, options.with_overwrite(true))?;
     write.replaced = Some(Arc::new(Listed { locations: vec![location], members }));

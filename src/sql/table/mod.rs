@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use super::copy;
 use super::delete::RowsToDelete;
+use super::writing::Lineage;
 
 pub(super) use factory::TableFactory;
 
@@ -68,6 +69,9 @@ pub(crate) struct TableSettings {
     /// Set on the target of a `DELETE`.
     #[serde(skip)]
     pub rows_to_delete: Option<Arc<RowsToDelete>>,
+    /// Set on the target of an `INSERT`.
+    #[serde(skip)]
+    pub lineage: Option<Lineage>,
     /// If set, these are its files, whatever its locations hold by now.
     #[serde(skip)]
     pub pinned_files: Option<Vec<Member>>,
@@ -194,7 +198,10 @@ impl TableProvider for PermafrostTable {
         input: Arc<dyn ExecutionPlan>,
         operation: InsertOp,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        self.schema.logically_equivalent_names_and_types(&input.schema())?;
+        let [own, given] = [self.schema.clone(), input.schema()];
+        if !own.fields().iter().map(|it| it.name()).eq(given.fields().iter().map(|it| it.name())) {
+            own.logically_equivalent_names_and_types(&given)?;
+        }
         let write = insert::write(self, state, operation).await?;
         write.replaced.iter().try_for_each(|replaced| replaced.check_scans_in(&input))?;
         copy::plan(state, input, write, self.settings.is_distributed)

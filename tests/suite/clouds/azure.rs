@@ -29,7 +29,8 @@ impl Azurite {
             assert!(std::env::var_os("PERMAFROST_TEST_EVERY_STORE").is_none(), "no azurite-blob");
             // The harness hides what `eprintln!` writes in a test that passes.
             let test = std::thread::current().name().unwrap_or_default().to_owned();
-            writeln!(std::io::stderr(), "{test}: skipped Azure, for want of azurite-blob").unwrap();
+            let note = format!("{test}: skipped Azure, for want of azurite-blob\n");
+            std::io::stderr().write_all(note.as_bytes()).unwrap();
             return None;
         };
         let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();

@@ -15,7 +15,7 @@ use permafrost_format::{Error, ErrorExt, Result};
 
 use crate::footer::footer_keys;
 use crate::json_text::{JSON, with_extension};
-use crate::nested::{map_leaves, with_leaves_of};
+use crate::nested::{children, map_leaves, with_leaves_of};
 use crate::parquet_annotations::annotated_columns;
 
 /// A row group is closed at this size, so that memory does not follow the row count.
@@ -71,6 +71,8 @@ fn portable(field: &FieldRef) -> Result<FieldRef> {
             }
             DataType::Time32(TimeUnit::Second) => DataType::Time32(TimeUnit::Millisecond),
             DataType::Date64 => DataType::Date32,
+            // The writer panics on a dictionary of these, which is what Polars makes.
+            DataType::Utf8View if has_dictionary(field) => DataType::Utf8,
             DataType::Struct(_) => {
                 return Ok(with_extension(leaf.with_data_type(DataType::Utf8), JSON));
             }
@@ -81,6 +83,11 @@ fn portable(field: &FieldRef) -> Result<FieldRef> {
     };
     // The writer builds a dictionary of its own, in another order.
     Ok(Arc::new(map_leaves(field, &mut change)?.as_ref().clone().with_dict_is_ordered(false)))
+}
+
+fn has_dictionary(field: &FieldRef) -> bool {
+    let data_type = field.data_type();
+    matches!(data_type, DataType::Dictionary(..)) || children(data_type).iter().any(has_dictionary)
 }
 
 fn convert(column: &ArrayRef, field: &FieldRef) -> Result<ArrayRef> {

@@ -37,7 +37,16 @@ pub(super) fn cast_or_misfit(
     })
 }
 
+/// The cast that changes no value, with text read as a file's own is.
+pub fn cast_as_input(array: &ArrayRef, from: &Field, to: &Field) -> Option<ArrayRef> {
+    CAST.apply(array, from, to)
+}
+
 fn read_text(array: &ArrayRef, to: &DataType) -> Option<ArrayRef> {
-    let texts = array.data_type().is_string().then(|| cast(array, &DataType::Utf8))?.ok()?;
+    // Some systems keep a date as the number 20240131.
+    let is_date =
+        array.data_type().is_integer() && matches!(to, DataType::Date32 | DataType::Date64);
+    let texts =
+        (array.data_type().is_string() || is_date).then(|| cast(array, &DataType::Utf8))?.ok()?;
     convert_plain_text(texts.as_string(), to)
 }

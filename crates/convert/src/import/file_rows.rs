@@ -1,9 +1,8 @@
 //! The second pass over one file, whose columns become those of the table.
 
-use std::iter::repeat_n;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, new_null_array};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::SchemaRef;
 use permafrost_core::store::Scratch;
 use permafrost_format::{Error, ErrorExt, Result};
@@ -15,6 +14,7 @@ use super::json::JsonColumns;
 use super::options::TYPES;
 use super::scan::FileReader;
 use super::schema::ColumnPlan;
+use super::supplied::{Constant, repeated};
 
 /// A file that waits for its turn, and is not open meanwhile.
 pub(super) struct PlannedFile {
@@ -23,8 +23,8 @@ pub(super) struct PlannedFile {
     pub(super) reader: FileReader,
     pub(super) columns: Arc<[ColumnPlan]>,
     pub(super) json: Arc<JsonColumns>,
-    /// Whether the table's last column is the file's name.
-    pub(super) has_source_column: bool,
+    /// Its name and its folders' keys. A column that it holds itself comes first.
+    pub(super) constants: Vec<Constant>,
 }
 
 pub(super) struct FileRows {
@@ -78,8 +78,11 @@ impl FileRows {
             })?;
             arrays[column.position] = Some(array);
         }
-        if let Some(last) = arrays.last_mut().filter(|_| self.plan.has_source_column) {
-            *last = Some(Arc::new(StringArray::from_iter_values(repeat_n(file.file_name(), rows))));
+        for (position, value) in &self.plan.constants {
+            if arrays[*position].is_none() {
+                arrays[*position] =
+                    Some(repeated(value.as_deref(), schema.field(*position), rows)?);
+            }
         }
         let filled = arrays.into_iter().zip(schema.fields());
         let arrays = filled

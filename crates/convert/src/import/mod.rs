@@ -7,6 +7,7 @@
 
 mod batch;
 mod cast;
+mod codes;
 mod columnar;
 mod compression;
 mod csv;
@@ -16,6 +17,7 @@ mod encoding_guess;
 mod file_rows;
 mod json;
 mod lines;
+mod naming;
 mod options;
 mod recorded;
 mod scan;
@@ -23,6 +25,7 @@ mod schema;
 mod source;
 mod stored;
 mod summary;
+mod supplied;
 mod table;
 mod target;
 #[cfg(test)]
@@ -37,6 +40,7 @@ use permafrost_core::store::{Scratch, TemporaryFile};
 use permafrost_format::{ErrorExt, Result};
 use tempfile::TempPath;
 
+pub use self::cast::cast_as_input;
 pub(crate) use self::csv::SEPARATORS;
 pub(crate) use self::lines::LINE_COLUMN;
 pub use self::options::InputOptions;

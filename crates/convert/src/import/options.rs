@@ -50,6 +50,11 @@ pub struct InputOptions {
     pub(super) all_text: bool,
     pub(super) source_column: Option<String>,
     pub(super) types: Vec<(String, DataType)>,
+    /// A file's name for a column, and the table's.
+    pub(super) renames: Vec<(String, String)>,
+    /// Whether a last row of totals is a row.
+    pub(super) keeps_totals: Option<bool>,
+    pub(super) folder_keys: Option<bool>,
 }
 
 impl InputOptions {
@@ -69,6 +74,9 @@ impl InputOptions {
         "all_text",
         "escape",
         "source_column",
+        "rename",
+        "totals",
+        "folder_keys",
     ];
 
     /// The defaults: find everything from the content.
@@ -132,6 +140,12 @@ impl InputOptions {
             "all_text" => self.all_text = boolean()?,
             "source_column" if value.is_empty() => return Err(invalid("a name for a column")),
             "source_column" => self.source_column = Some(value.to_owned()),
+            "rename" => self.renames = parse_renames(value)?,
+            "totals" if word == "keep" || word == "drop" => {
+                self.keeps_totals = Some(word == "keep")
+            }
+            "totals" => return Err(invalid("keep or drop")),
+            "folder_keys" => self.folder_keys = Some(boolean()?),
             _ => return Err(unknown_option(name, Self::NAMES.iter().copied())),
         }
         Ok(self)
@@ -149,6 +163,11 @@ impl InputOptions {
     /// Without the options that name columns, which only other files may have.
     pub(super) fn for_any_columns(&self) -> Self {
         Self { types: Vec::new(), text_columns: Vec::new(), ..self.clone() }
+    }
+
+    /// So that every column of text files is read as it is written.
+    pub(super) fn as_text(&self) -> Self {
+        Self { all_text: true, ..self.for_any_columns() }
     }
 
     pub(super) fn keeps_as_text(&self, column: &str) -> bool {
@@ -203,9 +222,35 @@ impl Settings {
     }
 
     pub(super) fn set_columns(&mut self, option: OptionName, columns: &[&str]) {
-        let quoted = columns.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\"")));
-        self.set(option, quoted.collect::<Vec<_>>().join(","));
+        self.set(option, Vec::from_iter(columns.iter().copied().map(quoted)).join(","));
     }
+
+    pub(super) fn set_renames(&mut self, renames: &[(String, String)]) {
+        let pairs = renames.iter().map(|(old, new)| format!("{}={}", quoted(old), quoted(new)));
+        self.set(RENAME, Vec::from_iter(pairs).join(","));
+    }
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+fn parse_renames(text: &str) -> Result<Vec<(String, String)>> {
+    let split = |text: &'_ str, separator: char| {
+        let mut is_quoted = false;
+        let is_separator = move |it: char| {
+            is_quoted ^= it == '"';
+            it == separator && !is_quoted
+        };
+        Vec::from_iter(text.split(is_separator).map(str::to_owned))
+    };
+    let pair = |pair: &String| match <[String; 2]>::try_from(parse_column_names(
+        &split(pair, '=').join(","),
+    )?) {
+        Ok([old, new]) => Ok((old, new)),
+        Err(_) => Err(Error::option(format!("{RENAME} must be OLD=NEW, not {pair:?}"))),
+    };
+    split(text, ',').iter().filter(|pair| !pair.trim().is_empty()).map(pair).collect()
 }
 
 // The options that errors and settings name.
@@ -223,4 +268,9 @@ pub(super) const DATE_ORDER: OptionName = OptionName("date_order");
 pub(super) const NULL_VALUES: OptionName = OptionName("null_values");
 pub(super) const ALL_TEXT: OptionName = OptionName("all_text");
 pub(super) const SOURCE_COLUMN: OptionName = OptionName("source_column");
+pub(super) const RENAME: OptionName = OptionName("rename");
+pub(super) const TOTALS: OptionName = OptionName("totals");
+pub(super) const FOLDER_KEYS: OptionName = OptionName("folder_keys");
+/// No option: the columns whose types were declared, which later files may spell as that one did.
+pub(super) const DECLARED: OptionName = OptionName("declared");
 pub(super) const TYPES: OptionName = OptionName("types");

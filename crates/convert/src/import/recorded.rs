@@ -11,8 +11,20 @@ pub trait InputOptionsExt: Sized {
     /// Whether any file is read as lines, an archive too.
     fn reads_lines(&self) -> bool;
 
-    /// Whether they add a column or declare a type, which an archive as input has no use for.
+    /// Whether they add or rename a column or declare a type, which an archive as input has no use for.
     fn changes_columns(&self) -> bool;
+
+    /// Whether they give a column another name.
+    fn renames(&self) -> bool;
+
+    /// Whether they say what the files are, whatever their names.
+    fn names_a_format(&self) -> bool;
+
+    /// Whether `key=value` folders become columns.
+    fn takes_folder_keys(&self) -> bool;
+
+    /// Keeps these columns as text too.
+    fn with_text_columns(self, columns: Vec<String>) -> Self;
 
     /// Fills what is not set from the settings that an archive records for a source.
     fn or_recorded(&self, settings: &BTreeMap<String, String>) -> Result<Self>;
@@ -24,7 +36,24 @@ impl InputOptionsExt for InputOptions {
     }
 
     fn changes_columns(&self) -> bool {
-        self.source_column.is_some() || !self.types.is_empty()
+        self.source_column.is_some() || !self.types.is_empty() || !self.renames.is_empty()
+    }
+
+    fn renames(&self) -> bool {
+        !self.renames.is_empty()
+    }
+
+    fn names_a_format(&self) -> bool {
+        self.format.is_some()
+    }
+
+    fn takes_folder_keys(&self) -> bool {
+        self.folder_keys.unwrap_or(!self.reads_lines())
+    }
+
+    fn with_text_columns(mut self, columns: Vec<String>) -> Self {
+        self.text_columns.extend(columns);
+        self
     }
 
     fn or_recorded(&self, settings: &BTreeMap<String, String>) -> Result<Self> {
@@ -48,6 +77,9 @@ impl InputOptionsExt for InputOptions {
             all_text: own.all_text || recorded.all_text,
             source_column: own.source_column.or(recorded.source_column),
             types: own.types,
+            renames: if own.renames.is_empty() { recorded.renames } else { own.renames },
+            keeps_totals: own.keeps_totals.or(recorded.keeps_totals),
+            folder_keys: own.folder_keys.or(recorded.folder_keys),
         })
     }
 }

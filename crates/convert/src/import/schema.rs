@@ -1,11 +1,12 @@
 //! One schema for the columns of all the files.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use arrow::datatypes::{DataType, Field, FieldRef};
-use permafrost_format::types::{becomes_text, is_json, is_text, unify_all, value_type};
+use arrow::datatypes::{DataType, Field, FieldRef, SchemaRef};
+use permafrost_format::types::{
+    becomes_text, check_same_periods, is_json, is_text, unify_all, value_type,
+};
 use permafrost_format::{Error, ErrorExt, Result};
 
 use super::options::TYPES;
@@ -23,7 +24,7 @@ pub(super) struct ColumnGroup {
     /// What the unambiguous columns show of the others.
     pub(super) shown: Conventions,
     /// Present if the format has a schema of its own.
-    pub(super) metadata: Option<HashMap<String, String>>,
+    pub(super) schema: Option<SchemaRef>,
 }
 
 pub(super) enum ColumnValues {
@@ -44,6 +45,8 @@ pub(super) struct ColumnPlan {
     pub(super) conversion: Option<ColumnType>,
     /// Whether it is text that stating the conventions might make something else.
     pub(super) is_doubtful: bool,
+    /// Whether it is numbers of which one may be spelt with two fractions.
+    pub(super) may_be_codes: bool,
 }
 
 /// A group, and one of its columns.
@@ -83,7 +86,10 @@ impl SchemaBuilder<'_> {
             self.count_floats_as_decimals(name, &members, &mut contributions)?;
             let files = members.iter().map(|&(group, _)| groups[group].file.as_str());
             let (field, numbers_agree) = self.common_field(files.zip(&contributions))?;
+            let numbers = merged_numbers(contributions.iter().filter(|one| one.has_values));
+            let may_be_codes = numbers.is_some_and(|numbers| numbers.may_repeat_with_zeros());
             for (&(group, column), contribution) in members.iter().zip(contributions) {
+                plans[group][column].may_be_codes = may_be_codes;
                 plans[group][column].field = contribution.field;
                 let Some(mut choice) = contribution.choice else { continue };
                 let becomes_json = is_json(&field) && !is_json(&plans[group][column].field);
@@ -182,6 +188,7 @@ impl SchemaBuilder<'_> {
             return Ok((or_nullable(first).with_data_type(data_type), true));
         }
 
+        check_same_periods(&fields)?;
         let field = unify_all(&fields).map_err(|[one, other]| {
             let message = format!(
                 "it is {} here but {} in {}; freeze the files apart, or give it one type in {TYPES}",
@@ -214,7 +221,14 @@ fn match_by_name(groups: &[ColumnGroup]) -> (Vec<Vec<ColumnPlan>>, Vec<Vec<Membe
             });
             members[position].push((group_number, column));
             let field = Field::new(name, DataType::Null, true);
-            ColumnPlan { name: name.clone(), field, position, conversion: None, is_doubtful: false }
+            ColumnPlan {
+                name: name.clone(),
+                field,
+                position,
+                conversion: None,
+                is_doubtful: false,
+                may_be_codes: false,
+            }
         };
         plans.push(group.columns.iter().enumerate().map(plan).collect());
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 use std::{fmt, fs};
 
-use permafrost_core::store::{Scratch, TemporaryFile};
+use permafrost_core::store::{Access, FolderKey, Scratch, TemporaryFile};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::compression::Compression;
@@ -26,6 +26,7 @@ pub(super) const BLOCK_BYTES: usize = 256 << 10;
 pub struct SourceFile {
     name: String,
     recorded_name: Option<String>,
+    keys: Vec<FolderKey>,
     storage: Storage,
     size: u64,
     compression: Option<Compression>,
@@ -80,6 +81,7 @@ impl SourceFile {
         let file = Self {
             name,
             recorded_name: None,
+            keys: Vec::new(),
             storage,
             size,
             compression: None,
@@ -99,7 +101,26 @@ impl SourceFile {
         self
     }
 
-    /// The name without its folder, as an archive records it.
+    /// Makes these `key=value` folders its columns, and a part of its recorded name.
+    pub fn in_folders(mut self, keys: Vec<FolderKey>) -> Self {
+        let folders = keys.iter().filter_map(FolderKey::folder).map(|folder| folder + "/");
+        self.recorded_name = Some(String::from_iter(folders) + self.file_name());
+        Self { keys, ..self }
+    }
+
+    pub(super) fn keys(&self) -> &[FolderKey] {
+        &self.keys
+    }
+
+    /// Who may read it, if it is a file on this machine.
+    pub fn access(&self) -> Access {
+        match &self.storage {
+            Storage::Path { path, .. } => Access::of(path),
+            Storage::Private(_) => Access::default(),
+        }
+    }
+
+    /// The name as an archive records it, with no folders but those of its keys.
     pub fn file_name(&self) -> &str {
         if let Some(name) = &self.recorded_name {
             return name;

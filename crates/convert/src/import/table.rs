@@ -7,23 +7,27 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use permafrost_core::store::Scratch;
-use permafrost_format::types::{Precedent, decimal_for, widen};
+use permafrost_format::types::{Precedent, common_metadata, decimal_for, widen};
 use permafrost_format::{Error, ErrorExt, Result};
 
 use super::file_rows::{FileRows, PlannedFile};
 use super::json::JsonColumns;
-use super::options::{ALL_TEXT, DATE_ORDER, DECIMAL, SOURCE_COLUMN, Settings, TEXT_COLUMNS};
+use super::naming::drift_of;
+use super::options::{
+    ALL_TEXT, DATE_ORDER, DECIMAL, DECLARED, FOLDER_KEYS, SOURCE_COLUMN, Settings, TEXT_COLUMNS,
+};
 use super::scan::{FileReader, FirstPass, Scan};
 use super::schema::{ColumnGroup, ColumnPlan, SchemaBuilder};
+use super::summary::name_columns;
+use super::supplied::{key_columns, key_field};
 use super::target::{Targets, conventions_of};
 use super::values::{Conventions, Remarks};
-use super::{InputOptions, InputSummary, SourceFile};
-use crate::footer::common_keys;
+use super::{InputOptions, InputOptionsExt, InputSummary, SourceFile, codes};
 
 /// What an archive records of one of its sources.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFacts {
-    /// The file's name, without its folder.
+    /// The file's name, with no folders but those named `key=value`.
     pub name: String,
     /// Its size as it is stored.
     pub bytes: u64,
@@ -65,11 +69,39 @@ impl InputTable {
         };
         // Faults of the table as a whole are those of its file, if it has only one.
         let only_name = (files.len() == 1).then(|| first.name().to_owned());
-        let opened = Targets::new(options, precedent).and_then(|targets| {
+        let mut scan = |options: &InputOptions| {
+            let targets = Targets::new(options, precedent)?;
             let first_pass = FirstPass::run(&files, options, &targets, scratch, &mut progress)?;
-            Self::plan(files, first_pass, options, &targets, precedent, scratch)
+            Self::plan(files.clone(), first_pass, options, &targets, precedent, scratch)
+        };
+        let opened = scan(options).and_then(|table| {
+            let codes = table.codes(&mut scan, options)?;
+            if codes.is_empty() {
+                return Ok(table);
+            }
+            let warning = format!("{} kept as text: {}", name_columns(&codes), codes::REASON);
+            let mut table = scan(&options.clone().with_text_columns(codes))?;
+            table.summary.warnings.push(warning);
+            Ok(table)
         });
         opened.map_err(|error| only_name.into_iter().fold(error, Error::in_file))
+    }
+
+    /// The columns of numbers that are likelier codes. Only a rare column takes a pass to tell.
+    fn codes(
+        &self,
+        scan: &mut dyn FnMut(&InputOptions) -> Result<Self>,
+        options: &InputOptions,
+    ) -> Result<Vec<String>> {
+        let files = self.waiting.iter().filter(|file| matches!(file.reader, FileReader::Csv(_)));
+        let columns = files.flat_map(|file| file.columns.iter()).filter(|it| it.may_be_codes);
+        let suspect = |column: &ColumnPlan| {
+            Some((column.name.clone(), column.conversion.as_ref()?.conventions.mark?))
+        };
+        match BTreeMap::from_iter(columns.filter_map(suspect)) {
+            none if none.is_empty() => Ok(Vec::new()),
+            suspects => codes::among(suspects.into_iter().collect(), scan(&options.as_text())?),
+        }
     }
 
     fn plan(
@@ -87,8 +119,9 @@ impl InputTable {
         let digits_of = |group: usize, column: &str| {
             let own = files.iter().zip(&group_of_file).filter(|(_, own)| **own == group);
             let own = own.map(|(file, _)| file.clone()).collect();
-            Self::open(own, &options.for_any_columns(), precedent, scratch, no_progress)?
-                .digits_of(column)
+            let mut options = options.for_any_columns();
+            options.renames.retain(|(_, new)| new == column);
+            Self::open(own, &options, precedent, scratch, no_progress)?.digits_of(column)
         };
         let mut builder = SchemaBuilder {
             digits_of: &digits_of,
@@ -102,6 +135,7 @@ impl InputTable {
         {
             json = JsonColumns::new(json_rows, &mut groups[group_of_file[file]], &mut builder)?;
         }
+        targets.naming.clone().apply(&mut groups, builder.remarks)?;
         let has_text = scans.iter().any(|scan| scan.reader.is_text());
         if has_text && groups.iter().all(|group| group.columns.is_empty()) {
             return Err(Error::input(
@@ -114,17 +148,27 @@ impl InputTable {
         let source_column =
             options.source_column.as_ref().or(inherited.filter(|name| !is_taken(name)));
         let options = &InputOptions { source_column: source_column.cloned(), ..options.clone() };
-        options.check_columns(groups.iter().flat_map(ColumnGroup::names), has_text)?;
+        let mut supplied = key_columns(&files);
+        let names = groups.iter().flat_map(ColumnGroup::names).chain(supplied.iter().copied());
+        options.check_columns(names, has_text)?;
         let (mut fields, plans) = builder.build(&groups)?;
+        for name in &supplied {
+            if fields.iter().all(|field| field.name() != name) {
+                remarks.guess(name, "from the names of folders (--folder-keys false)");
+                fields.push(key_field(name, &files, targets));
+            }
+        }
+        supplied.extend(options.source_column.as_deref());
         fields.extend(
             options.source_column.iter().map(|name| Field::new(name, DataType::Utf8, true)),
         );
-        let metadata: Vec<_> = groups.iter().filter_map(|group| group.metadata.as_ref()).collect();
-        let schema = Arc::new(Schema::new_with_metadata(fields, common_keys(&metadata)));
+        let described: Vec<_> = groups.iter().filter_map(|group| group.schema.as_deref()).collect();
+        let schema = Arc::new(Schema::new_with_metadata(fields, common_metadata(&described)));
 
         let summaries = files.iter().zip(&scans).map(|(file, scan)| (file.name(), &scan.summary));
         let mut summary = Box::new(InputSummary::of_files(&summaries.collect::<Vec<_>>()));
         remarks.write_to(&mut summary, files.len() > 1);
+        summary.warnings.extend(drift_of(&groups, precedent, &supplied));
 
         let json = Arc::new(json);
         let plans: Vec<Arc<[ColumnPlan]>> = plans.into_iter().map(Arc::from).collect();
@@ -135,13 +179,17 @@ impl InputTable {
             let (bytes, sha256) = file.fingerprint()?;
             let name = file.file_name().to_owned();
             sources.push(SourceFacts { name, bytes, rows, sha256, settings: settings.0 });
+            let keys = file.keys().iter().rev().map(|key| (&key.column, key.value.clone()));
+            let own_name =
+                options.source_column.iter().map(|it| (it, Some(file.file_name().into())));
+            let constant = |(name, value): (&String, _)| Some((schema.index_of(name).ok()?, value));
             waiting.push_back(PlannedFile {
+                constants: own_name.chain(keys).filter_map(constant).collect(),
                 file,
                 rows,
                 reader,
                 columns: plans[group].clone(),
                 json: json.clone(),
-                has_source_column: options.source_column.is_some(),
             });
         }
         Ok(Self { schema, summary, sources, waiting, current: None, scratch: scratch.clone() })
@@ -229,8 +277,18 @@ fn record_choices(
     if let Some(name) = &options.source_column {
         settings.set(SOURCE_COLUMN, name);
     }
+    if !options.renames.is_empty() {
+        settings.set_renames(&options.renames);
+    }
+    if let Some(takes_keys) = options.folder_keys {
+        settings.set(FOLDER_KEYS, takes_keys);
+    }
     if !reader.is_text() {
         return;
+    }
+    if !options.types.is_empty() {
+        let names = options.types.iter().map(|(name, _)| name.as_str());
+        settings.set_columns(DECLARED, &Vec::from_iter(names));
     }
     let conversions = columns.iter().filter_map(|column| column.conversion.as_ref());
     let mut used = Conventions::common_to(conversions.map(|column| column.conventions));

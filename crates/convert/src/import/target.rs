@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use arrow::datatypes::{DataType, Field, FieldRef};
+use permafrost_format::options::parse_column_names;
 use permafrost_format::types::{Precedent, value_type, widen};
 use permafrost_format::{Error, ErrorExt, Result};
 
 use super::InputOptions;
-use super::options::{DATE_ORDER, DECIMAL, NULL_VALUES, TYPES};
+use super::naming::Naming;
+use super::options::{DATE_ORDER, DECIMAL, DECLARED, NULL_VALUES, TYPES};
 use super::summary::excerpt;
 
 /// The settings of a precedent that apply to other files.
@@ -24,31 +26,53 @@ pub(super) struct Target {
     pub(super) field: FieldRef,
     /// Whether the user chose it, so that it may not widen.
     pub(super) is_declared: bool,
+    /// Whether a user chose it now or for an earlier file, so that any spelling of such a value will do.
+    pub(super) is_chosen: bool,
 }
 
 /// The targets of columns by their names.
-pub(super) struct Targets(AHashMap<String, Target>);
+pub(super) struct Targets {
+    by_name: AHashMap<String, Target>,
+    pub(super) naming: Naming,
+}
 
 impl Targets {
     pub(super) fn new(options: &InputOptions, precedent: Option<&Precedent>) -> Result<Self> {
         let mut targets = AHashMap::new();
         for (name, data_type) in &options.types {
             let field = Arc::new(Field::new(name, data_type.clone(), true));
-            if targets.insert(name.clone(), Target { field, is_declared: true }).is_some() {
+            if targets
+                .insert(name.clone(), Target { field, is_declared: true, is_chosen: true })
+                .is_some()
+            {
                 return Err(Error::option(format!("{TYPES}: {name:?} is named twice")));
             }
         }
+        let chosen = precedent.and_then(|precedent| precedent.settings.get(DECLARED.0));
+        let chosen: AHashSet<String> =
+            parse_column_names(chosen.map_or("", String::as_str))?.into_iter().collect();
         for field in precedent.iter().flat_map(|precedent| precedent.schema.fields()) {
             if !field.data_type().is_null() && !options.keeps_as_text(field.name()) {
                 let field = Arc::new(Field::clone(field).with_nullable(true));
-                targets.entry(field.name().clone()).or_insert(Target { field, is_declared: false });
+                // No text is found to be a decimal, unless it is too long for any other type.
+                let is_chosen = chosen.contains(field.name()) || field.data_type().is_decimal();
+                targets.entry(field.name().clone()).or_insert(Target {
+                    field,
+                    is_declared: false,
+                    is_chosen,
+                });
             }
         }
-        Ok(Self(targets))
+        Ok(Self { by_name: targets, naming: Naming::new(options, precedent) })
     }
 
     pub(super) fn of(&self, column: &str) -> Option<&Target> {
-        self.0.get(column)
+        self.by_name.get(column)
+    }
+
+    /// For a column as a file names it.
+    pub(super) fn of_own(&self, column: &str) -> Option<&Target> {
+        self.of(self.naming.of(column))
     }
 }
 
@@ -61,7 +85,7 @@ impl Target {
     /// The target of a field inside this one.
     pub(super) fn inner(&self, field: &FieldRef) -> Option<Self> {
         let is_free = field.data_type().is_null();
-        (!is_free).then(|| Self { field: field.clone(), is_declared: self.is_declared })
+        (!is_free).then(|| Self { field: field.clone(), ..self.clone() })
     }
 
     /// The type for values of the type `own`, of which some do not fit the target.

@@ -102,6 +102,9 @@ impl SalvageJob {
         if restored.is_some() {
             faults = faults_at_the_ends(source, &file.header);
         }
+        if !faults.is_empty() {
+            source.check_is_alone(0)?;
+        }
         let access = file.header.access(true, || self.read.load_key())?;
         let (header, history) = self.new_header(&file, &access, &fetch)?;
         let schema = header.schema.clone();

@@ -17,9 +17,16 @@ pub struct FolderKey {
 
 impl FolderKey {
     /// The keys on the way to a file, outermost first.
-    pub(crate) fn of_file(path: &str) -> Vec<Self> {
-        let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);
-        folders.split('/').filter_map(Self::parse).collect()
+    pub fn of_file(path: &str) -> Vec<Self> {
+        let folders = path.rsplit_once(std::path::is_separator).map_or("", |(folders, _)| folders);
+        folders.split(std::path::is_separator).filter_map(Self::parse).collect()
+    }
+
+    /// Whether there are `values`, and each is spelt as an integer is, so that `01` stays text.
+    pub fn are_integers<'a>(values: impl Iterator<Item = &'a str>) -> bool {
+        let is_integer = |text: &str| text.parse::<i64>().is_ok_and(|it| it.to_string() == text);
+        let mut values = values.peekable();
+        values.peek().is_some() && values.all(is_integer)
     }
 
     pub(crate) fn parse(folder: &str) -> Option<Self> {
@@ -29,7 +36,7 @@ impl FolderKey {
     }
 
     /// The folder's name, or `None` if it would be too long.
-    pub(crate) fn folder(&self) -> Option<String> {
+    pub fn folder(&self) -> Option<String> {
         let encode = |text: &str| {
             Some(utf8_percent_encode(text, ESCAPED).to_string())
                 .filter(|part| part.len() <= MAX_PART_BYTES)

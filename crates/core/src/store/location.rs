@@ -10,7 +10,7 @@ use permafrost_format::{Error, ErrorExt, Result};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::Place;
+use super::{Access, Place};
 
 /// A location as a user wrote it, taken apart.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -149,7 +149,15 @@ impl Location {
         let local_path = self.url().to_file_path().ok().filter(|_| is_plain);
         let (path, name, store_url) =
             (self.path.clone(), self.name.clone(), self.store_url.clone());
-        Place { store, path, name, local_path, store_url, replaces: None }
+        Place {
+            store,
+            path,
+            name,
+            local_path,
+            store_url,
+            replaces: None,
+            access: Access::default(),
+        }
     }
 
     /// All that lies beneath `place`.
@@ -158,7 +166,7 @@ impl Location {
     }
 
     /// The one file at `place`.
-    pub(crate) fn of_file(place: &Place) -> Self {
+    pub fn of_file(place: &Place) -> Self {
         let Place { store_url, path, name, .. } = place.clone();
         Self { store_url, path, name, globs: Vec::new(), is_folder: false }
     }

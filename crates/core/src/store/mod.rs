@@ -3,6 +3,7 @@
 //! A [`Location`] is what a user wrote. With its store it gives a [`Place`], which can be read as an
 //! [`Object`] and written through an [`Output`].
 
+mod access;
 mod budget;
 mod error;
 mod folder_keys;
@@ -16,6 +17,7 @@ mod scratch;
 mod sync;
 mod workers;
 
+pub use access::Access;
 pub use budget::{Budget, Reservation};
 pub(crate) use error::{already_exists, changed, conflict, insist, not_found};
 pub use error::{is_denial, store_error};

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -12,7 +13,7 @@ use object_store::{GetOptions, GetResult, GetResultPayload, ObjectMeta, ObjectSt
 use permafrost_format::layout::slice_at;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
-use super::{changed, store_error};
+use super::{Access, changed, store_error};
 
 /// The store retries failed requests itself; this many tries are for bodies that break off.
 const BODY_ATTEMPTS: usize = 3;
@@ -52,6 +53,14 @@ pub(crate) struct Loaded {
 }
 
 impl Object {
+    /// Who may read it, if it is on this machine.
+    pub fn access(&self) -> Access {
+        match self.is_local {
+            true => Access::of(&Path::new("/").join(self.meta.location.as_ref())),
+            false => Access::default(),
+        }
+    }
+
     /// Whether `other` describes the same bytes.
     pub fn is_same_version(&self, other: &ObjectMeta) -> bool {
         let own = &self.meta;

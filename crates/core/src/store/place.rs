@@ -11,7 +11,7 @@ use url::Url;
 
 use super::error::not_found;
 use super::listing::local::describe;
-use super::{Object, conflict, store_error};
+use super::{Access, Object, conflict, store_error};
 
 /// A file or folder in a store.
 #[derive(Clone, Debug)]
@@ -28,6 +28,8 @@ pub struct Place {
     pub(crate) store_url: Url,
     /// If set, a write replaces this version of the file or fails, so that it undoes no other write.
     pub replaces: Option<ObjectMeta>,
+    /// The most that a local file which is written here may allow.
+    pub access: Access,
 }
 
 impl Place {

@@ -3,16 +3,17 @@
 use std::collections::HashSet;
 
 use arrow::datatypes::Schema;
+use object_store::ObjectMeta;
 use permafrost_format::layout::Header;
 use permafrost_format::options::keeping::for_new_rows;
 use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt};
 use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName, Result};
 use serde::{Deserialize, Serialize};
 
-use super::manifest::Entry;
+use super::manifest::{Entry, Records, append_id_in};
 use super::{Append, Member, Survey, Table, open_each};
 use crate::file::Archive;
-use crate::store::{Location, is_denial};
+use crate::store::{Location, Place, is_denial};
 
 /// What could be seen of a table.
 #[derive(Default)]
@@ -89,6 +90,29 @@ impl Append {
             _ => Ok(kept),
         }
     }
+}
+
+/// `options` for one archive at `place`. If its folder is an encrypted table, so is that archive,
+/// unless they say otherwise.
+pub async fn joining_folder_of(place: &Place, options: &WriteOptions) -> Result<WriteOptions> {
+    let is_stated = options.encrypts() || options.refuses_encryption();
+    let is_member = Location::has_archive_extension(place.path.as_ref());
+    let Some(folder) = place.parent().filter(|_| is_member && !is_stated) else {
+        return Ok(options.clone());
+    };
+    // Archives that their owner has named may just lie together, as in a home folder.
+    let table = Table::new(Location::of_folder(&folder), folder.store.clone());
+    let is_appended = |file: &ObjectMeta| append_id_in(&file.location).is_some();
+    let is_table =
+        Records::above(&table.behind_links().await?.place).await?.iter().any(Records::has_manifest)
+            || folder.children().await.is_ok_and(|files| files.iter().any(is_appended));
+    if !is_table {
+        return Ok(options.clone());
+    }
+    let no_columns = Schema::empty();
+    let joined =
+        Append::new(Vec::new(), "").join(&table, options, &no_columns, options.keys()).await?;
+    Ok(options.clone().encrypted_like(&joined))
 }
 
 impl Table {

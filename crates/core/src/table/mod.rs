@@ -26,11 +26,12 @@ pub use change::{
     rekey_to,
 };
 pub use commit::{Change, put_file, retrying, write_archive};
+pub use joining::joining_folder_of;
 pub use member::{Cache, Member, open_all, open_cached, open_each, open_locked};
 use object_store::ObjectStore;
 use permafrost_format::Result;
 use permafrost_format::options::ReadOptions;
-pub use schema::{Columns, columns_of, precedent_of};
+pub use schema::{Columns, Spool, columns_of, precedent_of};
 pub use survey::Survey;
 pub use verify::verify_all;
 

@@ -1,14 +1,12 @@
 //! What a new header says of its rows' past.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::{Description, Header, Provenance};
 use crate::encoding::quant::{ErrorBound, error_bound};
-use crate::encryption::FileKeys;
 use crate::options::{SortKey, WriteOptions, WriteOptionsExt};
 
 /// When rows were frozen, what precision they have lost, and where they came from.
@@ -18,33 +16,19 @@ pub struct RowHistory {
     pub quant: u8,
     pub lossy: BTreeMap<String, ErrorBound>,
     pub provenance: Provenance,
-    /// Set if the file is to be the same one under a new header, with its id and its blocks.
-    #[serde(skip)]
-    pub(crate) kept_keys: Option<Arc<FileKeys>>,
 }
 
 impl RowHistory {
     /// For rows that have no past.
     pub fn now() -> Self {
         let created = chrono::Utc::now().timestamp();
-        Self {
-            created,
-            quant: 0,
-            lossy: BTreeMap::new(),
-            provenance: Provenance::default(),
-            kept_keys: None,
-        }
+        Self { created, quant: 0, lossy: BTreeMap::new(), provenance: Provenance::default() }
     }
 
     /// For the rows of one archive.
     pub fn of(header: &Header) -> Self {
         let (lossy, provenance) = (header.lossy.clone(), Provenance::clone(&header.provenance));
-        Self { created: header.created, quant: header.quant, lossy, provenance, kept_keys: None }
-    }
-
-    /// For an encrypted archive that stays the same file under a new header, with its id and blocks.
-    pub fn keeping_keys_of(header: &Header) -> Self {
-        Self { kept_keys: header.keys().cloned(), ..Self::of(header) }
+        Self { created: header.created, quant: header.quant, lossy, provenance }
     }
 
     /// Marks the columns that `options` round. Those of `order` never are.
@@ -79,13 +63,10 @@ impl RowHistory {
         Self { created: created.unwrap_or(all.created), ..all }
     }
 
-    /// For new rows of `schema` that were worked out from those of `archives`. They need not be any
-    /// source's, but what was rounded stays so.
-    pub fn derived_from<'a>(
-        archives: impl IntoIterator<Item = &'a Description>,
-        schema: &Schema,
-    ) -> Self {
-        let Self { quant, mut lossy, .. } = Self::of_all(archives);
+    /// For new rows of `schema` that were worked out from these. They need not be any source's, but
+    /// what was rounded stays so.
+    pub fn for_derived_rows(self, schema: &Schema) -> Self {
+        let Self { quant, mut lossy, .. } = self;
         lossy.retain(|column, _| schema.index_of(column).is_ok());
         Self { quant: if lossy.is_empty() { 0 } else { quant }, lossy, ..Self::now() }
     }

@@ -13,3 +13,10 @@ pub const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
 pub fn is_archive_start(bytes: &[u8]) -> bool {
     matches!(bytes, [b'P', b'R', b'M', b'S' | b'2'..=b'9', ..])
 }
+
+/// Where in `bytes` an archive starts just after the end of another, or after a line end there.
+pub fn next_archive_in(bytes: &[u8]) -> Option<usize> {
+    let ends = memchr::memmem::find_iter(bytes, END_MAGIC).map(|at| at + END_MAGIC.len());
+    let mut starts = ends.map(|end| bytes.len() - bytes[end..].trim_ascii_start().len());
+    starts.find(|&start| is_archive_start(&bytes[start..]))
+}

@@ -39,7 +39,7 @@ pub use history::RowHistory;
 use json::{brief, parse_json};
 pub(crate) use magic::END_MAGIC;
 use magic::FORMAT_1_MAGIC;
-pub use magic::{XZ_MAGIC, ZSTD_MAGIC, is_archive_start};
+pub use magic::{XZ_MAGIC, ZSTD_MAGIC, is_archive_start, next_archive_in};
 pub use protection::Protection;
 pub use provenance::{Deletion, Loss, Provenance, RowRange, SourceRecord, row_range};
 pub use search::{ChunkVisitor, FoundChunk, unless_damaged};
@@ -89,7 +89,9 @@ pub fn parse_header(head: &[u8], tail: &[u8], size: u64) -> Result<Parsed<Header
 fn truncated(size: u64) -> Error {
     let message = match size {
         0 => "the file is empty".to_owned(),
-        _ => format!("the file stops after {size} bytes, without its end marker"),
+        _ => format!(
+            "the file stops after {size} bytes, without its end marker, or has gained bytes after that"
+        ),
     };
     Error::damaged(message).in_layer(Layer::Truncated)
 }

@@ -66,6 +66,10 @@ pub trait WriteOptionsExt {
     fn encrypts(&self) -> bool;
     /// Whether it was asked to be plain, whatever its rows come from or join.
     fn refuses_encryption(&self) -> bool;
+    /// With the recipients and the keys of `other`.
+    fn encrypted_like(self, other: &Self) -> Self;
+    /// Where its keys are found.
+    fn keys(&self) -> &ReadOptions;
     /// Takes keys from where `read` has them, unless it has its own.
     fn or_keys_of(self, read: &ReadOptions) -> Self;
     /// Whom the file will be for, as an audit names them. Fails if a key for that cannot be had.
@@ -151,6 +155,15 @@ impl WriteOptionsExt for WriteOptions {
 
     fn refuses_encryption(&self) -> bool {
         self.encryption.encrypt == Some(false)
+    }
+
+    fn encrypted_like(mut self, other: &Self) -> Self {
+        self.encryption = other.encryption.clone();
+        self
+    }
+
+    fn keys(&self) -> &ReadOptions {
+        &self.encryption.keys
     }
 
     fn or_keys_of(mut self, read: &ReadOptions) -> Self {

@@ -17,7 +17,7 @@ use arrow::datatypes::Schema;
 
 use super::write::DEFAULT_PARITY_PERCENT;
 use super::{FormatVersion, ReadOptions, WriteOptions, WriteOptionsExt};
-use crate::error::{Error, ErrorExt, OptionName, Result};
+use crate::error::{Error, ErrorExt, ErrorKind, OptionName, Result};
 use crate::layout::v2::bloom::check_filterable;
 use crate::layout::{Header, RowHistory, SECONDS_PER_DAY};
 use crate::limits::{MAX_CHUNK_ROWS, MAX_PARITY_PERCENT};
@@ -111,6 +111,34 @@ pub fn with_table_recipients(
     if !options.encrypts() && headers.iter().any(|header| header.is_confidential()) {
         let option = OptionName("encrypt");
         return Err(Error::option(format!("this table is encrypted, so {option} cannot be false")));
+    }
+    Ok(options)
+}
+
+/// For rows that a query has worked out from the files of `headers`: they stay as secret as those.
+pub fn with_source_recipients(
+    options: &WriteOptions,
+    headers: &[&Header],
+    read: &ReadOptions,
+) -> Result<WriteOptions> {
+    let mut options = options.clone();
+    let [recipients, encrypt] = ["recipients", "encrypt"].map(OptionName);
+    if headers.iter().all(|header| !header.is_locked()) {
+        options.encryption.inherit(headers, read)?;
+    }
+    if !options.encrypts() && headers.iter().any(|header| header.encrypted) {
+        let kind = if headers.iter().any(|it| it.is_locked()) {
+            ErrorKind::MissingKey
+        } else {
+            ErrorKind::InvalidOption
+        };
+        return Err(Error::new(
+            kind,
+            format!(
+                "the query reads encrypted rows, and it cannot be told here for whom; give the key, \
+             name the {recipients}, or set {encrypt} to false"
+            ),
+        ));
     }
     Ok(options)
 }

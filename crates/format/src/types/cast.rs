@@ -91,6 +91,7 @@ impl Cast {
             _ if to.is_string() && is_zoned(from) => round_trip(array, to),
             _ if to.is_string() || from.is_string() && is_binary(to) => strict(array, to),
             _ if both(DataType::is_numeric) && is_widening(from, to) => strict(array, to),
+            _ if both(DataType::is_floating) => narrower_floats(array, to),
             _ if from.is_floating() && to.is_decimal() => floats_as_decimals(array, to),
             _ if from.is_decimal() && to.is_floating() => decimals_as_floats(array, to),
             _ if both(DataType::is_numeric) || both(is_binary) => round_trip(array, to),
@@ -199,9 +200,16 @@ fn strict(array: &dyn Array, to: &DataType) -> Option<ArrayRef> {
     catch_unwind(cast).ok()?.ok()
 }
 
-fn round_trip(array: &ArrayRef, to: &DataType) -> Option<ArrayRef> {
+/// Arrow's cast, if casting back gives the same values.
+pub fn round_trip(array: &ArrayRef, to: &DataType) -> Option<ArrayRef> {
     let converted = strict(array, to)?;
     (strict(&converted, array.data_type())?.to_data() == array.to_data()).then_some(converted)
+}
+
+/// `0.1` is that number in a float of any width.
+fn narrower_floats(floats: &ArrayRef, to: &DataType) -> Option<ArrayRef> {
+    let is_spelt_alike = |narrow: &ArrayRef| spellings(narrow) == spellings(floats);
+    round_trip(floats, to).or_else(|| strict(floats, to).filter(is_spelt_alike))
 }
 
 fn floats_as_decimals(floats: &ArrayRef, to: &DataType) -> Option<ArrayRef> {

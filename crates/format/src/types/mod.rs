@@ -9,8 +9,11 @@
 //! | [`unify`], [`unify_all`] | That, or else a type that holds the values that there are |
 //! | [`decimal_for`] | What floats count as beside decimals, before they are unified |
 //! | [`cast_exactly`] | The values in the chosen type, or nothing |
+//! | [`common_metadata`] | What the schemas of several files say of them all |
 
 mod cast;
+mod conform;
+mod metadata;
 mod numbers;
 mod unify;
 mod widen;
@@ -18,7 +21,12 @@ mod widen;
 use std::collections::BTreeMap;
 
 use arrow::datatypes::{DataType, Field, FieldRef, SchemaRef};
-pub use cast::{Cast, are_empty_objects, cast_exactly, to_table_type};
+pub use cast::{Cast, are_empty_objects, cast_exactly, round_trip, to_table_type};
+pub use conform::Conformer;
+pub use metadata::{
+    CATEGORIES_KEY, ENUM_KEYS, GEOPARQUET_KEY, PANDAS_KEY, check_same_periods, common_metadata,
+    field_without_value_lists, without_value_lists,
+};
 pub use numbers::{decimal, decimal_for, digits, integer_range};
 pub use unify::{becomes_text, unify, unify_all};
 pub use widen::{is_widening, widen};

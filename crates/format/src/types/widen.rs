@@ -1,9 +1,11 @@
 //! The narrowest type that holds every value of two others.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 
+use super::metadata::with_part_of_metadata;
 use super::{
     decimal, digits, integer_range, is_binary, is_json, key_and_value, list_item, value_type,
 };
@@ -107,12 +109,19 @@ fn widen_field(field: &Field, other: &Field) -> Option<FieldRef> {
 /// A field for the values of both. Metadata gives values their meaning, so only what is true of both stays.
 pub(super) fn joined(field: &Field, other: &Field, data_type: DataType) -> Field {
     let has_values = |field: &Field| !field.data_type().is_null();
-    let mut metadata = if has_values(field) { field } else { other }.metadata().clone();
-    if has_values(other) {
-        metadata.retain(|key, value| other.metadata().get(key) == Some(value));
-    }
+    let mut all = if has_values(other) { other.metadata().clone() } else { HashMap::new() };
+    all.extend(
+        field.metadata().clone().into_iter().filter(|_| has_values(field) || !has_values(other)),
+    );
+    let is_in = |one: &Field, key: &String, value: &String| {
+        !has_values(one) || one.metadata().get(key) == Some(value)
+    };
+    let mut common = all.clone();
+    common.retain(|key, value| is_in(field, key, value) && is_in(other, key, value));
+
     let is_nullable = [field, other].iter().any(|one| one.is_nullable() || !has_values(one));
-    field.clone().with_data_type(data_type).with_nullable(is_nullable).with_metadata(metadata)
+    let joined = field.clone().with_data_type(data_type).with_nullable(is_nullable);
+    with_part_of_metadata(joined.with_metadata(all), common)
 }
 
 /// Matches fields by name. One that either side lacks becomes nullable.

@@ -73,7 +73,15 @@ def restore(field: pa.Field, column: pa.ChunkedArray, dtype: str | None, is_leve
         return np.fromiter(column.to_pylist(), object, len(column))
     if is_level and dtype and dtype.startswith(("Int", "UInt", "Float", "boolean", "string")):
         return pd.api.types.pandas_dtype(dtype).__from_arrow__(column)
-    return None
+    return nullable_integers(column)
+
+
+def nullable_integers(column: pa.ChunkedArray) -> Any:
+    """For integers beside a NULL, which pyarrow would round to floats. Otherwise `None`."""
+    if not (pa.types.is_integer(column.type) and column.null_count):
+        return None
+    name = f"{'' if pa.types.is_signed_integer(column.type) else 'U'}Int{column.type.bit_width}"
+    return pd.api.types.pandas_dtype(name).__from_arrow__(column)
 
 
 def _entries(categories: pa.Table) -> pa.Array:

@@ -41,7 +41,7 @@ class TableProvider:
         own = _native.DATAFUSION_VERSION.split(".")[0]
         if datafusion.__version__.split(".")[0] != own:
             message = f"table_provider needs datafusion {own}, not {datafusion.__version__}"
-            raise UnsupportedError(f"{message}; register_dataset takes `dataset` in any version")
+            raise UnsupportedError(f"{message}; any version takes from_arrow(read_table(path))")
         export = getattr(session, "__datafusion_logical_extension_codec__", lambda: session)
         return _native.table_provider(self._table, export())
 

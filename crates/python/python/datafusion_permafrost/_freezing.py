@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -14,8 +13,10 @@ import pyarrow as pa
 from . import _native, _options
 from ._errors import warn
 from ._options import CODEC_LZMA2, CODEC_ZSTD, Path
+from ._reading import QueryResult
 
 _PROFILES = {"balanced": "zstd", "auto": "zstd", "max_speed": "zstd", "max_compression": "lzma2"}
+_UNNAMED_INDEX = "__index_level_0__"
 
 
 def freeze(
@@ -59,13 +60,7 @@ def freeze(
         native = _options.for_writing(options, known)
         order = [(str(name), False) for name in _options.listed(partition_by) if name is not None]
         order += map(_options.sort_key, _options.listed(options.get("sort_by") or []))
-        failures: list[BaseException] = []
-        try:
-            text = _native.freeze_stream(_stream(df, order, failures), target, native)
-        except ValueError:
-            if failures:
-                raise failures[0] from None
-            raise
+        text = _freeze_rows(df, order, target, native)
     report: dict[str, Any] = json.loads(text)
     grouped_by = [str(name) for name in _options.listed(partition_by) if name is not None]
     report |= {"partition_cols": grouped_by, **_options.UNUSED_KEYS}
@@ -97,41 +92,48 @@ def _is_of(value: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
-def _stream(rows: Any, order: list[tuple[str, bool]], failures: list[BaseException]) -> Any:
-    """An iterable's exception crosses Arrow only as text, so it is also put in `failures`."""
+def _freeze_rows(
+    rows: Any, order: list[tuple[str, bool]], target: str, options: _native.Options
+) -> str:
+    if isinstance(rows, QueryResult) and (report := rows._query.freeze(target, options)):
+        return report
     if _is_of(rows, "pandas", "DataFrame"):
         from ._pandas import to_arrow
 
-        return to_arrow(rows, order)
-    if _is_of(rows, "polars", "LazyFrame"):
-        return rows.collect()
+        rows = to_arrow(rows, order)
+    elif _is_of(rows, "polars", "LazyFrame") or _is_of(rows, "polars", "DataFrame"):
+        rows = _to_table(rows)
     if hasattr(rows, "__arrow_c_stream__"):
-        return rows
+        return _native.freeze_stream(rows, target, options)
     if not isinstance(rows, Iterable) or isinstance(rows, Mapping | bytes):
         raise TypeError(
             f"df must be a data frame, an Arrow stream or a path, not {type(rows).__name__}"
         )
-    parts = map(_part, rows)
-    first = next(parts, None)
-    if first is None:
-        raise ValueError("df has no frames, and so no columns")
-    return pa.RecordBatchReader.from_batches(first.schema, _batches(first, parts, failures))
+    return _freeze_in_turn(rows, target, options)
 
 
-def _part(frame: Any) -> pa.Table:
-    if _is_of(frame, "pandas", "DataFrame"):
-        return pa.Table.from_pandas(frame, preserve_index=False)
+def _to_table(frame: Any) -> pa.Table:
+    """Polars hands over a column of nulls in a way that only pyarrow takes."""
+    frame = frame.collect() if _is_of(frame, "polars", "LazyFrame") else frame
     if not hasattr(frame, "__arrow_c_stream__"):
         raise TypeError(f"df must give data frames, not {type(frame).__name__}")
     return pa.table(frame)
 
 
-def _batches(
-    first: pa.Table, others: Iterator[pa.Table], failures: list[BaseException]
-) -> Iterator[pa.RecordBatch]:
-    try:
-        for table in itertools.chain([first], others):
-            yield from table.cast(first.schema).to_batches()
-    except Exception as failure:
-        failures.append(failure)
-        raise
+def _freeze_in_turn(frames: Iterable[Any], target: str, options: _native.Options) -> str:
+    """The frames are pulled here, since a database's cursor may be tied to the caller's thread."""
+    spool, rows, only_counts = _native.Frames(), None, True
+    for frame in frames:
+        if _is_of(frame, "pandas", "DataFrame"):
+            from ._pandas import counts_rows, to_arrow
+
+            only_counts = only_counts and counts_rows(frame.index, rows or 0)
+            table = to_arrow(frame, keeps_index=True)
+        else:
+            table, only_counts = _to_table(frame), only_counts and rows is not None
+        for batch in table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]:
+            spool.push(batch)
+        rows = (rows or 0) + len(table)
+    if rows is None:
+        raise ValueError("df has no frames, and so no columns")
+    return spool.freeze(_UNNAMED_INDEX if only_counts else None, target, options)

@@ -38,7 +38,7 @@ WRITE = (
 INPUT = (
     *("input_format", "delimiter", "quote", "escape", "encoding", "skip_rows", "header", "trim"),
     *("decimal", "date_order", "null_values", "text_columns", "all_text", "types", "types_from"),
-    "source_column",
+    *("source_column", "rename", "totals", "folder_keys"),
 )
 _NUMBERED = {
     "codec": {CODEC_ZSTD: "zstd", CODEC_LZMA2: "lzma2"},
@@ -101,6 +101,8 @@ def _spelt(name: str, value: Any) -> str:
         return ",".join(_quoted(column) + " DESC" * descends for column, descends in keys)
     if name in ("predictors", "types") and isinstance(value, Mapping):
         return ",".join(f"{_quoted(column)}={choice}" for column, choice in value.items())
+    if name == "rename" and isinstance(value, Mapping):
+        return ",".join(f"{_quoted(old)}={_quoted(new)}" for old, new in value.items())
     if name in ("recipients", "null_values"):
         return ",".join(map(str, listed(value)))
     if name in ("key_file", "types_from"):

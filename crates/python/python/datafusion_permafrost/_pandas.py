@@ -12,24 +12,32 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from . import _columns
+from . import _columns, _objects
 
 #: Of the schema: JSON of the labels that are not their fields' names, and the index's frequency.
 FRAME = b"permafrost.frame"
 
 
-def to_arrow(frame: pd.DataFrame, order: Sequence[tuple[str, bool]] = ()) -> pa.Table:
+def counts_rows(index: pd.Index, rows_above: int = 0) -> bool:
+    """Whether the index says no more than where a row is, in its frame or among several."""
+    is_range = isinstance(index, pd.RangeIndex) and index.step == 1
+    return bool(is_range and index.start in (0, rows_above) and index.name is None)
+
+
+def to_arrow(
+    frame: pd.DataFrame, order: Sequence[tuple[str, bool]] = (), keeps_index: bool = False
+) -> pa.Table:
     """`order` is what the rows will be sorted by: columns, and whether each descends."""
     try:
-        return _to_arrow(frame, order)
+        return _to_arrow(
+            frame, keeps_index or not (counts_rows(frame.index) and _is_in_order(frame, order))
+        )
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise TypeError(f"df cannot be stored: {error}") from error
 
 
-def _to_arrow(frame: pd.DataFrame, order: Sequence[tuple[str, bool]]) -> pa.Table:
+def _to_arrow(frame: pd.DataFrame, keeps_index: bool) -> pa.Table:
     index, names = frame.index, _field_names(frame.columns)
-    is_plain = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
-    keeps_index = not (is_plain and index.name is None and _is_in_order(frame, order))
     columns = [frame.iloc[:, place].array for place in range(len(names))]
     levels = [index.get_level_values(level).array for level in range(index.nlevels) if keeps_index]
 
@@ -42,6 +50,8 @@ def _to_arrow(frame: pd.DataFrame, order: Sequence[tuple[str, bool]]) -> pa.Tabl
     for place, column in enumerate([*columns, *levels]):
         if stored := _columns.store(table.field(place).name, column):
             table = table.set_column(place, *stored)
+        elif column.dtype.kind == "O" and isinstance(column, pd.arrays.NumpyExtensionArray):
+            _objects.check_kept(table.field(place).name, column.to_numpy(), table[place])
 
     if not table.column_names:
         # Changing its metadata would lose its number of rows.
@@ -104,6 +114,15 @@ def index_columns(schema: pa.Schema) -> list[str]:
     return [name for name in stored if isinstance(name, str) and name in schema.names]
 
 
+def of_query(table: pa.Table) -> pd.DataFrame:
+    """A query's columns need not be those that the notes of a frozen frame describe."""
+    frame: pd.DataFrame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    for place, column in enumerate(table.columns):
+        if (integers := _columns.nullable_integers(column)) is not None:
+            frame.isetitem(place, integers)
+    return frame
+
+
 def to_frame(table: pa.Table) -> pd.DataFrame:
     metadata, levels = table.schema.pandas_metadata or {}, index_columns(table.schema)
     entries = {entry["field_name"]: entry for entry in metadata.get("columns", [])}
@@ -121,7 +140,7 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     if restored and metadata:
         table = table.replace_schema_metadata({"pandas": json.dumps(metadata)})
 
-    frame: pd.DataFrame = table.to_pandas()
+    frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True)
     names = [name for name in table.column_names if name not in levels]
     for place, name in enumerate(names):
         if (values := restored.get(name)) is not None:

@@ -17,9 +17,44 @@ _OPERATORS = {"Eq": "in", "NotEq": "!=", "Lt": "<", "LtEq": "<=", "Gt": ">", "Gt
 _UNITS = {"Milliseconds": "ms", "Microseconds": "us", "Nanoseconds": "ns"}
 
 
+def to_frame(table: pa.Table) -> pl.DataFrame:
+    for place, field in enumerate(table.schema):
+        if (kind := _known_type(field.type)) != field.type:
+            values = table[place]
+            if "interval" in str(field.type):
+                values = pa.array(map(_as_members, values.to_pylist()), kind)
+            table = table.set_column(place, field.name, values.cast(kind))
+    return pl.DataFrame(table)
+
+
+def _known_type(kind: pa.DataType) -> pa.DataType:
+    """Polars panics on an interval, and on a decimal of 256 bits."""
+    if pa.types.is_interval(kind):
+        return pa.struct({"months": pa.int32(), "days": pa.int32(), "nanoseconds": pa.int64()})
+    if pa.types.is_decimal256(kind):
+        return pa.decimal128(kind.precision, kind.scale) if kind.precision <= 38 else pa.string()
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        item = _known_type(kind.value_type)
+        return kind if item == kind.value_type else pa.large_list(item)
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_known_type(field.type)) for field in kind])
+    return kind
+
+
+def _as_members(value: Any) -> Any:
+    match value:
+        case pa.MonthDayNano():
+            return {"months": value.months, "days": value.days, "nanoseconds": value.nanoseconds}
+        case list():
+            return [_as_members(item) for item in value]
+        case dict():
+            return {name: _as_members(member) for name, member in value.items()}
+    return value
+
+
 def scan(table: _native.Table) -> pl.LazyFrame:
     schema = table.schema()
-    types = pl.DataFrame(schema.empty_table()).schema
+    types = to_frame(schema.empty_table()).schema
 
     def frames(
         columns: list[str] | None, condition: pl.Expr | None, limit: int | None, _: int | None
@@ -35,7 +70,7 @@ def scan(table: _native.Table) -> pl.LazyFrame:
             [name for name in schema.names if name in needed] or schema.names[:1], predicate, limit
         )
         for batch in iter(rows.next_batch, None):
-            frame = pl.DataFrame(pa.table(batch))
+            frame = to_frame(pa.table(batch))
             frame = frame if condition is None else frame.filter(condition)
             yield frame.select(wanted) if wanted else frame
 

@@ -1,12 +1,14 @@
 """Conditions for the native scan.
 
-One that is made from an engine's filter keeps *at least* the rows that the engine would, which then
-applies its own. `None` keeps every row, and stands for whatever cannot be translated.
+One that is made from an engine's filter keeps *at least* the rows that the engine would, and that
+filter is then applied to them. `None` keeps every row, and stands for what cannot be translated.
 """
 
 from __future__ import annotations
 
+import datetime
 import math
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -39,7 +41,7 @@ def from_mapping(conditions: Mapping[Any, Any] | None) -> list[Predicate]:
 
 def _condition(column: str, wanted: Any) -> Predicate:
     try:
-        values = pa.array(listed(wanted))
+        values = _exactly(listed(wanted))
     except (pa.ArrowException, TypeError, OverflowError) as error:
         raise ValueError(f"filter: {column!r} cannot be compared with {wanted!r}") from error
     if pa.types.is_nested(values.type):
@@ -50,6 +52,26 @@ def _condition(column: str, wanted: Any) -> Predicate:
         return Predicate("between", column, values)
     among = Predicate("in", column, values.drop_null())
     return Predicate("or", parts=[among, Predicate("null", column)]) if values.null_count else among
+
+
+def _exactly(values: list[Any]) -> pa.Array:
+    """pyarrow gives all the type of the first, and knows no nanoseconds in an object."""
+    values = [str(value) if isinstance(value, uuid.UUID) else value for value in values]
+    moments = [value for value in values if isinstance(value, datetime.datetime)]
+    if len({moment.tzinfo is None for moment in moments}) > 1:
+        raise TypeError("only some have a zone")
+    if moments:
+        midnight = datetime.time(tzinfo=moments[0].tzinfo)
+        values = [
+            datetime.datetime.combine(value, midnight) if type(value) is datetime.date else value
+            for value in values
+        ]
+    array = pa.array(values)
+    if any(getattr(value, "nanosecond", 0) for value in moments):
+        return pa.array(values, pa.timestamp("ns", array.type.tz))
+    if any(getattr(value, "nanoseconds", 0) for value in values):
+        return pa.array(values, pa.duration("ns"))
+    return array
 
 
 def all_of(parts: Iterable[Predicate | None]) -> Predicate | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -17,13 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _LAST_ROW = 2**63
-_OUTPUTS: dict[str, Callable[[Any, str], Any]] = {
-    "dataframe": lambda frame, _: frame,
-    "records": lambda frame, _: frame.to_dict("records"),
-    "json": lambda frame, _: frame.to_json(orient="records", date_format="iso", force_ascii=False),
-    "csv": lambda frame, separator: frame.to_csv(sep=separator, index=False),
-    "parquet": lambda frame, _: frame.to_parquet(index=False),
-}
+_OUTPUTS = ("dataframe", "records", "json", "csv", "parquet")
 
 
 def read_table(
@@ -94,7 +88,25 @@ def unfreeze(
         columns = [str(name) for name in _options.listed(columns)]
         columns += [name for name in index_columns(table.schema()) if name not in columns]
     frame = to_frame(read_table(path, columns, filter, row_range, **options))
-    return _OUTPUTS[output_format](frame, sep)
+    if output_format == "dataframe":
+        return frame
+    return _exported(frame, output_format, sep, is_whole=not filter and row_range is None)
+
+
+def _exported(frame: pd.DataFrame, output_format: str, separator: str, is_whole: bool) -> Any:
+    from ._json import to_json
+
+    # A named index is a column of the table.
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    if output_format == "parquet":
+        for place, dtype in enumerate(frame.dtypes):
+            if dtype == "category" and not is_whole:
+                frame.isetitem(place, frame.iloc[:, place].cat.remove_unused_categories())
+        return frame.to_parquet(index=False)
+    if output_format == "csv":
+        return frame.to_csv(sep=separator, index=False)
+    return to_json(frame) if output_format == "json" else frame.to_dict("records")
 
 
 def peek(
@@ -126,9 +138,9 @@ def _tables(batches: Iterator[pa.RecordBatch], size: int | None) -> Iterator[pa.
 
 
 def _to_polars(table: pa.Table) -> pl.DataFrame:
-    import polars as pl
+    from ._polars import to_frame
 
-    return pl.DataFrame(table)
+    return to_frame(table)
 
 
 class QueryResult:
@@ -147,9 +159,9 @@ class QueryResult:
         return self._query.rows().collect().read_all()
 
     def to_pandas(self) -> pd.DataFrame:
-        # A query's columns need not be those that the notes of a frozen frame describe.
-        frame: pd.DataFrame = self.to_arrow().to_pandas(ignore_metadata=True)
-        return frame
+        from ._pandas import of_query
+
+        return of_query(self.to_arrow())
 
     def to_polars(self) -> pl.DataFrame:
         return _to_polars(self.to_arrow())

@@ -85,13 +85,12 @@ fn scan(
     }
     let file = ColumnarFile { format, decoded, schema: Arc::new(schema), labels, rows };
     let fields = file.fields_for_targets(scanner, bytes)?;
-    let metadata = Some(file.schema.metadata().clone());
     Ok(Scan {
         rows,
         settings: Settings::of_format(&summary.format),
         summary,
         columns: Some(ColumnGroup {
-            metadata,
+            schema: Some(file.schema.clone()),
             ..ColumnGroup::of_fields(scanner.file.name(), fields)
         }),
         reader: FileReader::Columnar(file),
@@ -118,10 +117,10 @@ impl ColumnarFile {
         let mut fields: Vec<_> = own.iter().map(|field| Field::clone(field)).collect();
         let mut on_trial = Vec::new();
         for (column, field) in fields.iter_mut().enumerate() {
-            if let Some(target) = scanner.targets.of(field.name())
+            if let Some(target) = scanner.targets.of_own(field.name())
                 && target.field.data_type() != field.data_type()
             {
-                *field = Field::clone(&target.field);
+                *field = Field::clone(&target.field).with_name(field.name());
                 on_trial.push((column, target));
             }
         }

@@ -6,6 +6,7 @@ use permafrost_format::Result;
 
 use super::record::Record;
 use super::rows::{Row, Rows};
+use super::totals::LastRow;
 use crate::import::batch::{BATCH_BYTES, BATCH_ROWS, VALUE_BYTES};
 
 const NULL: Range<u32> = u32::MAX..u32::MAX;
@@ -49,6 +50,13 @@ impl Block {
             block.spans.resize(end, NULL);
         }
         Ok(block)
+    }
+
+    pub(super) fn last_row(&self) -> LastRow {
+        let spans = &self.spans[self.spans.len().saturating_sub(self.width)..];
+        let cell = |span: &Range<u32>| self.text.get(span.start as usize..span.end as usize);
+        let cells = spans.iter().map(|span| cell(span).unwrap_or_default().to_owned()).collect();
+        LastRow { line: self.lines.last().copied().unwrap_or(0), cells }
     }
 
     /// An empty field is `None`.

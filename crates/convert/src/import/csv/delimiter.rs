@@ -1,6 +1,6 @@
 //! Finds the separator.
 
-use super::record::Syntax;
+use super::record::{Fault, Syntax};
 use super::sample::{Sample, usual_width};
 use crate::import::InputSummary;
 use crate::import::values::{NullTokens, looks_like_number};
@@ -50,6 +50,10 @@ pub(super) fn describe(delimiter: u8) -> String {
 }
 
 fn score(sample: &Sample) -> Option<usize> {
+    // So that the limit is reported, and the line is not taken for one value.
+    if sample.rows.is_empty() && matches!(sample.fault, Some((Fault::TooManyFields, _))) {
+        return Some(usize::MAX);
+    }
     let (_, alike) = usual_width(&sample.rows)?;
     let first = sample.rows.iter().position(|row| row.width() > 1)?;
     let split = sample.rows.iter().filter(|row| row.width() > 1).count();

@@ -8,10 +8,11 @@ use super::block::Block;
 use super::header::Header;
 use super::layout::Layout;
 use super::quoting::QuoteEvidence;
-use super::rows::Rows;
+use super::rows::{Rows, skip_lines};
+use super::totals::LastRow;
 use super::{CsvFile, names};
 use crate::import::encoding::TextEncoding;
-use crate::import::options::NULL_VALUES;
+use crate::import::options::{NULL_VALUES, TOTALS};
 use crate::import::scan::{FileReader, Scan, Scanner};
 use crate::import::schema::{ColumnGroup, ColumnValues};
 use crate::import::summary::excerpt;
@@ -29,16 +30,25 @@ struct Attempt {
     quotes: QuoteEvidence,
     rows: u64,
     checksum: u32,
+    last_row: LastRow,
+}
+
+/// What an earlier attempt has shown of rows that are none.
+#[derive(Clone, Copy, Default)]
+struct Leaving {
+    keeps_repeated_header: bool,
+    totals_line: Option<u64>,
 }
 
 pub(in crate::import) fn scan(scanner: &mut Scanner, encoding: TextEncoding) -> Result<Scan> {
     let options = scanner.options;
-    let mut attempt = match Attempt::run(scanner, encoding, options, true) {
+    let mut attempt = match Attempt::run(scanner, encoding, options, Leaving::default()) {
         Err(error) if error.kind() == ErrorKind::InvalidInput => {
             with_other_quoting(scanner, encoding).ok_or(error)?
         }
         standard => standard?,
     };
+    attempt = attempt.settle_totals(scanner, encoding)?;
     if options.quote.is_none() {
         attempt.quotes.check_joined_rows(&mut attempt.summary)?;
     }
@@ -47,13 +57,16 @@ pub(in crate::import) fn scan(scanner: &mut Scanner, encoding: TextEncoding) -> 
     if let Some(null_values) = &options.null_values {
         settings.set(NULL_VALUES, null_values.join(","));
     }
+    if let Some(keeps) = options.keeps_totals {
+        settings.set(TOTALS, if keeps { "keep" } else { "drop" });
+    }
     let shown = Conventions::common_to(columns.iter().map(Conventions::shown_by));
     let values = columns.into_iter().map(|candidates| ColumnValues::Text(Box::new(candidates)));
     let group = ColumnGroup {
         file: scanner.file.name().to_owned(),
         columns: names.into_iter().zip(values).collect(),
         shown: shown.usual_beside(layout.syntax.delimiter),
-        metadata: None,
+        schema: None,
     };
     let file = CsvFile { encoding, layout, null_values: options.null_values.clone(), checksum };
     Ok(Scan { rows, summary, settings, columns: Some(group), reader: FileReader::Csv(file) })
@@ -65,7 +78,7 @@ fn with_other_quoting(scanner: &mut Scanner, encoding: TextEncoding) -> Option<A
     let options = scanner.options;
     if options.escape.is_none() && options.quote != Some(None) {
         let escaped = InputOptions { escape: Some(Some(b'\\')), ..options.clone() };
-        if let Ok(mut attempt) = Attempt::run(scanner, encoding, &escaped, true) {
+        if let Ok(mut attempt) = Attempt::run(scanner, encoding, &escaped, Leaving::default()) {
             let guess = "a backslash escapes quotes, separators and line ends (--escape none)";
             attempt.summary.guesses.push(guess.to_owned());
             return Some(attempt);
@@ -73,7 +86,7 @@ fn with_other_quoting(scanner: &mut Scanner, encoding: TextEncoding) -> Option<A
     }
     let unquoted =
         options.quote.is_none().then(|| InputOptions { quote: Some(None), ..options.clone() })?;
-    let mut attempt = Attempt::run(scanner, encoding, &unquoted, true).ok()?;
+    let mut attempt = Attempt::run(scanner, encoding, &unquoted, Leaving::default()).ok()?;
     attempt.quotes.confirms_no_quotes(&attempt.names, &mut attempt.summary).then_some(attempt)
 }
 
@@ -82,26 +95,39 @@ impl Attempt {
         scanner: &mut Scanner,
         encoding: TextEncoding,
         options: &InputOptions,
-        drops_repeated_header: bool,
+        leaving: Leaving,
     ) -> Result<Self> {
         let mut summary = InputSummary::new("csv");
         let mut text = Text::open(scanner.file, encoding)?;
-        let layout =
-            Layout { drops_repeated_header, ..Layout::detect(&mut text, options, &mut summary)? };
+        let layout = Layout {
+            drops_repeated_header: !leaving.keeps_repeated_header,
+            totals_line: leaving.totals_line,
+            ..Layout::detect(&mut text, options, &mut summary)?
+        };
         let mut rows = Rows::after_header(text, &layout)?;
         let names =
             names::column_names(rows.header().map(|header| &header.names[..]), layout.width);
-        if scanner.is_alone {
-            options.check_columns(names.iter().map(String::as_str), true)?;
+        let naming = &scanner.targets.naming;
+        if scanner.is_alone && scanner.file.keys().is_empty() {
+            options.check_columns(names.iter().map(|name| naming.of(name)), true)?;
         }
-        let candidates = |name: &String| match scanner.targets.of(name) {
+        let candidates = |name: &String| match scanner.targets.of_own(name) {
             Some(target) => Candidates::of_target(target, options.decimal, options),
-            None if options.keeps_as_text(name) => Candidates::text(),
+            None if options.keeps_as_text(naming.of(name)) => Candidates::text(),
             None => Candidates::fields(options.decimal),
         };
         let columns = names.iter().map(candidates).collect();
         let quotes = QuoteEvidence::new(&layout);
-        let mut attempt = Self { layout, summary, names, columns, quotes, rows: 0, checksum: 0 };
+        let mut attempt = Self {
+            layout,
+            summary,
+            names,
+            columns,
+            quotes,
+            rows: 0,
+            checksum: 0,
+            last_row: LastRow::default(),
+        };
         let nulls = NullTokens::new(options.null_values.as_deref());
         let used_width = attempt.observe(&mut rows, &nulls, scanner)?;
 
@@ -109,12 +135,47 @@ impl Attempt {
             let mut named = header.names.iter().zip(&attempt.columns);
             let is_proven = named.any(|(name, column)| column.is_typed() && !nulls.contains(name));
             if !is_proven && header.repeats_may_be_data() {
-                return Self::run(scanner, encoding, options, false);
+                return Self::run(
+                    scanner,
+                    encoding,
+                    options,
+                    Leaving { keeps_repeated_header: true, ..leaving },
+                );
             }
             attempt.report_header(header, used_width, !is_proven && options.header.is_none());
         }
         rows.count_dropped(&mut attempt.summary.dropped_rows);
         Ok(Self { checksum: rows.text().checksum(), ..attempt })
+    }
+
+    /// Refuses a last row of totals, or reads the file again without it, as the options say.
+    fn settle_totals(self, scanner: &mut Scanner, encoding: TextEncoding) -> Result<Self> {
+        let Self { layout, last_row, .. } = &self;
+        let Some(label) = last_row.label().filter(|_| layout.width > 1) else {
+            return Ok(self);
+        };
+        match scanner.options.keeps_totals {
+            Some(true) => Ok(self),
+            Some(false) => {
+                let (quote, escape) = (Some(layout.syntax.quote), Some(layout.syntax.escape));
+                let options = InputOptions { quote, escape, ..scanner.options.clone() };
+                let leaving = Leaving { totals_line: Some(last_row.line), ..Leaving::default() };
+                let mut attempt = Self::run(scanner, encoding, &options, leaving)?;
+                attempt
+                    .summary
+                    .guesses
+                    .push(format!("line {} is left out (--totals)", last_row.line));
+                Ok(attempt)
+            }
+            None => {
+                let mut text = Text::open(scanner.file, encoding)?;
+                skip_lines(&mut text, layout.lines_above)?;
+                match last_row.holds_a_sum(Rows::after_header(text, layout)?)? {
+                    true => Err(last_row.refusal(label)),
+                    false => Ok(self),
+                }
+            }
+        }
     }
 
     /// Takes in every row, and returns how many columns there are up to the last with a value.
@@ -143,7 +204,10 @@ impl Attempt {
                 .beside(|| columns.par_iter_mut().enumerate().map(observe).max(), || read(rows));
             used_width = used_width.max(used.unwrap_or(0));
             self.rows += block.lines.len() as u64;
-            block = next?;
+            let last = std::mem::replace(&mut block, next?);
+            if block.lines.is_empty() {
+                self.last_row = last.last_row();
+            }
             (scanner.progress)(rows.text().position());
         }
         (scanner.progress)(rows.text().position());

@@ -21,6 +21,8 @@ pub(super) struct Layout {
     pub(super) has_header: bool,
     /// Whether a row that equals the header is another header, and not data.
     pub(super) drops_repeated_header: bool,
+    /// The line of a row of totals that is left out.
+    pub(super) totals_line: Option<u64>,
     /// The fields in every row.
     pub(super) width: usize,
 }
@@ -93,7 +95,14 @@ impl Layout {
         }
         let width = if has_header { table_width(first, body) } else { first.width() };
         skip_lines(text, first.lines_above)?;
-        Ok(Self { syntax, lines_above, has_header, drops_repeated_header: true, width })
+        Ok(Self {
+            syntax,
+            lines_above,
+            has_header,
+            drops_repeated_header: true,
+            totals_line: None,
+            width,
+        })
     }
 
     pub(super) fn settings(&self) -> Settings {

@@ -16,6 +16,7 @@ mod record;
 mod rows;
 mod sample;
 mod titles;
+mod totals;
 
 use arrow::array::ArrayRef;
 use permafrost_core::store::Workers;

@@ -23,6 +23,7 @@ pub(super) struct Rows {
     splitter: Splitter,
     header: Option<Header>,
     drops_repeated_header: bool,
+    totals_line: Option<u64>,
     width: usize,
     header_line: u64,
     /// The line and the length of the latest record, which is still at the start of `text`.
@@ -46,6 +47,7 @@ impl Rows {
             splitter: Splitter::new(layout.syntax),
             header: None,
             drops_repeated_header: layout.drops_repeated_header,
+            totals_line: layout.totals_line,
             width: layout.width,
             header_line: line,
             line,
@@ -77,6 +79,8 @@ impl Rows {
                 self.empty_rows += 1;
             } else if header.is_some_and(|header| header.count_repeat(&record)) {
                 self.last_empty_rows += std::mem::take(&mut self.empty_rows);
+            } else if self.totals_line == Some(self.line) {
+                // It has been counted.
             } else if self.width > 1 && self.header_line > 1 && names_separator(record.text()) {
                 // It comes before a joined file's header, as it did before the first.
             } else if record.width() == self.width {

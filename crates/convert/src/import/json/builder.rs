@@ -131,6 +131,8 @@ pub(super) struct ObjectBuilder {
     children: Vec<Builder>,
     positions: Positions,
     present: Vec<bool>,
+    /// Whether the last child is a map that takes the keys which no other has.
+    has_others: bool,
 }
 
 impl ObjectBuilder {
@@ -141,7 +143,12 @@ impl ObjectBuilder {
             children: members.iter().map(|(_, member)| Builder::new(member)).collect(),
             positions,
             present: vec![false; members.len()],
+            has_others: false,
         }
+    }
+
+    pub(super) fn with_others(self, has_others: bool) -> Self {
+        Self { has_others, ..self }
     }
 
     pub(super) fn append(
@@ -151,13 +158,23 @@ impl ObjectBuilder {
         bytes: &mut usize,
     ) -> Result<()> {
         self.present.fill(false);
+        let mut others = Vec::new();
         for member in value::members(json.unwrap_or("{}"), line) {
             let (key, value) = member?;
-            let position = self.positions.find(&key).ok_or_else(changed)?;
+            let Some(position) = self.positions.find(&key) else {
+                others.push(format!("{}:{value}", serde_json::Value::from(key)));
+                continue;
+            };
             if std::mem::replace(&mut self.present[position], true) {
                 return Err(changed());
             }
             self.children[position].append(Some(value), line, bytes)?;
+        }
+        if !others.is_empty() {
+            let last = self.children.iter_mut().zip(&mut self.present).last();
+            let (map, is_present) = last.filter(|_| self.has_others).ok_or_else(changed)?;
+            *is_present = true;
+            map.append(Some(&format!("{{{}}}", others.join(","))), line, bytes)?;
         }
         let children = self.children.iter_mut().zip(&self.present);
         children

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
-use permafrost_format::Result;
 use permafrost_format::limits::MAX_NESTING;
 use permafrost_format::types::is_widening;
+use permafrost_format::{Error, ErrorExt, Result};
 
 use super::builder::ObjectBuilder;
-use super::inference::{JsonType, ObjectType, TOO_DEEP, item_target};
+use super::inference::{JsonType, OTHER_KEYS, ObjectType, TOO_DEEP, item_target};
 use crate::import::schema::{ColumnGroup, ColumnPlan, ColumnValues, SchemaBuilder};
 use crate::import::target::Target;
-use crate::import::values::{Candidates, Chooser, ColumnType, Conventions};
+use crate::import::values::{Candidates, Chooser, ColumnType, Conventions, NO_NUMBER_TYPE};
 use crate::json_text;
 use crate::json_text::{JSON, with_extension};
 
@@ -71,7 +71,12 @@ pub(super) fn struct_fields(members: &[(String, Conversion)]) -> Fields {
 /// The conversions of the columns of all the JSON files. That of a scalar is absent, because it
 /// depends on the files of other formats too.
 #[derive(Default)]
-pub(in crate::import) struct JsonColumns(Vec<Option<Conversion>>);
+pub(in crate::import) struct JsonColumns {
+    /// Each with its key.
+    columns: Vec<(String, Option<Conversion>)>,
+    /// Whether the last is a map of all other keys.
+    has_others: bool,
+}
 
 impl JsonColumns {
     /// Also fills in the columns of `group`.
@@ -81,36 +86,52 @@ impl JsonColumns {
         schema: &mut SchemaBuilder,
     ) -> Result<Self> {
         let mut conversions = Vec::new();
-        for member in rows.members {
-            let (name, target) = (member.name, member.target.as_ref());
-            let (conversion, values) = match member.json_type {
+        let has_others = rows.others.is_some();
+        if has_others && rows.members.iter().any(|member| member.name == OTHER_KEYS) {
+            let message =
+                format!("its keys are data, and would go into {OTHER_KEYS:?}, which is taken");
+            return Err(Error::input(message).in_file(&group.file));
+        }
+        let members = rows.members.into_iter().map(|it| (it.name, it.json_type, it.target));
+        let others = rows.others.map(|values| {
+            let target = schema.targets.of(OTHER_KEYS).cloned();
+            (OTHER_KEYS.to_owned(), JsonType::Map(Box::new(values)), target)
+        });
+        for (name, json_type, target) in members.chain(others) {
+            let target = target.as_ref();
+            let (conversion, values) = match json_type {
                 JsonType::Null => (None, ColumnValues::Text(Box::new(Candidates::strings()))),
-                JsonType::Scalar(_, candidates) => (None, ColumnValues::Text(candidates)),
+                JsonType::Scalar(_, candidates) if !candidates.are_untyped_numbers() => {
+                    (None, ColumnValues::Text(candidates))
+                }
                 nested => {
                     let conversion = settle(nested, &name, 1, target, schema)?;
                     let field = like_target(conversion.field(&name), target);
                     (Some(conversion), ColumnValues::Typed(Arc::new(field)))
                 }
             };
-            conversions.push(conversion);
+            conversions.push((name.clone(), conversion));
             group.columns.push((name, values));
         }
-        Ok(Self(conversions))
+        Ok(Self { columns: conversions, has_others })
     }
 
     /// What the values inside lists and objects were read by.
     pub(in crate::import) fn inner_conventions(&self) -> Conventions {
         let mut found = Vec::new();
-        self.0.iter().flatten().for_each(|column| column.collect_conventions(&mut found));
+        self.columns
+            .iter()
+            .flat_map(|(_, nested)| nested)
+            .for_each(|column| column.collect_conventions(&mut found));
         Conventions::common_to(found.into_iter())
     }
 
     pub(super) fn builder(&self, plans: &[ColumnPlan]) -> ObjectBuilder {
-        let columns = self.0.iter().zip(plans).filter_map(|(nested, plan)| {
+        let columns = self.columns.iter().zip(plans).filter_map(|((key, nested), plan)| {
             let conversion = nested.clone().or(plan.conversion.clone().map(Conversion::Scalar))?;
-            Some((plan.name.clone(), conversion))
+            Some((key.clone(), conversion))
         });
-        ObjectBuilder::new(&columns.collect::<Vec<_>>())
+        ObjectBuilder::new(&columns.collect::<Vec<_>>()).with_others(self.has_others)
     }
 }
 
@@ -144,6 +165,10 @@ fn settle(
         JsonType::Null => {
             let data_type = target.map_or(DataType::Utf8, |target| target.data_type().clone());
             Conversion::Scalar(ColumnType::plain(data_type))
+        }
+        JsonType::Scalar(_, candidates) if candidates.are_untyped_numbers() => {
+            schema.remarks.keep_as_text(path, NO_NUMBER_TYPE);
+            Conversion::Json
         }
         JsonType::Scalar(_, candidates) => {
             let (stated, shown) = (schema.stated, schema.fallback);

@@ -16,7 +16,7 @@ use crate::import::options::TEXT_COLUMNS;
 use crate::import::summary::excerpt;
 use crate::import::target::{Line, Misfit, Target, Targets};
 use crate::import::text::error_at;
-use crate::import::values::{Candidates, DecimalMark};
+use crate::import::values::{Candidates, parse_non_finite};
 use crate::json_text;
 use crate::nested::children;
 
@@ -30,6 +30,10 @@ const SPARSE: u64 = 10;
 /// With more fields than this in all, a dense object becomes a map too, so that the schema stays small.
 const MAX_STRUCT_FIELDS: usize = 8192;
 
+/// Rows with more keys than this, most of them rare, have those in the map [`OTHER_KEYS`].
+const MAX_ROW_KEYS: usize = 2048;
+pub(super) const OTHER_KEYS: &str = "other_keys";
+
 pub(super) const TOO_DEEP: &str = "JSON nested too deeply for types";
 const MIXED: &str = "values of different kinds, each stored as its JSON";
 
@@ -40,6 +44,8 @@ pub(super) struct Context<'a> {
     pub(super) line: Line<'a>,
     /// Distinct keys so far, at every level.
     pub(super) fields: usize,
+    /// Whether the archives have [`OTHER_KEYS`], which then takes every new key.
+    pub(super) has_other_keys: bool,
 }
 
 /// Where a value is.
@@ -81,7 +87,8 @@ pub(super) enum JsonType {
 impl JsonType {
     fn starting_with(kind: Kind, place: Place, context: &Context) -> Self {
         let scalar = |candidates| Self::Scalar(kind, Box::new(candidates));
-        let as_text = place.depth == 1 && context.options.keeps_as_text(place.column);
+        let as_text = place.depth == 1
+            && context.options.keeps_as_text(context.targets.naming.of(place.column));
         match (kind, place.target) {
             (_, Some(target)) if json_text::is_marked(&target.field) => Self::Json(None),
             (Kind::String, None) if as_text => scalar(Candidates::text()),
@@ -94,12 +101,10 @@ impl JsonType {
                 // This matches no value, so the conflict is reported.
                 _ => Self::Null,
             },
-            (_, Some(target)) => {
-                scalar(Candidates::of_target(target, Some(DecimalMark::Point), context.options))
-            }
+            (_, Some(target)) => scalar(Candidates::of_json_target(target, context.options)),
             (Kind::Boolean, None) => scalar(Candidates::booleans()),
             (Kind::Number, None) => scalar(Candidates::numbers()),
-            (Kind::String, None) => scalar(Candidates::strings()),
+            (Kind::String, None) => scalar(Candidates::json_strings(context.options)),
             _ if place.depth + 1 >= MAX_NESTING => Self::Json(Some(TOO_DEEP)),
             (Kind::Array, None) => Self::Array(Box::default()),
             (Kind::Object, None) => Self::Object(Box::default()),
@@ -117,6 +122,13 @@ impl JsonType {
         }
         match (&mut *self, kind) {
             (Self::Json(_), _) => {}
+            _ if place.target.is_some_and(|target| changes_kind(json, target)) => {
+                // As JSON text, the archives' strings would gain quotes, and no condition would find them.
+                if let Some(text) = place.target.filter(|target| target.data_type().is_string()) {
+                    return Err(text.refuse(place.column, &Misfit::on_line(line, json)));
+                }
+                self.replace(Self::Json(Some(MIXED)), context);
+            }
             (Self::Scalar(first, candidates), Kind::Boolean | Kind::Number | Kind::String)
                 if *first == kind || place.typed_target().is_some() =>
             {
@@ -207,6 +219,22 @@ impl JsonType {
     }
 }
 
+/// Whether the archives' type would make a string of a number or a boolean, or the reverse.
+fn changes_kind(json: &str, target: &Target) -> bool {
+    let data_type = target.data_type();
+    match Kind::of(json) {
+        _ if target.is_chosen => false,
+        // An export spells NaN as a string.
+        Kind::String if data_type.is_floating() => {
+            parse_non_finite(json.trim_matches('"')).is_none()
+        }
+        Kind::String => data_type.is_numeric() || *data_type == DataType::Boolean,
+        Kind::Number => data_type.is_string() || *data_type == DataType::Boolean,
+        Kind::Boolean => data_type.is_string() || data_type.is_numeric(),
+        Kind::Null | Kind::Array | Kind::Object => false,
+    }
+}
+
 /// The target of a list's items, or of a map's values.
 pub(super) fn item_target(target: &Target) -> Option<Target> {
     match target.data_type() {
@@ -231,6 +259,8 @@ pub(super) struct Member {
     pub(super) target: Option<Target>,
     /// The number of the latest object that had this key.
     seen_in: u64,
+    /// How many objects had it.
+    count: u64,
 }
 
 /// Keys in the order in which they were first seen.
@@ -243,17 +273,71 @@ pub(in crate::import) struct ObjectType {
     keys_seen: u64,
     first_kind: Option<Kind>,
     has_mixed_kinds: bool,
+    /// For rows whose own keys are data: the values of the keys that are no columns.
+    pub(super) others: Option<JsonType>,
+    next_fold: u64,
 }
 
 impl ObjectType {
     pub(super) fn observe_row(&mut self, json: &str, context: &mut Context) -> Result<()> {
         self.objects += 1;
+        let mut others = Vec::new();
         for member in value::members(json, context.line.number) {
             let (key, value) = member?;
+            if self.is_other(&key, context) {
+                others.push((key, value));
+                continue;
+            }
             let place = Place { column: &key, depth: 0, target: None };
             self.observe_member(&key, value, place, context)?;
         }
+
+        if !others.is_empty() {
+            check_distinct(&others, context)?;
+            let target = context.targets.of(OTHER_KEYS).and_then(item_target);
+            let place = Place { column: OTHER_KEYS, depth: 3, target: target.as_ref() };
+            let values = self.others.get_or_insert_default();
+            others.iter().try_for_each(|(_, value)| values.observe(value, place, context))?;
+        } else if self.others.is_none()
+            && self.members.len() > MAX_ROW_KEYS
+            && self.objects >= self.next_fold
+            && self.is_sparse()
+        {
+            self.fold_rare_keys(context);
+        }
         Ok(())
+    }
+
+    fn is_other(&mut self, key: &str, context: &Context) -> bool {
+        (self.others.is_some() || context.has_other_keys)
+            && self.positions.find(key).is_none()
+            && context.targets.of_own(key).is_none()
+    }
+
+    /// A column for each would cost every row all the keys of all the rows.
+    fn fold_rare_keys(&mut self, context: &mut Context) {
+        let objects = self.objects;
+        let is_rare = |member: &mut Member| {
+            member.target.is_none() && member.count.saturating_mul(SPARSE) < objects
+        };
+        // Those that the archives have stay, however many they are.
+        if self.members.iter_mut().map(is_rare).filter(|&is_rare| is_rare).count()
+            <= MAX_ROW_KEYS / 2
+        {
+            // So that this is asked only each time that the rows have doubled.
+            self.next_fold = objects.saturating_mul(2);
+            return;
+        }
+        let rare = self.members.extract_if(.., is_rare).map(|member| member.json_type);
+        self.others = Some(rare.fold(JsonType::Null, JsonType::merge));
+        self.positions = Positions::default();
+        self.members.iter().for_each(|member| self.positions.push(&member.name));
+        context.fields = self.count_fields();
+    }
+
+    fn is_sparse(&self) -> bool {
+        self.keys_seen.saturating_mul(SPARSE)
+            < self.objects.saturating_mul(self.members.len() as u64)
     }
 
     /// `place` is that of the object.
@@ -272,6 +356,7 @@ impl ObjectType {
         let kind = Kind::of(json);
         self.has_mixed_kinds |= kind != Kind::Null && *self.first_kind.get_or_insert(kind) != kind;
         let member = &mut self.members[position];
+        member.count += 1;
         if mem::replace(&mut member.seen_in, self.objects) == self.objects {
             return Err(repeated_key(key, context));
         }
@@ -288,7 +373,7 @@ impl ObjectType {
             return Err(error_at(context.line.number, message));
         }
         let target = match place.target {
-            None if place.depth == 0 => context.targets.of(key).cloned(),
+            None if place.depth == 0 => context.targets.of_own(key).cloned(),
             None => None,
             Some(target) => {
                 match children(target.data_type()).iter().find(|field| field.name() == key) {
@@ -306,6 +391,7 @@ impl ObjectType {
             json_type: JsonType::Null,
             target,
             seen_in: 0,
+            count: 0,
         }))
     }
 
@@ -317,10 +403,9 @@ impl ObjectType {
 
     fn keys_are_data(&self, all_fields: usize) -> bool {
         let keys = self.members.len();
-        let is_sparse =
-            || self.keys_seen.saturating_mul(SPARSE) < self.objects.saturating_mul(keys as u64);
         let most = if self.has_mixed_kinds { MAX_MIXED_KEYS } else { MAX_PLAIN_KEYS };
-        keys > MAX_PLAIN_KEYS && (all_fields > MAX_STRUCT_FIELDS || (keys > most && is_sparse()))
+        keys > MAX_PLAIN_KEYS
+            && (all_fields > MAX_STRUCT_FIELDS || (keys > most && self.is_sparse()))
     }
 
     /// One type for the values of all its keys.

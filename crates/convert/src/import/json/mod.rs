@@ -13,12 +13,13 @@ mod value;
 use std::collections::VecDeque;
 
 use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
 use permafrost_core::store::Workers;
 use permafrost_format::Result;
 use rayon::prelude::*;
 
 use self::builder::ObjectBuilder;
-use self::inference::Context;
+use self::inference::{Context, OTHER_KEYS};
 use self::records::{Block, Records};
 use super::batch::{BATCH_BYTES, Batches};
 use super::encoding::TextEncoding;
@@ -50,6 +51,10 @@ pub(super) fn scan(
         targets: scanner.targets,
         line: Line { file: scanner.file.name(), number: 0 },
         fields: rows_type.count_fields(),
+        has_other_keys: scanner
+            .targets
+            .of(OTHER_KEYS)
+            .is_some_and(|it| matches!(it.data_type(), DataType::Map(..))),
     };
     // What a value's type becomes depends on those before it, so one thread takes them in, while
     // this one checks the syntax of the next.

@@ -4,7 +4,7 @@ use permafrost_format::{Error, Result};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
-use super::value::{describe, length};
+use super::value::{describe, length, with_finite_numbers};
 use crate::import::batch::{BATCH_ROWS, MAX_RECORD_BYTES};
 use crate::import::options::INPUT_FORMAT;
 use crate::import::summary::excerpt;
@@ -144,6 +144,14 @@ impl Records {
                 Some(Err(error)) => error,
                 None => return Err(self.unexpected()),
             };
+            // Python writes `NaN` and `Infinity`, though JSON has no such words.
+            let object = length(unread.as_bytes()).and_then(|length| unread.get(..length));
+            let standard = with_finite_numbers(object.unwrap_or(unread));
+            let error = match serde_json::from_str::<&RawValue>(&standard) {
+                Ok(_) => return Ok(standard.len()),
+                Err(later) if standard != object.unwrap_or(unread) => later,
+                Err(_) => error,
+            };
             if error.is_eof() && self.text.ended() {
                 return Err(error_at(self.line, "bad JSON: the file ends inside this object"));
             }
@@ -164,8 +172,7 @@ impl Records {
         let lines_above = error.line().saturating_sub(1);
         let line = self.text.unread().split('\n').nth(lines_above).unwrap_or_default();
         let found = line.get(error.column().saturating_sub(1)..).unwrap_or_default().trim_end();
-        let hint = if found.starts_with(['N', 'I']) { "; JSON has no NaN or Infinity" } else { "" };
-        let message = format!("bad JSON: {} at {}{hint}", describe(error), excerpt(found));
+        let message = format!("bad JSON: {} at {}", describe(error), excerpt(found));
         error_at(self.line + lines_above as u64, message)
     }
 

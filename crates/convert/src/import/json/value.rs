@@ -68,6 +68,30 @@ pub(super) fn length(json: &[u8]) -> Option<usize> {
     Some(at)
 }
 
+/// `json` with a number of the same length for each bare `NaN` and `Infinity`, to check its syntax.
+pub(super) fn with_finite_numbers(json: &str) -> String {
+    let (mut standard, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(start) = rest.find(['"', 'N', 'I']) {
+        let (before, found) = rest.split_at(start);
+        let follows_a_value = before.ends_with(|it: char| it.is_ascii_alphanumeric() || it == '.');
+        let word = [("NaN", "0.0"), ("Infinity", "0.000000")].into_iter().find(|(word, _)| {
+            let after = found.strip_prefix(word).filter(|_| !follows_a_value);
+            after.is_some_and(|after| !after.starts_with(|it: char| it.is_ascii_alphanumeric()))
+                && !(*word == "NaN" && before.ends_with('-'))
+        });
+        let taken = match word {
+            Some((_, number)) => number,
+            None if found.starts_with('"') => {
+                &found[..length(found.as_bytes()).unwrap_or(found.len())]
+            }
+            None => &found[..1],
+        };
+        standard.extend([before, taken]);
+        rest = &found[taken.len()..];
+    }
+    standard + rest
+}
+
 /// The values inside an array, or the keys and values inside an object.
 pub(super) fn elements(json: &str) -> impl Iterator<Item = &str> {
     let mut at = 1;

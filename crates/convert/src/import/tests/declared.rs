@@ -139,7 +139,7 @@ fn json_takes_types_at_any_depth() {
         wider,
         "{a: [1.5], c: true}",
     );
-    assert_error(following(&[r#"{"v":{"a":["x"]}}"#], nested, &[]), &["line 1: column \"v.a\""]);
+    assert_error(following(&[r#"{"v":{"b":1}}"#], nested, &[]), &["line 1: column \"v\""]);
     assert_error(declared(&[r#"{"v":{"c":1}}"#], nested), &["line 1: column \"v\""]);
 }
 

@@ -35,7 +35,7 @@ fn digits_and_kinds_survive() {
 #[test]
 fn bad_json_names_its_line() {
     assert_refused("{\"a\":1}\n{\"a\":1,\"a\":2}\n", &["line 2", "twice"]);
-    assert_refused("[{\"a\":1},\n{\"a\":\nNaN}]", &["line 3", "NaN"]);
+    assert_refused("[{\"a\":1},\n{\"a\":\nNone}]", &["line 3", "None"]);
     assert_refused("[{\"a\":1},\n{\"a\":2}", &["line 2", "end of the file"]);
     assert_refused("{\"a\":1}\n{\"a\":", &["line 2", "ends inside"]);
     assert_refused("{\"a\":1}\n2\n", &["line 2", "an object"]);

@@ -10,13 +10,16 @@ use arrow::array::{
 };
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, i256};
-use permafrost_format::Result;
 use permafrost_format::types::{digits, value_type};
+use permafrost_format::{Error, ErrorExt, Result};
 
+use super::declared::respelt;
+use super::duration::parse_duration;
 use super::number::{DecimalMark, Number, parse_non_finite};
 use super::temporal::{Moment, ticks_per_second};
 use super::{ColumnType, DateOrder, NullTokens, parse_boolean};
 use crate::import::source::changed;
+use crate::import::summary::excerpt;
 
 /// Values by their physical type. Dates and times are integers until the batch is finished.
 enum Values {
@@ -76,7 +79,9 @@ impl ColumnBuilder {
             Utf8 => Values::Text(StringBuilder::with_capacity(0, 0)),
             Boolean => Values::Boolean(BooleanBuilder::with_capacity(0)),
             Date32 | Time32(_) => Values::Int32(Int32Builder::with_capacity(0)),
-            Int64 | Time64(_) | Timestamp(..) => Values::Int64(Int64Builder::with_capacity(0)),
+            Int64 | Time64(_) | Timestamp(..) | Duration(_) => {
+                Values::Int64(Int64Builder::with_capacity(0))
+            }
             UInt64 => Values::UInt64(UInt64Builder::with_capacity(0)),
             Float64 => Values::Float(Float64Builder::with_capacity(0)),
             Decimal128(..) => Values::Decimal128(Decimal128Builder::with_capacity(0)),
@@ -113,7 +118,17 @@ impl ColumnBuilder {
 
     /// Every value fitted in the first pass, so one that does not has been written since.
     pub(in crate::import) fn append(&mut self, text: &str) -> Result<()> {
-        self.convert(text).ok_or_else(changed)
+        let converted = self.convert(text).or_else(|| {
+            let plain = respelt(text, &self.built_type)?;
+            self.convert(&plain.text)
+        });
+        converted.ok_or_else(|| match self.built_type {
+            // Those alone are not looked at in the first pass.
+            DataType::Duration(_) => {
+                Error::input(format!("{} is no {} in ISO 8601", excerpt(text), self.built_type))
+            }
+            _ => changed(),
+        })
     }
 
     fn convert(&mut self, text: &str) -> Option<()> {
@@ -168,14 +183,15 @@ pub(in crate::import) fn convert_plain_text(
             Some(parsed) => parsed.thousands.is_none() && parsed.fits(number, &mut scratch),
             None => number.is_floating() && parse_non_finite(text).is_some(),
         },
-        DataType::Boolean => true,
+        DataType::Boolean | DataType::Duration(_) => true,
         other => Moment::parse(text).is_some_and(|moment| {
             let is_clear = moment.date.is_none_or(|date| date.order.is_some() && !date.short_year);
             is_clear && moment.fits(other, &DateOrder::ALL)
         }),
     };
     for text in texts {
-        match text {
+        let plain = text.filter(|_| data_type.is_temporal()).and_then(|it| respelt(it, data_type));
+        match plain.as_ref().map(|plain| plain.text.as_str()).or(text) {
             Some(text) if fits(text) => builder.convert(text)?,
             Some(_) => return None,
             None => builder.append_null(),
@@ -196,6 +212,7 @@ fn integer(
         DataType::Time32(unit) | DataType::Time64(unit) | DataType::Timestamp(unit, _) => {
             Moment::parse(text)?.ticks(order, ticks_per_second(unit)).map(i128::from)
         }
+        DataType::Duration(unit) => parse_duration(text, ticks_per_second(unit)),
         _ => Number::parse(text, mark)?.to_exact_integer(scratch),
     }
 }

@@ -4,9 +4,10 @@ use std::slice;
 
 use arrow::datatypes::DataType;
 
+use super::declared::{Respelt, respelt};
 use super::number::{DecimalMark, Number};
 use super::number_statistics::NumberStatistics;
-use super::temporal::Moment;
+use super::temporal::{Moment, has_iso_shape};
 use super::temporal_statistics::TemporalStatistics;
 use super::text_sample::TextSample;
 use super::{DateOrder, NullTokens, parse_boolean};
@@ -24,6 +25,8 @@ pub(in crate::import) struct Candidates {
     pub(super) certain: bool,
     /// Whether the column is text whatever it holds.
     pub(super) is_forced_text: bool,
+    /// Whether only ISO 8601 is a date, as in JSON, whose strings are text unless that says otherwise.
+    pub(super) needs_iso: bool,
     /// Values that fitted some reading.
     pub(super) values: u64,
     pub(super) has_null_tokens: bool,
@@ -44,6 +47,20 @@ pub(super) struct TargetCheck {
     pub(super) first_ambiguous: Option<Misfit>,
     /// Whether the column should be integers, and holds only digits, as `01310` does too.
     pub(super) only_digits: bool,
+    takes_any_spelling: bool,
+    /// That of its first amount.
+    currency: Option<&'static str>,
+}
+
+impl TargetCheck {
+    fn respell(&mut self, text: &str) -> Option<String> {
+        let is_year_first = self.stated_order.is_none_or(|order| order == DateOrder::Ymd);
+        if !self.takes_any_spelling || self.data_type.is_temporal() && !is_year_first {
+            return None;
+        }
+        let Respelt { text, currency } = respelt(text, &self.data_type)?;
+        currency.is_none_or(|own| *self.currency.get_or_insert(own) == own).then_some(text)
+    }
 }
 
 /// One value in the first pass.
@@ -99,6 +116,11 @@ impl Candidates {
     }
 
     /// For JSON strings, which may be dates but are never numbers.
+    pub(in crate::import) fn json_strings(options: &InputOptions) -> Self {
+        Self { needs_iso: options.date_order.is_none(), ..Self::strings() }
+    }
+
+    /// For dates and times in any spelling.
     pub(in crate::import) fn strings() -> Self {
         Self { temporal: Some(TemporalStatistics::default()), ..Self::default() }
     }
@@ -111,7 +133,9 @@ impl Candidates {
     ) -> Self {
         let data_type = target.data_type().clone();
         let kind = match &data_type {
-            text if text.is_string() => return Self::text(),
+            text if text.is_string() || matches!(text, DataType::Duration(_)) => {
+                return Self::text();
+            }
             number if number.is_numeric() => {
                 Self { boolean: false, temporal: None, ..Self::fields(mark) }
             }
@@ -121,8 +145,22 @@ impl Candidates {
         };
         let only_digits = data_type.is_integer();
         let stated_order = options.date_order;
-        let check = TargetCheck { data_type, stated_order, first_ambiguous: None, only_digits };
+        let check = TargetCheck {
+            data_type,
+            stated_order,
+            first_ambiguous: None,
+            only_digits,
+            takes_any_spelling: target.is_chosen,
+            currency: None,
+        };
         Self { check: Some(Box::new(check)), ..kind }
+    }
+
+    /// Like [`Self::of_target`]. A date that was only found to be one is in ISO 8601 here too.
+    pub(in crate::import) fn of_json_target(target: &Target, options: &InputOptions) -> Self {
+        let is_dated = matches!(target.data_type(), DataType::Date32 | DataType::Timestamp(..));
+        let needs_iso = is_dated && !target.is_chosen && options.date_order.is_none();
+        Self { needs_iso, ..Self::of_target(target, Some(DecimalMark::Point), options) }
     }
 
     fn is_text(&self) -> bool {
@@ -138,6 +176,11 @@ impl Candidates {
     /// Whether there are values, and all are numbers, dates or booleans.
     pub(in crate::import) fn is_typed(&self) -> bool {
         self.values > 0 && !self.is_text()
+    }
+
+    /// Whether they are JSON numbers that no type holds.
+    pub(in crate::import) fn are_untyped_numbers(&self) -> bool {
+        self.certain && self.point.as_ref().is_some_and(|numbers| numbers.data_type(true).is_none())
     }
 
     /// Takes in a CSV field, which may be padded or stand for NULL.
@@ -160,13 +203,16 @@ impl Candidates {
         if self.is_settled() {
             return;
         }
+        let plain = self.check.as_mut().and_then(|check| check.respell(text));
+        let (written, text) = (text, plain.as_deref().unwrap_or(text));
+        self.temporal.take_if(|_| self.needs_iso && !has_iso_shape(text));
         let value = Value { text, line, check: self.check.as_deref() };
         self.boolean = self.boolean && parse_boolean(text).is_some();
         self.point.take_if(|point| !point.observe(&value, DecimalMark::Point, &mut self.scratch));
         self.comma.take_if(|comma| !comma.observe(&value, DecimalMark::Comma, &mut self.scratch));
         self.temporal.take_if(|temporal| !temporal.observe(&value));
         if self.is_text() {
-            self.misfit.get_or_insert_with(|| Box::new(Misfit::on_line(line, text)));
+            self.misfit.get_or_insert_with(|| Box::new(Misfit::on_line(line, written)));
         } else {
             self.values += 1;
         }

@@ -77,6 +77,9 @@ impl Chooser<'_> {
             Some(target) => self.fit(candidates, target)?,
             None => self.infer(candidates),
         };
+        if candidates.needs_iso && !choice.column.data_type.is_string() {
+            self.guess("strings in ISO 8601 are dates or timestamps (--text-columns)");
+        }
         if candidates.has_null_tokens && !choice.column.data_type.is_string() {
             self.guess("NA and the like are NULL (--null-values)");
         }

@@ -219,7 +219,7 @@ fn survives_as_f32(float: f64) -> bool {
     f64::from(narrow) == float || format!("{narrow:e}").parse() == Ok(float)
 }
 
-pub(super) fn parse_non_finite(text: &str) -> Option<f64> {
+pub(in crate::import) fn parse_non_finite(text: &str) -> Option<f64> {
     match text {
         "NaN" | "nan" => Some(f64::NAN),
         "inf" | "Inf" | "Infinity" => Some(f64::INFINITY),

@@ -14,6 +14,10 @@ const SAFE_INTEGER_DIGITS: usize = 18;
 pub(in crate::import) struct NumberStatistics {
     whole_digits: usize,
     scale: usize,
+    /// The fewest digits of any fraction.
+    least_scale: Option<usize>,
+    /// A fraction such as that of `1.10`, which another number may have without its last zero.
+    padded: bool,
     negative: bool,
     negative_zero: bool,
     beyond_i64: bool,
@@ -57,6 +61,10 @@ impl NumberStatistics {
         };
         self.whole_digits = self.whole_digits.max(number.whole_digits);
         self.scale = self.scale.max(number.fraction.len());
+        if let digits @ 1.. = number.fraction.len() {
+            self.least_scale = Some(self.least_scale.unwrap_or(digits).min(digits));
+            self.padded |= digits > 1 && number.fraction.ends_with('0');
+        }
         self.negative |= number.negative;
         self.accounting |= number.is_accounting;
         self.negative_zero |= number.is_negative_zero();
@@ -82,6 +90,8 @@ impl NumberStatistics {
     pub(in crate::import) fn merge(&mut self, other: &Self) {
         self.whole_digits = self.whole_digits.max(other.whole_digits);
         self.scale = self.scale.max(other.scale);
+        self.least_scale = self.least_scale.into_iter().chain(other.least_scale).min();
+        self.padded |= other.padded;
         self.negative |= other.negative;
         self.negative_zero |= other.negative_zero;
         self.beyond_i64 |= other.beyond_i64;
@@ -112,6 +122,10 @@ impl NumberStatistics {
             Int64 => [Int8, Int16, Int32].into_iter().find(is_long_enough).or(Some(Int64)),
             own => Some(own),
         }
+    }
+
+    pub(in crate::import) fn may_repeat_with_zeros(&self) -> bool {
+        self.padded && self.least_scale < Some(self.scale)
     }
 
     pub(super) fn has_fraction(&self) -> bool {

@@ -3,26 +3,14 @@
 use arrow::datatypes::{DataType, TimeUnit};
 use chrono::NaiveDate;
 
+use super::months::month_named;
 use super::number::split_digits;
 
 pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 const SECONDS_PER_DAY: i64 = 86_400;
 /// Two-digit years from this one on are in the 1900s, as in POSIX.
 const CENTURY_PIVOT: u32 = 69;
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
+const LONGEST_MONTH: usize = "septiembre".len();
 
 /// The order of the parts of a date such as `01/02/2021`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,6 +113,18 @@ impl Moment {
     }
 }
 
+/// Whether `text` has the shape of a date or a timestamp in ISO 8601, where RFC 3339 allows a space.
+pub(super) fn has_iso_shape(text: &str) -> bool {
+    let fits = |(byte, shape): (u8, u8)| match shape {
+        b'0' => byte.is_ascii_digit(),
+        b'T' => matches!(byte, b'T' | b' '),
+        _ => byte == shape,
+    };
+    (text.len() == 10 || text.len() >= 16)
+        && text.bytes().zip(*b"0000-00-00T00:00").all(fits)
+        && text.bytes().skip(16).all(|byte| b"0123456789:.,+-Z".contains(&byte))
+}
+
 pub(super) fn ticks_per_second(unit: TimeUnit) -> i64 {
     match unit {
         TimeUnit::Second => 1,
@@ -159,20 +159,38 @@ impl Cursor<'_> {
     }
 
     fn month_name(&mut self) -> Option<u32> {
-        let length = self.0.bytes().take_while(u8::is_ascii_alphabetic).count();
-        let (word, rest) = self.0.split_at(length);
-        let (_, month) = MONTHS.iter().zip(1..).find(|(name, _)| {
-            word.eq_ignore_ascii_case(name) || word.eq_ignore_ascii_case(&name[..3])
-        })?;
+        let rest = self.0.trim_start_matches(char::is_alphabetic);
+        let month =
+            month_named(self.0.strip_suffix(rest).filter(|word| word.len() <= LONGEST_MONTH)?)?;
         self.0 = rest;
         Some(month)
     }
 
+    /// `15 de fevereiro de 2021`, `15. Februar 2021`, `1er févr. 2021`, from after the day.
+    fn spelt_out_date(&mut self, day: u32) -> Option<Date> {
+        [" de ", ". ", "er ", "º de ", " "].into_iter().find(|link| self.skip(link))?;
+        let month = self.month_name()?;
+        self.skip(".");
+        [" de ", " del ", " "].into_iter().find(|link| self.skip(link))?;
+        let (year, _) = self.number().filter(|&(_, digits)| digits == 4)?;
+        Some(Date { parts: [year, month, day], order: Some(DateOrder::Ymd), short_year: false })
+    }
+
     fn date(&mut self) -> Option<Date> {
         let Some((first, first_digits)) = self.number() else { return self.month_first_date() };
+        let mut ahead = Cursor(self.0);
+        if first_digits <= 2
+            && let Some(date) = ahead.spelt_out_date(first)
+        {
+            self.0 = ahead.0;
+            return Some(date);
+        }
         let separator = ["-", "/", ".", " "].into_iter().find(|mark| self.skip(mark))?;
         let numbered = self.number();
         let (second, second_digits) = numbered.or_else(|| Some((self.month_name()?, 2)))?;
+        if numbered.is_none() && separator != "." {
+            self.skip(".");
+        }
         self.require(separator)?;
         let (third, third_digits) = self.number()?;
         let named = numbered.is_none();
@@ -195,6 +213,7 @@ impl Cursor<'_> {
     /// `Jan 31, 2021`.
     fn month_first_date(&mut self) -> Option<Date> {
         let month = self.month_name()?;
+        self.skip(".");
         self.require(" ")?;
         let (day, _) = self.number()?;
         self.skip(",");

@@ -44,7 +44,7 @@ pub(super) fn warn_of_damage(object: &Object) {
     }
     if warned.insert(format!("{} {:?}", object.name, object.meta)) {
         log::warn!(
-            "{}: the file is damaged, and was read with the help of its parity; `permafrost repair` mends it",
+            "{}: the file is damaged, and was read as its parity or its index says that it was; `permafrost repair` mends it",
             object.name
         );
     }

@@ -56,14 +56,17 @@ pub(super) fn check_identities(copies: &[Source], names: &[String]) -> Result<bo
         if let Some(other) = identity(copy).map_err(|error| error.in_file(name))?
             && *known.get_or_insert(other) != other
         {
-            return Err(Error::input("this is another archive, and not a copy").in_file(name));
+            return Err(Error::input(
+                "this is another archive, and not a copy, as it also is after a rekey",
+            )
+            .in_file(name));
         }
     }
     check_wrappings(copies, names)?;
     Ok(own.is_some())
 }
 
-/// `rekey` keeps the file id, so only the header tells an encrypted file from its earlier self,
+/// In 0.1.0 `rekey` kept the file id, so only the header tells such a file from its earlier self,
 /// which a key that was taken away still opens.
 fn check_wrappings(copies: &[Source], names: &[String]) -> Result<()> {
     let any_header = |copy: &Source| match header_of(copy)? {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use permafrost_format::layout::{Fetch, slice_at};
+use permafrost_format::layout::{Fetch, next_archive_in, slice_at};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use tokio::runtime::Handle;
 
@@ -70,6 +70,23 @@ impl Object {
 }
 
 impl Source {
+    /// Fails if another archive follows an end marker at or after `from`, as `cat` leaves it. What
+    /// mends or rescues the first would drop the second.
+    pub(in crate::file) fn check_is_alone(&self, from: u64) -> Result<()> {
+        const WINDOW_BYTES: u64 = 1 << 20;
+        for start in (from..self.size()).step_by(WINDOW_BYTES as usize) {
+            let bytes = self.read_or_zeros(start..self.size().min(start + WINDOW_BYTES + 16))?;
+            if let Some(at) = next_archive_in(&bytes) {
+                let at = start + at as u64;
+                return Err(Error::input(format!(
+                    "another archive follows this one; part them with `head -c {at}` and `tail -c +{}`",
+                    at + 1
+                )));
+            }
+        }
+        Ok(())
+    }
+
     pub(in crate::file) async fn open(object: &Object, interest: &Interest) -> Result<Self> {
         Ok(Self::new(object.reader().await?, object.meta.size, interest))
     }

@@ -1,6 +1,6 @@
 //! Writing the parts of a repaired file, from the thread that finds them.
 
-use permafrost_format::layout::Description;
+use permafrost_format::layout::{Description, TRAILER_BYTES};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use tokio::sync::mpsc;
 
@@ -77,6 +77,7 @@ impl LazyWriter {
 
     pub(super) fn finish(mut self, description: Description, size: u64) -> Result<Outcome> {
         if self.input.size() > size {
+            self.input.check_is_alone(size.saturating_sub(TRAILER_BYTES as u64))?;
             self.was_damaged = true;
             self.bytes_repaired += self.input.size() - size;
             self.start_writing(size)?;

@@ -13,7 +13,7 @@ use super::batches::{join, with_schema};
 use super::chunker::{Chunker, Pieces, Span};
 use super::merge::Keys;
 use super::{CsvSize, Environment, format1, format2};
-use crate::store::{Output, Place};
+use crate::store::{Access, Output, Place};
 
 /// A chunk ends at this decoded size, well below what a reader accepts.
 const CHUNK_BYTES: usize = 64 << 20;
@@ -118,7 +118,9 @@ impl FileWriter {
             _ => Body::Format2(Box::new(format2::Writer::new(environment, settings)?)),
         };
         let most = Span { rows: options.chunk_rows(), bytes: environment.share(CHUNK_BYTES, 24) };
-        let output = Output::create(place, options.overwrites()).await?;
+        let access = Access::common_to([place.access, environment.access]);
+        let output =
+            Output::create(&Place { access, ..place.clone() }, options.overwrites()).await?;
         Ok(Self {
             name: place.name.clone(),
             schema,

@@ -18,14 +18,8 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-pub use batches::with_schema;
-pub(crate) use chunker::SMALL_PARTITION;
-pub(crate) use file::FileWriter;
-pub use file::{Written, cut_into_chunks};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-pub(crate) use group::grouped;
-pub(crate) use merge::Keys;
 use permafrost_format::encoding::check_forced;
 use permafrost_format::layout::RowHistory;
 use permafrost_format::layout::v2::bloom::check_filterable;
@@ -33,7 +27,14 @@ use permafrost_format::layout::v2::parity::WRITTEN_SPAN_BYTES;
 use permafrost_format::options::{FormatVersion, WriteOptions, WriteOptionsExt, column_index};
 use permafrost_format::{Error, ErrorExt, Result};
 
-use crate::store::{Budget, Place, Scratch, Workers};
+use crate::store::{Access, Budget, Place, Scratch, Workers};
+
+pub use batches::with_schema;
+pub(crate) use chunker::SMALL_PARTITION;
+pub(crate) use file::FileWriter;
+pub use file::{Written, cut_into_chunks};
+pub(crate) use group::grouped;
+pub(crate) use merge::Keys;
 
 /// Rows that are to be written.
 pub struct Rows {
@@ -63,6 +64,8 @@ pub struct Environment {
     csv_size: Arc<dyn CsvSize>,
     /// The most bytes that share their parity. Tests lower it.
     pub span_bytes: u64,
+    /// That of the files which the rows come from.
+    pub access: Access,
     /// Told of each batch of rows that goes to the encoder.
     pub on_rows: Arc<dyn Fn(usize) + Send + Sync>,
 }
@@ -80,6 +83,7 @@ impl Environment {
             workers: Workers::new(threads)?,
             csv_size,
             span_bytes: WRITTEN_SPAN_BYTES,
+            access: Access::default(),
             on_rows: Arc::new(|_| ()),
         })
     }

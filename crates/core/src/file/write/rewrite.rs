@@ -13,6 +13,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use permafrost_format::layout::RowHistory;
 use permafrost_format::layout::v2::{StoredIndex, bloom};
 use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt, column_index};
+use permafrost_format::types::Conformer;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Layer, Result, compacted};
 
 use super::file::FileWriter;
@@ -21,15 +22,13 @@ use super::merge::Keys;
 use super::{Batches, Environment, Written};
 use crate::file::Archive;
 use crate::file::read::{ChunkReader, LoadedChunk};
-use crate::store::Place;
+use crate::store::{Access, Place};
 
 /// What becomes of one chunk.
 #[derive(Clone)]
 pub enum Step {
     /// Its blocks are checked and copied.
     Copy,
-    /// Like `Copy`, for a file with the same keys and chunks: ciphertext stays as it is.
-    CopyCiphertext,
     /// Its rows are encoded again, perhaps together with those of its neighbours.
     Recode,
     /// Like `Recode`, for only the rows that are set.
@@ -84,12 +83,22 @@ pub async fn rewrite(
         keeps_keys: !options.partition_by().is_empty(),
         filtered: filtered.collect::<Result<_>>()?,
     };
+    let sources = parts.iter().map(|part| part.archive.object.access());
+    let place =
+        &Place { access: Access::common_to(sources.chain([place.access])), ..place.clone() };
+    let conformer = Conformer::new(schema.clone());
+    let fields = schema.fields().clone();
+    let has_types = |batch: &RecordBatch| {
+        batch.columns().iter().map(|it| it.data_type()).eq(fields.iter().map(|it| it.data_type()))
+    };
     let mut writer = FileWriter::create(environment, schema, place, options, history).await?;
     let mut pieces = pieces(environment, parts, read, copying);
     let fed = async {
         while let Some(piece) = pieces.try_next().await? {
             match piece {
-                Piece::Rows(batch) => writer.write(batch).await?,
+                Piece::Rows(batch) if has_types(&batch) => writer.write(batch).await?,
+                // An inner field has lost its list of categories.
+                Piece::Rows(batch) => writer.write(conformer.apply(&batch)?).await?,
                 Piece::Stored(chunk, bytes) => writer.copy(chunk, bytes).await?,
             }
         }
@@ -129,12 +138,8 @@ fn pieces(
         async move {
             let columns = (0..archive.description.columns.len()).collect();
             let reader = ChunkReader::new(archive.clone(), columns, &read, workers).await?;
-            let copy = steps.iter().find(|step| matches!(step, Step::Copy | Step::CopyCiphertext));
-            let index = copy
-                .map(|step| {
-                    StoredIndex::of(&archive.description, matches!(step, Step::CopyCiphertext))
-                })
-                .transpose()?;
+            let copies = steps.iter().any(|step| matches!(step, Step::Copy));
+            let index = copies.then(|| StoredIndex::of(&archive.description)).transpose()?;
             let source = Arc::new(Source { archive, reader, index, copying });
             let kept =
                 steps.into_iter().enumerate().filter(|(_, step)| !matches!(step, Step::Drop));
@@ -158,7 +163,7 @@ impl Source {
         let name = self.archive.object.name.clone();
         let piece = async move {
             match step {
-                Step::Copy | Step::CopyCiphertext => self.copy(chunk).await,
+                Step::Copy => self.copy(chunk).await,
                 Step::Keep(rows) => self.keep(chunk, rows).await,
                 Step::Recode | Step::Drop => self.reader.read(chunk).await.map(Piece::Rows),
             }

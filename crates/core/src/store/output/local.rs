@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use permafrost_format::{Error, ErrorExt, Result};
 use tempfile::TempPath;
 
-use crate::store::{already_exists, sync_file, sync_folder};
+use crate::store::{Access, already_exists, sync_file, sync_folder};
 
 const ATTEMPTS: usize = 5;
 
@@ -55,7 +55,7 @@ pub(crate) fn create_folder(folder: &Path) -> Result<NewFolders> {
 }
 
 impl LocalFile {
-    pub(super) fn create(target: PathBuf, overwrite: bool) -> Result<Self> {
+    pub(super) fn create(target: PathBuf, overwrite: bool, access: Access) -> Result<Self> {
         let existing = fs::metadata(&target).ok();
         match &existing {
             Some(metadata) if metadata.is_dir() => {
@@ -81,11 +81,8 @@ impl LocalFile {
         let staged = tempfile::Builder::new()
             .prefix(".permafrost-")
             .suffix(".tmp")
-            .make_in(folder, |path| File::create_new(path));
+            .make_in(folder, |path| access.create(path, existing.as_ref()));
         let (file, staged) = staged?.into_parts();
-        if let Some(metadata) = existing {
-            file.set_permissions(metadata.permissions())?;
-        }
         Ok(Self { file, staged: Some(staged), target, overwrite, new_folders })
     }
 

@@ -32,11 +32,12 @@ impl Output {
     /// Starts a file at `place`. Without `overwrite`, none may be there.
     pub async fn create(place: &Place, overwrite: bool) -> Result<Self> {
         let overwrite = overwrite || place.replaces.is_some();
+        let access = place.access;
         let target = async {
             Ok(match place.local_path.clone() {
-                Some(path) => {
-                    Target::Local(Some(blocking(move || LocalFile::create(path, overwrite)).await?))
-                }
+                Some(path) => Target::Local(Some(
+                    blocking(move || LocalFile::create(path, overwrite, access)).await?,
+                )),
                 None if overwrite => {
                     Target::Remote(Box::new(Upload::new(place.clone(), overwrite)))
                 }

@@ -197,7 +197,7 @@ impl Upload {
                     return Err(unknown_outcome("its answer was lost, and another has followed"));
                 }
                 // Credentials may allow only writing.
-                Err(unseen) if is_conflict && (self.is_in_doubt() || !is_denial(&unseen)) => {
+                Err(unseen) if self.is_in_doubt() || !is_denial(&unseen) && !is_denial(&error) => {
                     return Err(unknown_outcome(unseen.message()));
                 }
                 _ => return Err(error),

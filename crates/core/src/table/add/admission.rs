@@ -44,6 +44,8 @@ pub struct Policy {
     pub replaces: bool,
     /// Whether it does so even if some of those rows were erased.
     pub forces: bool,
+    /// Whether it replaces even its own bytes, because they are now read under other names.
+    pub reads_anew: bool,
     /// Without it, a file with another's bytes is refused.
     pub same_content: Option<SameContent>,
 }
@@ -91,7 +93,8 @@ enum Verdict {
 #[derive(Default)]
 struct Accepted<'a> {
     by_name: HashMap<&'a str, usize>,
-    by_sha256: HashMap<&'a str, usize>,
+    /// By the keys of their folders, and their digests.
+    by_content: HashMap<(&'a str, &'a str), usize>,
 }
 
 impl Intake {
@@ -109,7 +112,10 @@ impl Intake {
             let verdict = verdict.map_err(|error| error.in_file(&offer.input))?;
             if matches!(verdict, Verdict::New { .. }) {
                 accepted.by_name.insert(&offer.name, position);
-                accepted.by_sha256.entry(&offer.sha256).or_insert(position);
+                accepted
+                    .by_content
+                    .entry((keys_in(&offer.name), &offer.sha256))
+                    .or_insert(position);
             }
             verdicts.push(verdict);
         }
@@ -153,7 +159,7 @@ impl Intake {
         let namesakes = self.ledger.with_name(name);
         let is_whole_twin =
             |held: &&Held| held.source.sha256 == offer.sha256 && held.source.complete;
-        if let Some(held) = namesakes.iter().find(is_whole_twin) {
+        if let Some(held) = namesakes.iter().find(is_whole_twin).filter(|_| !policy.reads_anew) {
             return Ok(Verdict::Known(held.clone()));
         }
         if namesakes.iter().any(|held| held.source.sha256 != offer.sha256) && !policy.replaces {
@@ -165,12 +171,24 @@ impl Intake {
             )));
         }
 
+        let bare = name.rsplit('/').next().unwrap_or(name);
+        if policy.replaces && namesakes.is_empty() && !self.ledger.with_name(bare).is_empty() {
+            return Err(refusal(format!(
+                "the folder has no {name:?} to replace, but a {bare:?} without its folders; to \
+                 replace that one, name it with {SOURCE_NAME}"
+            )));
+        }
+
         // What damage has left of this same file makes way for all of it.
         let mut replaces = namesakes.to_vec();
         let twins = self.ledger.with_content(&offer.sha256);
-        let is_rival = |held: &&Held| held.source.name != *name;
+        // Under other keys, the same bytes are other rows.
+        let is_rival = |held: &&Held| {
+            let keys = [keys_in(&held.source.name), keys_in(name)];
+            held.source.name != *name && (keys[0] == keys[1] || keys.contains(&""))
+        };
         let twin = twins.iter().filter(is_rival).max_by_key(|held| held.source.complete);
-        let earlier = accepted.by_sha256.get(offer.sha256.as_str()).copied();
+        let earlier = accepted.by_content.get(&(keys_in(name), offer.sha256.as_str())).copied();
         let other = twin.map(|held| &held.source.name).or(earlier.map(|it| &offers[it].name));
         match (other, policy.same_content) {
             (None, _) | (_, Some(SameContent::Add)) => {}
@@ -252,6 +270,11 @@ impl Intake {
         }
         Ok(())
     }
+}
+
+/// The `key=value` folders with which a source's name starts.
+fn keys_in(name: &str) -> &str {
+    name.rsplit_once('/').map_or("", |(folders, _)| folders)
 }
 
 fn refusal(message: String) -> Error {

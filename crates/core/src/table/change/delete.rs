@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::SchemaRef;
 use permafrost_format::layout::{Header, RowHistory};
 use permafrost_format::limits::MAX_CHUNK_ROWS;
 use permafrost_format::options::keeping::for_same_rows;
 use permafrost_format::options::{FormatVersion, ReadOptions, WriteOptions};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
-use super::categories::schema_after;
+use super::categories::Erased;
 use crate::file::write::rewrite::{Part, Rewrite, Step, rewrite};
 use crate::file::{Archive, Environment, Written};
 use crate::store::{FolderKey, Place};
@@ -24,20 +25,22 @@ pub struct Removal {
     /// For each chunk that loses any, a bit for each row, which is set while it stays.
     kept: BTreeMap<usize, BooleanBufferBuilder>,
     rows: u64,
+    /// Without the categories that go from its table, once those are known.
+    schema: Option<SchemaRef>,
 }
 
 /// What becomes of a file that loses rows.
 enum Fate {
     Rewritten,
     /// It has no rows left, and the name of its folder is an erased value too.
-    MovedTo(Place),
+    MovedTo(Box<Place>),
     Deleted,
 }
 
 impl Removal {
     /// None yet, from a `member` that was opened and unlocked as `archive`.
     pub fn new(member: Member, archive: Archive) -> Self {
-        Self { member, archive, kept: BTreeMap::new(), rows: 0 }
+        Self { member, archive, kept: BTreeMap::new(), rows: 0, schema: None }
     }
 
     /// Has the row at this position in the file go.
@@ -58,6 +61,18 @@ impl Removal {
         Ok(())
     }
 
+    pub(super) fn loses_rows(&self) -> bool {
+        self.rows > 0
+    }
+
+    pub(super) fn touches(&self, chunk: usize) -> bool {
+        self.kept.contains_key(&chunk)
+    }
+
+    pub(super) fn keeps(&self, chunk: usize, row: usize) -> bool {
+        self.kept.get(&chunk).is_none_or(|kept| kept.get_bit(row))
+    }
+
     pub(in crate::table) fn empties_the_file(&self) -> bool {
         self.rows == self.archive.description.rows()
     }
@@ -70,6 +85,12 @@ impl Removal {
         mut history: RowHistory,
         read: &ReadOptions,
     ) -> Result<Written> {
+        let schema = match self.schema.clone() {
+            Some(schema) => schema,
+            None => Erased::by(std::slice::from_ref(&self), read)
+                .await?
+                .remove_from(&self.archive.description.header.schema),
+        };
         let Self { archive, kept, .. } = self;
         let description = archive.description.clone();
         let header = &description.header;
@@ -98,7 +119,6 @@ impl Removal {
             Some(bits) => Step::Keep(bits.clone()),
         };
         let steps = (0..description.chunks.len()).map(step).collect();
-        let schema = schema_after(&archive, &kept, read).await?;
         let parts = vec![Part { archive, steps }];
         rewrite(environment, Rewrite { schema, parts, options, history }, place, read).await
     }
@@ -124,7 +144,11 @@ impl Change {
         mut removals: Vec<Removal>,
         read: &ReadOptions,
     ) -> Result<u64> {
-        removals.retain(|removal| removal.rows > 0);
+        let erased = Erased::by(&removals, read).await?;
+        removals.retain_mut(|removal| {
+            let old = &removal.archive.description.header.schema;
+            removal.schema.insert(erased.remove_from(old)) != old || removal.rows > 0
+        });
         let rows = removals.iter().map(|removal| removal.rows).sum();
         let paths: Vec<_> = removals.iter().map(|removal| removal.member.path.clone()).collect();
         let fates = self.fates_of(&removals, &self.root_of(&paths)?)?;
@@ -159,7 +183,10 @@ impl Change {
                 return Ok(Fate::Rewritten);
             }
             let mut above = path.split('/').take_while(|part| FolderKey::parse(part).is_none());
-            above.try_fold(root.clone(), |folder, part| folder.join(part)).map(Fate::MovedTo)
+            above
+                .try_fold(root.clone(), |folder, part| folder.join(part))
+                .map(Box::new)
+                .map(Fate::MovedTo)
         };
         removals.iter().map(fate).collect()
     }
@@ -182,7 +209,9 @@ async fn erase(
         }
     };
     let mut history = RowHistory::of(&archive.description.header);
-    history.provenance.record_deletion(removal.rows);
+    if removal.loses_rows() {
+        history.provenance.record_deletion(removal.rows);
+    }
     let written = removal.write(environment, &draft.place, history, read).await?;
     transaction.put(&draft, &written).map(drop)
 }

@@ -121,12 +121,12 @@ impl Job<'_> {
         self.read.tag(&serde_json::to_vec(&request).ok()?).ok().map(hex::encode)
     }
 
-    /// It keeps its file id, its file key and its blocks.
+    /// It gets a new file key, which no old copy gives away. Its blocks are not compressed again.
     async fn write(&self, archive: &Archive, place: &Place) -> Result<Written> {
         let header = &archive.description.header;
-        let mut history = RowHistory::keeping_keys_of(header);
+        let mut history = RowHistory::of(header);
         let options = for_same_rows(self.options, &[header], &mut history, self.read)?;
-        let steps = vec![Step::CopyCiphertext; archive.description.chunks.len()];
+        let steps = vec![Step::Copy; archive.description.chunks.len()];
         let parts = vec![Part { archive: archive.clone(), steps }];
         let job = Rewrite { schema: header.schema.clone(), parts, options, history };
         rewrite(self.environment, job, place, self.read).await

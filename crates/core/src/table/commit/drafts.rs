@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
-use crate::store::{Place, blocking, conflict};
+use crate::store::{Access, Place, blocking, conflict};
 use crate::table::manifest::{Manifest, Marker, Purpose, delete, rename_all, staging_of};
 
 /// One archive to be.
@@ -28,6 +28,8 @@ pub(in crate::table) struct Draft {
 pub(in crate::table) struct Drafts {
     litter: Litter,
     pub id: String,
+    /// That of the files whose rows they take.
+    pub access: Access,
     /// In lower case, since some file systems know no other.
     names: HashSet<String>,
     is_revealed: bool,
@@ -48,12 +50,13 @@ struct Litter {
 
 impl Drafts {
     pub(in crate::table) fn new(folder: &Place, id: String) -> Self {
-        let folder = folder.clone();
+        let (access, folder) = (folder.access, folder.clone());
         let litter =
             Litter { folder, drafts: Vec::new(), markers: Vec::new(), staging: BTreeSet::new() };
         Self {
             litter,
             id,
+            access,
             names: HashSet::new(),
             is_revealed: false,
             is_kept: false,
@@ -116,7 +119,8 @@ impl Drafts {
         Ok(Place { name: target.name.clone(), ..place })
     }
 
-    fn note(&mut self, draft: Draft) -> Draft {
+    fn note(&mut self, mut draft: Draft) -> Draft {
+        draft.place.access = Access::common_to([self.access, draft.target.access]);
         self.litter.drafts.push(draft.clone());
         draft
     }

@@ -33,7 +33,7 @@ pub async fn put_file<T, F: Future<Output = Result<(Written, T)>>>(
         return write(place.clone()).await;
     }
     let table = Table::new(Location::of_file(place), place.store.clone()).behind_links().await?;
-    let target = table.place.clone();
+    let target = Place { access: place.access, ..table.place.clone() };
     let above = Records::above(&target.parent().unwrap_or_else(|| target.clone())).await?;
     if !above.iter().any(Records::has_a_say) {
         let (written, more) = write(place.clone()).await?;

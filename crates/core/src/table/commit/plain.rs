@@ -40,7 +40,12 @@ impl Transaction {
             // While that is in doubt, deleting the files one by one might show a part of them.
             self.drafts.keep();
             if let Err(error) = delete(&last.folder, vec![last.path()]).await
-                && last.place()?.find().await?.is_some()
+                && last
+                    .place()?
+                    .find()
+                    .await
+                    .map_err(|error| unknown_outcome(error.message()))?
+                    .is_some()
             {
                 self.drafts.disown();
                 return Err(error);
@@ -72,7 +77,16 @@ impl Transaction {
             self.check_no_links()?;
             let replaces = self.replaced.as_ref().map(|archive| archive.object.meta.clone());
             Place { replaces, ..edit.place.clone() }.check_unchanged().await?;
-            delete(&self.root, vec![self.path_of(&edit.place.path)?]).await?;
+            if let Err(error) = delete(&self.root, vec![self.path_of(&edit.place.path)?]).await
+                && edit
+                    .place
+                    .find()
+                    .await
+                    .map_err(|error| unknown_outcome(error.message()))?
+                    .is_some()
+            {
+                return Err(error);
+            }
         }
         self.change.end_turns();
         edit.confirm(&self.change.table).await

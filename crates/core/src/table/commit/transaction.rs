@@ -8,7 +8,7 @@ use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use super::sweep::Sweep;
 use super::{Change, Draft, Drafts};
 use crate::file::{Archive, Written};
-use crate::store::{Place, conflict};
+use crate::store::{Access, Place, conflict};
 use crate::table::manifest::{Entry, Manifest, append_id_in, new_change_id, without_change_id};
 use crate::table::{Member, open_locked};
 
@@ -75,8 +75,12 @@ impl Change {
         };
         let id = new_change_id();
         self.own_id.get_or_insert_with(|| id.clone());
+        let mut drafts = Drafts::new(&root, id);
+        let touched: BTreeSet<&Path> = touched.iter().collect();
+        let old = self.survey.members.iter().filter(|member| touched.contains(&member.path));
+        drafts.access = Access::common_to(old.map(|member| member.object.access()));
         Ok(Transaction {
-            drafts: Drafts::new(&root, id),
+            drafts,
             root,
             way,
             base,

@@ -55,7 +55,7 @@ fn starts_as_empty_object(description: &Description, column: usize) -> bool {
     least.is_ok_and(|least| least.as_string::<i32>().iter().flatten().next() == Some("{}"))
 }
 
-fn shown_by(array: &ArrayRef, field: &Field, as_decimals: bool) -> Result<FieldRef> {
+pub(super) fn shown_by(array: &ArrayRef, field: &Field, as_decimals: bool) -> Result<FieldRef> {
     let data_type = match field.data_type() {
         _ if array.logical_null_count() == array.len() => DataType::Null,
         DataType::List(item) => {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use permafrost_format::options::ReadOptions;
-use permafrost_format::types::{becomes_text, is_json, is_text, unify_all, widen};
+use permafrost_format::types::{becomes_text, common_metadata, is_json, is_text, unify_all, widen};
 use permafrost_format::{Error, ErrorExt, Result};
 
 use super::evidence::shown_field;
 use crate::file::Archive;
+use crate::store::FolderKey;
 use crate::table::Member;
 
 /// The columns of a table.
@@ -74,10 +75,9 @@ pub async fn columns_of(
     fields.extend(
         unstored_keys.iter().map(|name| Arc::new(Field::new(name, key_type(members, name), true))),
     );
-    let metadata =
-        archives.first().map(|archive| archive.description.header.schema.metadata().clone());
+    let schemas = Vec::from_iter(archives.iter().map(|it| &*it.description.header.schema));
     Ok(Columns {
-        schema: Arc::new(Schema::new_with_metadata(fields, metadata.unwrap_or_default())),
+        schema: Arc::new(Schema::new_with_metadata(fields, common_metadata(&schemas))),
         key_columns,
         unstored_keys,
         depends_on_values,
@@ -151,15 +151,10 @@ fn conflict(one: &Stored, other: &Stored) -> Error {
     ))
 }
 
-/// Integers if every value is spelt as one, so that `01` stays text.
 fn key_type(members: &[Member], column: &str) -> DataType {
     let keys = members.iter().flat_map(|file| &file.keys).filter(|key| key.column == column);
-    let mut values = keys.filter_map(|key| key.value.as_deref()).peekable();
-    let is_integer =
-        |text: &str| text.parse::<i64>().is_ok_and(|number| number.to_string() == text);
-    if values.peek().is_some() && values.all(is_integer) {
-        DataType::Int64
-    } else {
-        DataType::Utf8View
+    match FolderKey::are_integers(keys.filter_map(|key| key.value.as_deref())) {
+        true => DataType::Int64,
+        false => DataType::Utf8View,
     }
 }

@@ -3,6 +3,8 @@
 mod evidence;
 mod merge;
 mod precedent;
+mod spool;
 
 pub use merge::{Columns, columns_of};
 pub use precedent::precedent_of;
+pub use spool::Spool;

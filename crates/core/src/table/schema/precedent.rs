@@ -1,6 +1,6 @@
 //! What existing archives say about the types of the files that are to join them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
@@ -20,8 +20,15 @@ pub async fn precedent_of(
     read: &ReadOptions,
 ) -> Result<Precedent> {
     let mut fields = Vec::new();
+    let mut stored: HashMap<&String, Vec<(&Archive, usize)>> = HashMap::new();
+    for archive in archives {
+        for (column, field) in archive.description.header.schema.fields().iter().enumerate() {
+            stored.entry(field.name()).or_default().push((archive, column));
+        }
+    }
     for field in columns_of(members, archives, read).await?.schema.fields() {
-        fields.push(without_guesses(field, archives, read).await?);
+        let stored = stored.get(field.name()).map_or(&[][..], Vec::as_slice);
+        fields.push(without_guesses(field, stored, read).await?);
     }
     let mut oldest_first =
         Vec::from_iter(archives.iter().map(|archive| &archive.description.header));
@@ -34,7 +41,7 @@ pub async fn precedent_of(
 /// Text that has no values is only what an empty column is frozen as, so it sets no precedent.
 async fn without_guesses(
     field: &FieldRef,
-    archives: &[Archive],
+    stored: &[(&Archive, usize)],
     read: &ReadOptions,
 ) -> Result<FieldRef> {
     let as_schema = Schema::new([field.clone()]);
@@ -42,8 +49,7 @@ async fn without_guesses(
         return Ok(field.clone());
     }
     let mut shown = None;
-    for archive in archives {
-        let Ok(column) = archive.description.header.schema.index_of(field.name()) else { continue };
+    for &(archive, column) in stored {
         let own = shown_field(archive, column, false, read).await?;
         shown = Some(shown.and_then(|shown: FieldRef| unify(&shown, &own)).unwrap_or(own));
     }

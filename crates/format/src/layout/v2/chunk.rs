@@ -160,8 +160,6 @@ pub(in crate::layout) fn open_chunk<'a>(
 pub struct EncodedChunk {
     pub(super) rows: usize,
     pub(super) blocks: Vec<EncodedBlock>,
-    /// Set once its blocks are ciphertext, which ties them to one place in one file.
-    pub(super) is_encrypted: bool,
     /// Each column that gets a Bloom filter, with the hashes of its values.
     pub hashes: Vec<(usize, Vec<u64>)>,
 }
@@ -218,7 +216,7 @@ impl EncodedChunk {
         if referenced.any(|&column| blocks[column].block.drops_lane) {
             return Err(Error::internal("a block refers to a lane that is not stored"));
         }
-        Ok(Self { rows: batch.num_rows(), blocks, is_encrypted: false, hashes: Vec::new() })
+        Ok(Self { rows: batch.num_rows(), blocks, hashes: Vec::new() })
     }
 
     pub(super) fn encrypt(
@@ -227,9 +225,6 @@ impl EncodedChunk {
         ordinal: usize,
         first_row: u64,
     ) -> Result<()> {
-        if std::mem::replace(&mut self.is_encrypted, true) {
-            return Ok(());
-        }
         for (column, EncodedBlock { block, digest, .. }) in self.blocks.iter_mut().enumerate() {
             let part = block_part(ordinal, first_row, self.rows, column);
             block.bytes = keys.encrypt(part, &block.bytes)?;

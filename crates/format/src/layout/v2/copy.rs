@@ -16,17 +16,14 @@ pub struct StoredIndex {
     index: Index,
     /// Set if the blocks are to be decrypted.
     keys: Option<Arc<FileKeys>>,
-    stays_encrypted: bool,
 }
 
 impl StoredIndex {
-    /// With `keeps_ciphertext`, each chunk must take the same place in a file with the same keys.
-    pub fn of(description: &Description, keeps_ciphertext: bool) -> Result<Self> {
+    pub fn of(description: &Description) -> Result<Self> {
         let Description { header, stored_index, .. } = description;
         Ok(Self {
             index: Index::from_payload(header, stored_index, description.index_start())?,
-            keys: header.keys().filter(|_| !keeps_ciphertext).cloned(),
-            stays_encrypted: keeps_ciphertext,
+            keys: header.keys().cloned(),
         })
     }
 
@@ -57,11 +54,6 @@ impl StoredIndex {
             Ok(EncodedBlock { block, digest, bounds, null_count })
         };
         let blocks = blocks.into_iter().enumerate().map(encoded).collect::<Result<_>>()?;
-        Ok(EncodedChunk {
-            rows: info.rows,
-            blocks,
-            is_encrypted: self.stays_encrypted,
-            hashes: Vec::new(),
-        })
+        Ok(EncodedChunk { rows: info.rows, blocks, hashes: Vec::new() })
     }
 }

@@ -74,11 +74,8 @@ fn new_header(
     history: &RowHistory,
 ) -> Result<(Header, Vec<u8>)> {
     let (file_id, recipients) = (uuid::Uuid::new_v4().into_bytes(), options.encryption.resolve()?);
-    let keys = match &history.kept_keys {
-        None if recipients.is_empty() => None,
-        None => Some(Arc::new(FileKeys::random(file_id)?)),
-        kept => kept.clone(),
-    };
+    let keys =
+        (!recipients.is_empty()).then(|| FileKeys::random(file_id).map(Arc::new)).transpose()?;
     let bytes = match &keys {
         Some(keys) => encrypted_header::write(keys, &recipients, schema, options, history)?,
         None => write_header(&file_id, schema, options, history)?,
