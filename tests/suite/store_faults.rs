@@ -114,3 +114,21 @@ fn a_source_may_stall_come_chunked_or_have_no_ranges() {
     server.fail(move |request| stall.take_if(|_| request.method() == Method::GET));
     assert_eq!(rows("s3://bucket/t.csv"), 3);
 }
+
+#[test]
+fn options_for_one_table_never_move_another_to_their_endpoint() {
+    let (lab, usual, other) = (Lab::new(), Server::start(), Server::start());
+    for server in [&usual, &other] {
+        server.sql(&lab, "COPY (SELECT 1 AS id) TO 's3://bucket/t.pf'").ok();
+    }
+    let table = "STORED AS PERMAFROST LOCATION 's3://bucket/t.pf'";
+    let options = format!("OPTIONS ('aws.endpoint' '{}')", other.endpoint);
+    let elsewhere = format!("CREATE EXTERNAL TABLE other {table} {options}");
+    for script in [
+        format!("{elsewhere}; CREATE EXTERNAL TABLE usual {table}"),
+        format!("CREATE VIEW usual AS SELECT * FROM 's3://bucket/t.pf'; {elsewhere}"),
+        format!("COPY (SELECT * FROM 's3://bucket/t.pf') TO 's3://bucket/b.pf' {options}"),
+    ] {
+        usual.sql(&lab, &script).fails(1, "one store for each bucket");
+    }
+}

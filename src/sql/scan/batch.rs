@@ -1,10 +1,12 @@
 //! One chunk to one batch: the filter's columns first, then the others for the rows that pass.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanBufferBuilder, RecordBatch};
 use arrow::compute::FilterPredicate;
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::Projector;
 use datafusion::physical_expr::split_conjunction;
 use datafusion::physical_expr::utils::reassign_expr_columns;
@@ -40,8 +42,16 @@ impl BatchReader {
             view.archive.object.meta.location.as_ref(),
         )?;
         let inputs = Inputs::of(projection.expr_iter(), &view.schema)?;
-        let projection = projection
-            .try_map_exprs(|expression| reassign_expr_columns(expression, &inputs.schema))?;
+        // DataFusion would search the schema for each column, which is slow for thousands.
+        let names = inputs.schema.fields().iter().map(|field| field.name().as_str());
+        let places: HashMap<&str, usize> = names.zip(0..).collect();
+        let projection = projection.try_map_exprs(|expression| {
+            let name = expression.downcast_ref::<Column>().map(Column::name);
+            match name.and_then(|name| places.get_key_value(name)) {
+                Some((name, &place)) => Ok(Arc::new(Column::new(name, place))),
+                None => reassign_expr_columns(expression, &inputs.schema),
+            }
+        })?;
         let projector = projection.make_projector_with_schema_metadata(
             &inputs.schema,
             &source.projection.project_schema(&view.schema)?,

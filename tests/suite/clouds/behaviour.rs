@@ -204,3 +204,20 @@ async fn a_bucket_with_object_lock_takes_archives_and_says_what_it_forbids() {
         assert!(error.to_string().contains("retention lock"), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_write_that_nobody_can_confirm_says_so() {
+    let bucket = Bucket::gcs();
+    let lab = bucket.lab();
+    lab.rows(&format!("COPY ({ROWS}) TO 'gs://bucket/t.pf'")).await;
+    let mut is_down = false;
+    bucket.front.fail(move |request| match is_down {
+        true => Some(Mishap::Refusal(400, "Down")),
+        false => {
+            is_down = is_conditional_write(request);
+            is_down.then_some(Mishap::LostAnswer)
+        }
+    });
+    let error = lab.error("DELETE FROM 'gs://bucket/t.pf' WHERE id = 1").await;
+    assert!(error.to_string().contains("unknown whether"), "{error}");
+}
