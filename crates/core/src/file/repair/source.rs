@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use permafrost_format::layout::{Fetch, next_archive_in, slice_at};
+use permafrost_format::layout::{Fetch, TRAILER_BYTES, next_archive_in, slice_at};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use tokio::runtime::Handle;
 
@@ -78,6 +78,12 @@ impl Source {
             let bytes = self.read_or_zeros(start..self.size().min(start + WINDOW_BYTES + 16))?;
             if let Some(at) = next_archive_in(&bytes) {
                 let at = start + at as u64;
+                // A file that was sent twice ends as its first half does, with that archive's digest.
+                let end_of =
+                    |end: u64| self.read_or_zeros(end.saturating_sub(TRAILER_BYTES as u64)..end);
+                if end_of(at)? == end_of(self.size())? && at * 2 == self.size() {
+                    return Ok(());
+                }
                 return Err(Error::input(format!(
                     "another archive follows this one; part them with `head -c {at}` and `tail -c +{}`",
                     at + 1
