@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use arrow::array::{Array, ArrayRef, Int64Array};
-use arrow::compute::FilterPredicate;
-use arrow::datatypes::{DataType, Fields};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::compute::kernels::length::length;
+use arrow::compute::{FilterPredicate, cast, max};
+use arrow::datatypes::{DataType, Fields, Int64Type};
 use bytes::Bytes;
 
 use super::allowance::Allowance;
@@ -130,9 +131,10 @@ pub fn encode_block(
     columns: &[Column],
     index: usize,
     plan: &Plan,
-    compression: Compression,
+    mut compression: Compression,
 ) -> Result<Block> {
     let column = &columns[index];
+    compression.searches_nearby = compression.is_thorough() && has_huge_value(&column.array);
     if let Some(copy) = plan.copy(index).filter(|_| column.lane().is_none())
         && let Some(text) = copy.write(&column.array, &columns[copy.source].array, compression)?
     {
@@ -168,6 +170,15 @@ pub fn encode_plain(array: &ArrayRef) -> Result<Vec<u8>> {
     // What comes back from a temporary file is what the archive's own read-back trusts.
     block.read_back(&columns, 0)?;
     Ok(block.bytes)
+}
+
+fn has_huge_value(array: &ArrayRef) -> bool {
+    const HUGE_BYTES: usize = 2 << 20;
+    if Class::of(array.data_type()) != Class::Bytes || array.get_buffer_memory_size() < HUGE_BYTES {
+        return false;
+    }
+    let lengths = length(array).and_then(|lengths| cast(&lengths, &DataType::Int64));
+    lengths.is_ok_and(|lengths| max(lengths.as_primitive::<Int64Type>()) > Some(HUGE_BYTES as i64))
 }
 
 fn decode<'a>(

@@ -29,6 +29,8 @@ const ZSTD_LEVEL_BESIDE_LZMA: i32 = 19;
 /// zstd's longest minimum match and smallest hash table, with which it finds next to no matches.
 const FEWEST_MATCHES: [CParameter; 2] = [CParameter::MinMatch(7), CParameter::HashLog(6)];
 
+/// Tables that stay in the cache. On prose they cost about one percent.
+const NEARBY_MATCHES: [CParameter; 2] = [CParameter::ChainLog(19), CParameter::HashLog(19)];
 /// Roughly what a strong codec's search takes for each byte that it can look back on.
 const MEMORY_PER_BYTE: usize = 12;
 /// zstd's window stops growing with its input, and so do its tables.
@@ -43,10 +45,13 @@ pub struct Compression {
     pub lzma_level: Option<u32>,
     /// Set if the techniques of format 2.1 may be used: how deeply templates may still nest.
     template_levels: Option<u8>,
+    /// Set for values of megabytes each, in which a full search takes more than linear time.
+    pub(super) searches_nearby: bool,
 }
 
 impl Compression {
-    pub const QUICKEST: Self = Self { zstd_level: 1, lzma_level: None, template_levels: None };
+    pub const QUICKEST: Self =
+        Self { zstd_level: 1, lzma_level: None, template_levels: None, searches_nearby: false };
 
     pub fn new(codec: Codec, level: u32) -> Self {
         let quick = match codec {
@@ -67,6 +72,11 @@ impl Compression {
 
     pub(super) fn without_techniques(self) -> Self {
         Self { template_levels: None, ..self }
+    }
+
+    /// One zstd frame of `data`.
+    pub(super) fn zstd(self, data: &[u8]) -> Result<Vec<u8>> {
+        zstd_with(data, self.zstd_level, if self.searches_nearby { &NEARBY_MATCHES } else { &[] })
     }
 
     /// For the lanes of templates, if there may be templates.

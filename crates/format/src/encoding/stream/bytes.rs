@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::encoding::Compression;
-use crate::encoding::codec::{lzma2_compress, lzma2_decompress, zstd_compress, zstd_decompress};
+use crate::encoding::codec::{lzma2_compress, lzma2_decompress, zstd_decompress};
 use crate::encoding::wire::{Reader, put_count, unknown_tag};
 use crate::error::Result;
 
@@ -38,7 +38,7 @@ pub(in crate::encoding) fn pack_bytes(
     compression: Compression,
     out: &mut Vec<u8>,
 ) -> Result<()> {
-    let mut best = as_zstd(data, |data| zstd_compress(data, compression.zstd_level))?;
+    let mut best = as_zstd(data, |data| compression.zstd(data))?;
     if let Some(level) = compression.lzma_level.filter(|_| lzma_could_pay(best.len())) {
         let lzma = as_lzma2(data, level)?;
         if lzma_pays(lzma.len(), best.len()) {

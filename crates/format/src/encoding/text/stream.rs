@@ -81,6 +81,7 @@ fn piece_size(bytes: &[u8], compression: Compression) -> Result<Option<usize>> {
     // Whoever asks for LZMA2 wants the last percent.
     if !compression.has_techniques()
         || compression.lzma_level.is_some()
+        || compression.searches_nearby
         || bytes.len() <= WHOLE_BYTES
     {
         return Ok(None);
