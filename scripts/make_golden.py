@@ -21,6 +21,7 @@ from pathlib import Path
 import pyarrow as pa
 
 import golden_assembled
+import golden_sources
 import golden_tables as tables
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests" / "fixtures" / "format-2"
@@ -117,6 +118,12 @@ CASES = {
     ),
     "assembled": Case(golden_assembled.table, assemble=golden_assembled.archive),
 }
+#: Archives in the folder `spelling`, each with its source there and its options.
+SPELT = {
+    **{name: (name, "--chunk-rows 10") for name in golden_sources.FILES},
+    "grouped": ("numbers.csv", "-p a --sort-by 'b DESC' --types d=double,j=int --chunk-rows 5"),
+    "encrypted": ("spreadsheet.csv", f"--recipient {RECIPIENT}"),
+}
 
 
 def write_arrow(table: pa.Table, path: Path, compression: pa.Codec | None = None) -> None:
@@ -158,6 +165,18 @@ def make_folder(binary: Path, archives: Path) -> None:
         shutil.copytree(Path(work, "months"), archives)
 
 
+def make_spelt(binary: Path, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, (source, options) in SPELT.items():
+        archive = folder / f"{name}.permafrost"
+        if not (folder / source).exists():
+            (folder / source).write_bytes(golden_sources.FILES[source])
+        if not archive.exists():
+            command = [binary, "freeze", folder / source, "-o", archive, *shlex.split(options)]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            print(f"wrote {archive.name}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Write the golden files that are missing.")
     parser.add_argument("binary", type=Path, help="the permafrost program")
@@ -170,6 +189,7 @@ def main() -> None:
         if not archive.exists() and not expected.exists():
             make(arguments.binary, case, archive, expected)
             print(f"wrote {name}")
+    make_spelt(arguments.binary, arguments.folder.with_name("spelling"))
     months = arguments.folder.with_name("manifest-1")
     if not months.exists():
         make_folder(arguments.binary.resolve(), months)

@@ -1,6 +1,6 @@
 """An independent reader of format 2, written from docs/format-2.md alone.
 
-Usage: python reference_reader.py ARCHIVE [OUTPUT.arrows] [--key-file FILE]
+Usage: python reference_reader.py ARCHIVE [OUTPUT.arrows] [--key-file FILE] [--print SOURCE]
 
 It shows that the document is enough, so it puts clarity before speed. It checks every digest,
 but sets no limits on memory: do not give it files from strangers.
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from format2 import bloom
+from format2 import bloom, spelling
 from format2.encryption import FEATURE, TAG_LENGTH, Keys, secrets_in
 from format2.nodes import Block, decode_blocks
 from format2.parity import Span, restore
@@ -28,7 +28,7 @@ from format2.streams import Cursor, FormatError, require, unzstd
 MAGIC = b"PRM2"
 END_MAGIC = b"SMRP"
 FRAME_MARKER = b"\xf5PFR"
-CHUNK, SPARE_HEADER, INDEX, FILTERS = 1, 2, 3, 7
+CHUNK, SPARE_HEADER, INDEX, FILTERS, SPELLING, RECIPES = 1, 2, 3, 7, 8, 9
 DIGEST_LENGTH = 32
 FRAME_FIELDS_LENGTH = 37
 TRAILER_LENGTH = 40
@@ -57,6 +57,8 @@ class Archive:
     index: Json
     #: For each chunk, the decoded block of each column.
     chunks: list[list[Block]] = field(default_factory=list)
+    spelt_rows: list[spelling.Row] = field(default_factory=list)
+    recipes: dict[int, spelling.Recipe] = field(default_factory=dict)
 
     def table(self) -> pa.Table:
         schema = build_schema(self.header.schema)
@@ -66,19 +68,31 @@ class Archive:
         ]
         return pa.Table.from_batches(batches, schema)
 
+    def originals(self) -> dict[str, bytes]:
+        """The bytes of each source that has a recipe, less any rows that are gone."""
+        files = {}
+        for position, recipe in self.recipes.items():
+            source = self.header.settings["provenance"]["sources"][position]
+            rows = [row for row in self.spelt_rows if row.source == position]
+            files[source["name"]] = content = spelling.print_source(recipe, rows)
+            if len(rows) == source["rows"]:
+                digest = bytes.fromhex(recipe.sha256 or source["sha256"])
+                _check_digest(content, digest, source["name"])
+        return files
 
-def read_table(path: Path, secrets: Sequence[str] = ()) -> pa.Table:
-    """The rows of an archive, in file order. Damage is undone from its parity, if it can be."""
+
+def read_file(path: Path, secrets: Sequence[str] = ()) -> Archive:
+    """Damage is undone from its parity, if it can be."""
     data = path.read_bytes()
     try:
-        return read_archive(data, secrets).table()
+        return read_archive(data, secrets)
     except FormatError as damage:
         try:
             archive = read_archive(restore(data), secrets)
         except FormatError:
             raise damage from None
         print(f"{path}: {damage}; it was read with the help of its parity", file=sys.stderr)
-        return archive.table()
+        return archive
 
 
 def read_archive(data: bytes, secrets: Sequence[str] = ()) -> Archive:
@@ -120,6 +134,13 @@ def read_archive(data: bytes, secrets: Sequence[str] = ()) -> Archive:
             require(copy == header.stored, "a spare header is no copy")
         elif kind == FILTERS:
             filters.append(frame.sealed)
+        elif kind == SPELLING:
+            plain = Cursor(header.keys.spelling(frame.sealed.data)) if header.keys else frame.sealed
+            columns = [block.values for block in archive.chunks[-1]]
+            archive.spelt_rows += spelling.read_rows(plain, rows_before - chunk_rows[-1], columns)
+        elif kind == RECIPES:
+            plain = Cursor(header.keys.recipes(frame.sealed.data)) if header.keys else frame.sealed
+            archive.recipes.update(spelling.read_recipes(plain))
         offset += length
     digests.finish()
     require(offset == index_offset, "the frames do not end at the index")
@@ -217,12 +238,19 @@ def main() -> None:
     parser.add_argument("archive", type=Path)
     parser.add_argument("output", type=Path, nargs="?", help="an Arrow IPC stream to write")
     parser.add_argument("--key-file", type=Path, help="age identities, or keys in hexadecimal")
+    parser.add_argument("--print", metavar="SOURCE", help="print a file that it was made from")
     arguments = parser.parse_args()
     try:
         secrets = secrets_in(arguments.key_file.read_text()) if arguments.key_file else []
-        table = read_table(arguments.archive, secrets)
+        archive = read_file(arguments.archive, secrets)
+        if arguments.print:
+            originals = archive.originals()
+            require(arguments.print in originals, f"it can print only {list(originals)}")
+            sys.stdout.buffer.write(originals[arguments.print])
+            return
     except (FormatError, OSError) as error:
         raise SystemExit(f"{arguments.archive}: {error}") from error
+    table = archive.table()
     print(f"{table.num_rows:,} rows\n{table.schema}")
     if arguments.output:
         with pa.ipc.new_stream(arguments.output, table.schema) as writer:

@@ -8,7 +8,8 @@
 //! | Write an archive | [`freeze`], [`freeze_stream`], [`freeze_file`], [`freeze_files`] |
 //! | Read its rows in order | [`unfreeze`], [`unfreeze_to`] |
 //! | Read its metadata | [`audit`], [`audit_all`], [`audit_each`] |
-//! | Prove that it holds a file's rows | [`diff`] |
+//! | Prove that it holds some files, or get them back | [`check`], [`extract`] |
+//! | Compare rows | [`diff`] |
 //! | Keep a folder of archives | [`add`], [`compact`], [`prune`] |
 //! | Check, mend or rescue it | [`verify`], [`repair`], [`salvage`] |
 //!
@@ -37,11 +38,12 @@ mod sql;
 mod terminal;
 
 pub use api::{
-    AddOptions, AddReport, AddedFile, DiffOptions, ExpiredFile, ExportOptions, Filter,
-    FreezeFileOptions, FreezeReport, Progress, PruneOptions, PruneReport, RekeyOptions,
-    RekeyReport, RepairOptions, SalvageOptions, Stage, UnfreezeOptions, VerifyOptions, add, audit,
-    audit_all, audit_each, compact, diff, freeze, freeze_file, freeze_files, freeze_stream, prune,
-    rekey, repair, salvage, unfreeze, unfreeze_to, verify,
+    AddOptions, AddReport, AddedFile, CheckOptions, CheckedFile, DiffOptions, ExpiredFile,
+    ExportOptions, ExtractOptions, ExtractedFile, Filter, FreezeFileOptions, FreezeReport, Held,
+    Progress, PruneOptions, PruneReport, RekeyOptions, RekeyReport, RepairOptions, SalvageOptions,
+    Stage, UnfreezeOptions, VerifyOptions, add, audit, audit_all, audit_each, check, compact, diff,
+    extract, freeze, freeze_file, freeze_files, freeze_stream, prune, rekey, repair, salvage,
+    unfreeze, unfreeze_to, verify,
 };
 pub use permafrost_convert::{DroppedRows, ExportFormat, InputOptions, InputSummary};
 pub use permafrost_core::diff::{ChangedRow, DiffReport};

@@ -46,6 +46,12 @@ class Keys:
     def filter_row(self, stored: bytes, place: bytes) -> bytes:
         return _decrypt(self.blocks, stored, self.file_id + b"\x04" + place)
 
+    def spelling(self, stored: bytes) -> bytes:
+        return _decrypt(self.blocks, stored, self.file_id + b"\x05")
+
+    def recipes(self, stored: bytes) -> bytes:
+        return _decrypt(self.metadata, stored, self.file_id + b"\x06")
+
     def header(self, stored: bytes) -> bytes:
         return _decrypt(self.metadata, stored, self.file_id + b"\x02")
 

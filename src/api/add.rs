@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt};
 use permafrost_convert::{InputOptionsExt, InputSummary, SourceFacts, SourceFile};
@@ -15,6 +15,7 @@ use permafrost_core::table::{
 };
 use permafrost_format::layout::RowHistory;
 use permafrost_format::options::{FormatVersion, ReadOptions, WriteOptions, WriteOptionsExt};
+use permafrost_format::spelling::Spelling;
 use permafrost_format::types::Precedent;
 use permafrost_format::{Error, ErrorExt, OptionName, Result};
 use serde::Serialize;
@@ -95,6 +96,10 @@ pub struct AddReport {
     pub path: String,
     /// The rows that were added.
     pub rows: u64,
+    /// The size of the archives that hold them, in millions of bytes.
+    pub stored_mb: f64,
+    /// The part of that which lets [`extract`](crate::extract) give the inputs back.
+    pub spelling_mb: f64,
     /// The inputs that were frozen now.
     pub added: Vec<AddedFile>,
     /// The inputs whose content the folder had already, each with the archive that holds it.
@@ -197,6 +202,8 @@ struct Writer<'a> {
     options: WriteOptions,
     /// By the position of their candidates.
     added: BTreeMap<usize, AddedFile>,
+    /// The bytes of the new archives, and those of their spelling.
+    bytes: [u64; 2],
 }
 
 impl Addition<'_> {
@@ -288,7 +295,8 @@ impl Addition<'_> {
                 _ => None,
             });
         let (archives, files): (Vec<_>, Vec<_>) = admitted.partition(|it| it.candidate.is_archive);
-        let mut writer = Writer { intake, environment, options, added: BTreeMap::new() };
+        let mut writer =
+            Writer { intake, environment, options, added: BTreeMap::new(), bytes: [0; 2] };
         if !files.is_empty() {
             report.input = self.add_files(&mut writer, &files).await?;
         }
@@ -299,6 +307,7 @@ impl Addition<'_> {
         let skipped = offers.into_iter().zip(admissions.iter());
         report.skipped =
             skipped.filter_map(|(offer, admission)| writer.skipped(offer, admission)).collect();
+        [report.stored_mb, report.spelling_mb] = writer.bytes.map(|bytes| bytes as f64 / 1e6);
         report.added = writer.added.into_values().collect();
         report.rows = report.added.iter().map(|file| file.rows).sum();
         Ok(())
@@ -313,12 +322,13 @@ impl Addition<'_> {
         let freeze = &self.options.freeze;
         let precedent = self.precedent(writer.intake).await?;
         let inputs = files.iter().map(|file| file.candidate.file.clone()).collect();
-        let source =
-            Source::of_files(inputs, &freeze.source, Some(precedent), &self.scratch).await?;
+        let options = freeze.source.for_writing(&writer.options);
+        let source = Source::of_files(inputs, &options, Some(precedent), &self.scratch).await?;
         writer.environment.on_rows =
             Arc::new(freeze.source.observer.counter(Stage::Writing, source.rows));
 
         let batches = Arc::new(Mutex::new(source.batches));
+        let mut recipes = source.past.recipes.map(Vec::into_iter);
         let mut records = source.past.provenance.sources.into_iter().zip(files).peekable();
         while let Some((mut record, file)) = records.next() {
             // The reader checks a file after its last row, so the last part runs to the end.
@@ -326,11 +336,12 @@ impl Addition<'_> {
             record.held_at = Some(0..record.rows);
             let mut history = RowHistory::now();
             history.provenance.sources.push(record);
-            let rows = Rows {
-                schema: source.schema.clone(),
-                batches: next_rows(batches.clone(), count),
-                history,
-            };
+            history.recipes = recipes.as_mut().map(|all| all.take(1).collect());
+            let (schema, mut batches) = (source.schema.clone(), next_rows(batches.clone(), count));
+            if history.recipes.is_some() {
+                batches = as_only_source(batches, schema.clone());
+            }
+            let rows = Rows { schema, batches, history };
             writer.write(file, rows, &writer.options.clone()).await?;
         }
         Ok(source.summary)
@@ -374,7 +385,7 @@ impl Addition<'_> {
         ));
 
         let options = source.write_options(&writer.options, &self.read)?;
-        let rows = Rows { schema: source.schema, batches: source.batches, history: source.past };
+        let rows = source.into_rows(&options, &self.read).await?;
         writer.write(admitted, rows, &options).await
     }
 }
@@ -388,7 +399,10 @@ impl Writer<'_> {
     ) -> Result<()> {
         let count = rows.history.provenance.sources.last().map_or(0, |source| source.rows);
         self.environment.access = admitted.candidate.file.access();
-        let path = self.intake.write(&self.environment, rows, options, admitted.replaced).await?;
+        let written =
+            self.intake.write(&self.environment, rows, options, admitted.replaced).await?;
+        self.bytes[0] += written.bytes;
+        self.bytes[1] += written.description.originals.stored_bytes();
         let Offer { input, name, sha256 } = admitted.candidate.offer.clone();
         let replaced = admitted.replaced.is_any();
         let file = AddedFile {
@@ -396,7 +410,7 @@ impl Writer<'_> {
             name,
             sha256,
             rows: count,
-            path,
+            path: written.name,
             replaced,
             encrypted: options.encrypts(),
         };
@@ -426,6 +440,16 @@ impl Writer<'_> {
             }),
         }
     }
+}
+
+/// With a spelling that points at the first source of an archive, not at one among all the inputs.
+fn as_only_source(batches: Batches, schema: SchemaRef) -> Batches {
+    let renumber = move |spelt: Result<RecordBatch>| {
+        let spelt = spelt?;
+        let (batch, spelling) = Spelling::detach(&spelt, &schema)?;
+        spelling.moved(|_| Some(0)).attach(batch, spelt.schema_ref())
+    };
+    batches.map(renumber).boxed()
 }
 
 /// The next `rows` rows of a stream whose batches end where its files do.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::prelude::SessionContext;
 use futures::StreamExt;
-use permafrost_convert::{InputOptions, InputOptionsExt, SourceFile};
+use permafrost_convert::{InputOptions, InputOptionsExt, LineForm, SourceFile};
 use permafrost_core::diff::DiffReport;
 use permafrost_core::file::Batches;
 use permafrost_core::store::{Location, Scratch, blocking};
@@ -14,6 +14,7 @@ use permafrost_format::options::{ReadOptions, column_index};
 use permafrost_format::types::{Conformer, Precedent, unify};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
+use super::originals::holds_bytes_of;
 use super::progress::Observer;
 use super::source::{Archives, Inputs, Source, SourceOptions};
 use super::{Progress, Stage};
@@ -82,16 +83,17 @@ pub async fn diff(
     let scratch = scratch(&ctx.runtime_env());
     let reader = Reader { ctx, options: &options.source, scratch: &scratch };
     let inputs = reader.open_both(left, right).await?;
-    match compare(&reader, inputs.clone(), options, true).await? {
-        Some(report) => Ok(report),
-        None => compare(&reader, inputs, options, false)
-            .await?
-            .ok_or_else(|| Error::internal("no report")),
+    let mut report = reader.compare(inputs.clone(), options).await?;
+    if let (Inputs::Files(files), Inputs::Archives(archives))
+    | (Inputs::Archives(archives), Inputs::Files(files)) = &inputs
+    {
+        report.same_bytes = Some(holds_bytes_of(ctx, archives, files, &options.source).await?);
     }
+    Ok(report)
 }
 
 /// A first try gives no report if the rows differ and are also in another order.
-async fn compare(
+async fn try_comparing(
     reader: &Reader<'_>,
     inputs: (Inputs, Inputs),
     options: &DiffOptions,
@@ -150,19 +152,39 @@ async fn is_named_as_archive(ctx: &SessionContext, input: &str) -> Result<bool> 
         || names_many(input) && expand(&ctx.runtime_env(), input).await?.iter().any(is_archive))
 }
 
-fn holds_lines(archives: &Archives) -> bool {
-    let mut sources =
-        archives.opened.iter().flat_map(|archive| &archive.description.header.provenance.sources);
-    sources.any(|source| source.settings.get("input_format").is_some_and(|name| name == "lines"))
+/// The options for opening a file that `archives` may hold. One of lines can start with any bytes.
+pub(super) fn input_beside(archives: &Archives, options: &InputOptions) -> Result<InputOptions> {
+    let headers = archives.opened.iter().map(|archive| &archive.description.header);
+    let sources = headers.flat_map(|header| &header.provenance.sources);
+    let settings =
+        Vec::from_iter(sources.map(|source| &source.settings).filter(|it| !it.is_empty()));
+    let are_lines = settings.iter().all(|it| LineForm::recorded(it).is_some());
+    let Some(&first) = settings.first().filter(|_| are_lines) else { return Ok(options.clone()) };
+    let mut meant = first.clone();
+    meant.retain(|name, _| name == "folder_keys");
+    options.or_recorded(&meant)?.set("input_format", "lines")
 }
 
-struct Reader<'a> {
-    ctx: &'a SessionContext,
-    options: &'a SourceOptions,
-    scratch: &'a Scratch,
+pub(super) struct Reader<'a> {
+    pub ctx: &'a SessionContext,
+    pub options: &'a SourceOptions,
+    pub scratch: &'a Scratch,
 }
 
 impl Reader<'_> {
+    pub(super) async fn compare(
+        &self,
+        inputs: (Inputs, Inputs),
+        options: &DiffOptions,
+    ) -> Result<DiffReport> {
+        if let Some(report) = try_comparing(self, inputs.clone(), options, true).await? {
+            return Ok(report);
+        }
+        try_comparing(self, inputs, options, false)
+            .await?
+            .ok_or_else(|| Error::internal("no report"))
+    }
+
     async fn open_both(&self, left: &str, right: &str) -> Result<(Inputs, Inputs)> {
         if is_named_as_archive(self.ctx, left).await? {
             let left = self.open(left, None).await?;
@@ -177,10 +199,7 @@ impl Reader<'_> {
     async fn open(&self, input: &str, other: Option<&Inputs>) -> Result<Inputs> {
         let options = match other {
             _ if is_named_as_archive(self.ctx, input).await? => InputOptions::new(),
-            // The source of lines can start with any bytes, or have none.
-            Some(Inputs::Archives(archives)) if holds_lines(archives) => {
-                self.options.input.clone().set("input_format", "lines")?
-            }
+            Some(Inputs::Archives(archives)) => input_beside(archives, &self.options.input)?,
             _ => self.options.input.clone(),
         };
         Inputs::open(self.ctx, &[input], &options, &self.options.read, self.scratch).await
@@ -217,7 +236,8 @@ impl Reader<'_> {
             // Another file may have been saved in another way, so only what was meant applies to it.
             let mut meant = record.settings.clone();
             meant.retain(|name, value| {
-                ["null_values", "source_column", "totals", "folder_keys"].contains(&name.as_str())
+                ["null_values", "source_column", "totals", "folder_keys", "lines"]
+                    .contains(&name.as_str())
                     || value == "lines"
                     || name == "rename" && twin.is_some()
             });

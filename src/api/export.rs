@@ -11,6 +11,7 @@ use permafrost_core::store::{Location, Output, blocking};
 use permafrost_format::types::{Conformer, without_value_lists};
 use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
+use super::originals::SpeltLines;
 use super::progress::Observer;
 use super::unfreeze::Selection;
 use super::{Progress, STANDARD_STREAM, Stage, UnfreezeOptions, check_distinct, place_for_rows_of};
@@ -137,6 +138,16 @@ pub async fn unfreeze_to(
         }
         let conformer = (schema != batches.schema()).then(|| Conformer::new(schema.clone()));
         let mut encoder = Encoder::new(format, schema, &options.csv, dictionaries)?;
+        if format == ExportFormat::Lines
+            && let Some(mut lines) = SpeltLines::open(ctx, input, selection).await?
+        {
+            while let Some(((bytes, printed), rest)) = lines.next().await? {
+                (lines, rows) = (rest, rows + printed as u64);
+                count(printed);
+                emit(&mut file, bytes).await?;
+            }
+            return Ok(rows);
+        }
         while let Some(batch) = batches.try_next().await? {
             let batch = conformer.as_ref().map_or(Ok(batch.clone()), |it| it.apply(&batch))?;
             count(batch.num_rows());
@@ -174,7 +185,7 @@ async fn would_mislabel(
     })
 }
 
-async fn emit(file: &mut Option<Output>, bytes: Vec<u8>) -> Result<()> {
+pub(super) async fn emit(file: &mut Option<Output>, bytes: Vec<u8>) -> Result<()> {
     match file {
         Some(file) => file.write(bytes).await,
         None => blocking(move || Ok(print(&bytes)?)).await,

@@ -1,10 +1,11 @@
 //! A function for each command: thin doors to the layers below.
 
 mod add;
-mod check;
 mod diff;
 mod export;
 mod freeze;
+mod inspect;
+mod originals;
 mod progress;
 mod rekey;
 mod repair;
@@ -13,7 +14,6 @@ mod unfreeze;
 mod upkeep;
 
 pub use add::{AddOptions, AddReport, AddedFile, add};
-pub use check::{SalvageOptions, VerifyOptions, audit, audit_all, audit_each, salvage, verify};
 use datafusion::prelude::SessionContext;
 use permafrost_core::store::{Access, Location, Place};
 use permafrost_core::table::Table;
@@ -27,6 +27,10 @@ pub use diff::{DiffOptions, diff};
 pub use export::{ExportOptions, unfreeze_to};
 pub use freeze::{
     FreezeFileOptions, FreezeReport, freeze, freeze_file, freeze_files, freeze_stream,
+};
+pub use inspect::{SalvageOptions, VerifyOptions, audit, audit_all, audit_each, salvage, verify};
+pub use originals::{
+    CheckOptions, CheckedFile, ExtractOptions, ExtractedFile, Held, check, extract,
 };
 pub use progress::{Progress, Stage};
 pub use rekey::{RekeyOptions, RekeyReport, rekey};

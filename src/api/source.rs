@@ -1,17 +1,18 @@
 //! The rows of anything that can be frozen or compared: files of other formats, or archives.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use datafusion::prelude::SessionContext;
 use futures::StreamExt;
 use permafrost_convert::{
-    InputFile, InputOptions, InputOptionsExt, InputSummary, SourceFacts, SourceFile,
+    InputFile, InputOptions, InputOptionsExt, InputSummary, LineForm, SourceFacts, SourceFile,
 };
-use permafrost_core::file::{Archive, Batches};
+use permafrost_core::file::{Archive, Batches, Rows, with_originals};
 use permafrost_core::store::{Access, Location, Scratch, blocking};
 use permafrost_core::table::{Member, precedent_of};
-use permafrost_format::layout::{RowHistory, SourceRecord};
+use permafrost_format::layout::{RowHistory, SourceRecord, is_text_source};
 use permafrost_format::options::keeping::for_same_rows;
 use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt};
 use permafrost_format::types::Precedent;
@@ -29,6 +30,17 @@ pub(super) struct SourceOptions {
     pub input: InputOptions,
     pub read: ReadOptions,
     pub observer: Observer,
+    /// Whether the rows come with their spelling.
+    pub keeps_spelling: bool,
+}
+
+impl SourceOptions {
+    /// For rows that will be written with `write`.
+    pub(super) fn for_writing(&self, write: &WriteOptions) -> Self {
+        let keeps_spelling = write.keeps_originals();
+        let form = if keeps_spelling { LineForm::Text } else { LineForm::Exact };
+        Self { input: self.input.clone().with_line_form(form), keeps_spelling, ..self.clone() }
+    }
 }
 
 /// What some paths or URLs have turned out to be.
@@ -45,6 +57,8 @@ pub(super) struct Archives {
     pub opened: Vec<Archive>,
     /// Temporary copies, which must last as long as they are read.
     copies: Vec<Arc<InputFile>>,
+    /// If there is only one, the rows of it that count.
+    rows: Option<Range<u64>>,
 }
 
 impl Inputs {
@@ -124,6 +138,20 @@ impl Archives {
         self.add(ctx, &copy.path().to_string_lossy(), read).await
     }
 
+    /// Some `rows` of the one at `position`, without the keys of its folders.
+    pub(super) fn part(&self, position: usize, rows: Option<Range<u64>>) -> Self {
+        let mut member = self.members[position].clone();
+        member.keys.clear();
+        let (locations, copies) = (self.locations.clone(), self.copies.clone());
+        Self {
+            locations,
+            members: vec![member],
+            opened: vec![self.opened[position].clone()],
+            copies,
+            rows,
+        }
+    }
+
     pub(super) async fn precedent(
         &self,
         ctx: &SessionContext,
@@ -157,11 +185,15 @@ impl Source {
         let access = Access::common_to(files.iter().map(SourceFile::access));
         let observer = options.observer.clone();
         let progress = move |done, total| observer.report(Stage::Scanning, done, Some(total));
-        let table = open_table(files, &options.input, precedent, scratch, progress).await?;
+        let mut table = open_table(files, &options.input, precedent, scratch, progress).await?;
         let (mut past, mut first_row) = (RowHistory::now(), 0);
         for facts in table.sources() {
             past.provenance.sources.push(record_of(facts.clone(), first_row));
             first_row += facts.rows;
+        }
+        if options.keeps_spelling && past.provenance.sources.iter().any(is_text_source) {
+            (past.recipes, table) =
+                blocking(move || Ok((Some(table.keep_spelling()?), table))).await?;
         }
         let (schema, rows, summary) = (table.schema(), table.rows(), Some(table.summary().clone()));
         Ok(Self {
@@ -180,11 +212,11 @@ impl Source {
         archives: Archives,
         read: &ReadOptions,
     ) -> Result<Self> {
-        let Archives { locations, members, opened, copies } = archives;
+        let Archives { locations, members, opened, copies, rows } = archives;
         let read = session_read(ctx, read);
         let mut table =
             PermafrostTable::infer(locations, members.clone(), read.clone(), &read).await?;
-        table.settings.pinned_files = Some(members);
+        (table.settings.pinned_files, table.settings.rows) = (Some(members), rows);
         let selection = Selection::of_table(ctx, table, &UnfreezeOptions::new()).await?;
         let stream = selection.execute()?;
         Ok(Self {
@@ -216,6 +248,24 @@ impl Source {
             self.past.provenance.shuffle_rows(self.rows);
         }
         Ok(options)
+    }
+
+    /// The rows for a write with `options`. Those of archives take their spelling along.
+    pub(super) async fn into_rows(
+        self,
+        options: &WriteOptions,
+        read: &ReadOptions,
+    ) -> Result<Rows> {
+        let Self { schema, batches, past: history, archives, .. } = self;
+        let rows = Rows { schema, batches, history };
+        let has_originals = archives.iter().any(|it| !it.description.originals.sources.is_empty());
+        if has_originals && options.keeps_originals() {
+            return with_originals(rows, &archives, read).await;
+        }
+        if has_originals && !options.waives_originals() {
+            log::warn!("the input's sources can be extracted, but those of the output cannot");
+        }
+        Ok(rows)
     }
 }
 

@@ -72,9 +72,9 @@ impl From<Expr> for Filter {
 #[derive(Clone, Debug, Default)]
 pub struct UnfreezeOptions {
     filters: Vec<Filter>,
-    rows: Option<Range<u64>>,
+    pub(super) rows: Option<Range<u64>>,
     pub(super) columns: Option<Vec<String>>,
-    read: ReadOptions,
+    pub(super) read: ReadOptions,
 }
 
 impl UnfreezeOptions {

@@ -2,7 +2,7 @@
 
 use datafusion::execution::runtime_env::RuntimeEnv;
 use futures::StreamExt;
-use permafrost_convert::{InputOptions, InputOptionsExt, InputTable, SourceFile};
+use permafrost_convert::{InputOptions, InputOptionsExt, InputTable, SourceFile, is_named_as_log};
 use permafrost_core::file::Batches;
 use permafrost_core::store::{FolderKey, Location, Place, Scratch, blocking};
 use permafrost_format::types::Precedent;
@@ -30,11 +30,24 @@ pub(crate) fn names_many(input: &str) -> bool {
 
 /// The paths or URLs of the files that `input` names: itself, or those of a folder or a glob.
 pub(crate) async fn expand(runtime: &RuntimeEnv, input: &str) -> Result<Vec<String>> {
+    expand_unless(runtime, input, None).await
+}
+
+/// The same, with another rule for the names that are left out.
+pub(crate) async fn expand_unless(
+    runtime: &RuntimeEnv,
+    input: &str,
+    is_hidden: Option<fn(&str) -> bool>,
+) -> Result<Vec<String>> {
     if !names_many(input) {
         return Ok(vec![input.to_owned()]);
     }
     let location = Location::parse(input)?;
-    let files = location.files(&super::place(runtime, &location)?.store).await?;
+    let store = super::place(runtime, &location)?.store;
+    let files = match is_hidden {
+        Some(is_hidden) => location.files_unless(&store, is_hidden).await?,
+        None => location.files(&store).await?,
+    };
     let spell = |file: Place| match input.contains("://") {
         true => Location::of_file(&file).url().into(),
         false => file.name,
@@ -54,6 +67,7 @@ pub(crate) fn check_are_tables(
         let name = file.rsplit(std::path::is_separator).next().unwrap_or_default();
         takes_any
             || has_table_extension(name)
+            || is_named_as_log(name)
             || Location::has_archive_extension(name)
             || !name.contains('.')
     };

@@ -222,6 +222,15 @@ def test_each_value_comes_back_or_is_refused(column, way_in, tmp_path, run):
         back = [row.get("v") for row in rows]
         assert is_same(table["v"].to_pylist(), back), (name, back)
 
+    if way_in.startswith(("freeze", "add")):
+        sources = sorted(tmp_path.glob("[12].*"))
+        assert [it["ok"] for it in pf.check(sources, tmp_path / "t")] == [True, True]
+        pf.compact(tmp_path / "t")
+        pf.freeze(tmp_path / "t", tmp_path / "whole.permafrost", sort_by="id DESC")
+        pf.extract(tmp_path / "whole.permafrost", tmp_path / "back")
+        for source in sources if way_in.endswith((".csv", ".jsonl")) else []:
+            assert (tmp_path / "back" / source.name).read_bytes() == source.read_bytes()
+
 
 SECRET, KEY = "erased-name", "ab" * 32
 

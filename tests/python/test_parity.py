@@ -8,7 +8,7 @@ import pytest
 from format2.parity import Span, restore
 from format2.streams import FormatError
 from make_golden import write_arrow
-from reference_reader import read_archive, read_table
+from reference_reader import read_archive, read_file
 
 
 def test_a_burst_across_stripes_is_undone_up_to_the_limit(run, tmp_path):
@@ -25,7 +25,7 @@ def test_a_burst_across_stripes_is_undone_up_to_the_limit(run, tmp_path):
     limit = span.stripes * span.rows * span.shard
     assert restore(bytes(limit) + data[limit:-100]) == data
     archive.write_bytes(bytes(limit) + data[limit:])
-    assert read_table(archive) == table
+    assert read_file(archive).table() == table
     archive.write_bytes(bytes(limit + 8) + data[limit + 8 :])
     with pytest.raises(FormatError):
-        read_table(archive)
+        read_file(archive)

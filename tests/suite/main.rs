@@ -15,6 +15,7 @@ mod golden;
 mod life;
 mod lookups;
 mod object_stores;
+mod originals;
 mod pruning;
 mod released;
 mod repair;

@@ -14,7 +14,7 @@ mod parquet_annotations;
 
 pub use export::{CsvOptions, Dictionaries, Encoder, ExportFormat, SampledCsvSize};
 pub use import::{
-    DroppedRows, InputFile, InputOptions, InputOptionsExt, InputSummary, InputTable, SourceFacts,
-    SourceFile, cast_as_input, detect_for_fuzzing,
+    DroppedRows, InputFile, InputOptions, InputOptionsExt, InputSummary, InputTable, LineForm,
+    SourceFacts, SourceFile, cast_as_input, detect_for_fuzzing, is_named_as_log,
 };
 pub use pandas::RowLabels;

@@ -8,6 +8,7 @@
 //! | [`read`] | Stored bytes to checked arrays |
 //! | [`layout`] | Headers, chunks, indexes and parity, in both formats |
 //! | [`encoding`] | Columns to blocks and back |
+//! | [`spelling`] | Rows as the bytes of their sources |
 //! | [`encryption`] | Keys, recipients and ciphers |
 //! | [`types`] | The one rule for columns whose files differ in type |
 //! | [`options`], [`limits`] | What a caller may choose, and what no file may exceed |
@@ -27,6 +28,7 @@ pub mod layout;
 pub mod limits;
 pub mod options;
 pub mod read;
+pub mod spelling;
 pub mod types;
 
 pub use compacted::{compacted, compacted_array};

@@ -34,6 +34,10 @@ pub const MAX_NESTING: usize = 32;
 pub const MAX_REFERENCES: usize = 3;
 /// Levels of templates within the fields of templates.
 pub const MAX_TEMPLATE_LEVELS: u8 = 2;
+/// Bytes of one row as its source spelt it.
+pub const MAX_ROW_TEXT_BYTES: usize = 256 << 20;
+/// Bytes of a source that are in no row, at its start, at its end or between two rows.
+pub const MAX_LOOSE_TEXT_BYTES: usize = 120 << 20;
 /// Bytes of a folder's manifest, which is about 700,000 files.
 pub const MAX_MANIFEST_BYTES: usize = 256 << 20;
 /// Parity as a percentage of what it covers.

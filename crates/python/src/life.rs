@@ -2,7 +2,8 @@
 
 use datafusion_permafrost as permafrost;
 use permafrost::{
-    AddOptions, DiffOptions, PruneOptions, RepairOptions, SalvageOptions, VerifyOptions,
+    AddOptions, CheckOptions, DiffOptions, ExtractOptions, PruneOptions, RepairOptions,
+    SalvageOptions, VerifyOptions,
 };
 use pyo3::prelude::*;
 
@@ -76,6 +77,33 @@ pub fn add(
         let options = same_content.into_iter().fold(options, AddOptions::with_same_content);
         permafrost::add(&engine.session, &inputs, folder, &options).await
     })
+}
+
+#[pyfunction]
+pub fn check(
+    py: Python<'_>,
+    files: Vec<String>,
+    archive: &str,
+    values: bool,
+    options: &Options,
+) -> PyResult<String> {
+    let (engine, files) = (Engine::get(py)?, Vec::from_iter(files.iter().map(String::as_str)));
+    let job = CheckOptions::new().with_values(values).with_read(options.read.clone());
+    engine.report(py, permafrost::check(&engine.session, &files, archive, &job))
+}
+
+#[pyfunction]
+pub fn extract(
+    py: Python<'_>,
+    path: &str,
+    output: &str,
+    sources: Vec<String>,
+    overwrite: bool,
+    options: &Options,
+) -> PyResult<String> {
+    let job = ExtractOptions::new().with_sources(sources).with_overwrite(overwrite);
+    let (engine, job) = (Engine::get(py)?, job.with_read(options.read.clone()));
+    engine.report(py, permafrost::extract(&engine.session, path, output, &job))
 }
 
 #[pyfunction]

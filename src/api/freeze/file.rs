@@ -6,7 +6,6 @@ use std::time::Instant;
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt};
 use permafrost_convert::{InputOptions, InputOptionsExt};
-use permafrost_core::file::Rows;
 use permafrost_core::store::{Location, Output};
 use permafrost_core::table::{joining_folder_of, write_archive};
 use permafrost_format::Result;
@@ -108,8 +107,8 @@ pub async fn freeze_files(
     let mut source = match Inputs::open(ctx, inputs, &options.source.input, &read, &scratch).await?
     {
         Inputs::Files(files) => {
-            Source::of_files(files, &options.source, options.precedent(ctx).await?, &scratch)
-                .await?
+            let source = options.source.for_writing(&write);
+            Source::of_files(files, &source, options.precedent(ctx).await?, &scratch).await?
         }
         Inputs::Archives(_) if options.changes_columns() => {
             return Err(archives_keep_their_columns());
@@ -119,7 +118,7 @@ pub async fn freeze_files(
         }
     };
     let write = source.write_options(&joining_folder_of(&place, &write).await?, &read)?;
-    let Source { schema, batches, rows, summary, past, access, .. } = source;
+    let (rows, summary, access) = (source.rows, source.summary.take(), source.access);
     let mut environment = environment(&ctx.task_ctx())?;
     (environment.scratch, environment.access) = (scratch, access);
     environment.on_rows = Arc::new(options.source.observer.counter(Stage::Writing, rows));
@@ -129,8 +128,8 @@ pub async fn freeze_files(
         &options.source.observer
     };
     let count = observer.counter(Stage::Grouping, rows);
-    let batches = batches.inspect_ok(move |batch| count(batch.num_rows())).boxed();
-    let rows = Rows { schema, batches, history: past };
+    let mut rows = source.into_rows(&write, &read).await?;
+    rows.batches = rows.batches.inspect_ok(move |batch| count(batch.num_rows())).boxed();
     let written = write_archive(&environment, rows, &place, &write).await?;
     Ok(FreezeReport { input: summary, ..FreezeReport::new(written, started) })
 }

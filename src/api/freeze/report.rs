@@ -24,6 +24,8 @@ pub struct FreezeReport {
     pub original_mb: f64,
     /// The archive's size in millions of bytes.
     pub stored_mb: f64,
+    /// The part of that which lets [`extract`](crate::extract) give the sources back; 0 if it cannot.
+    pub spelling_mb: f64,
     /// `original_mb` divided by `stored_mb`.
     pub ratio: f64,
     /// The percentage of `original_mb` that was saved.
@@ -59,6 +61,7 @@ impl FreezeReport {
             chunk_rows: header.chunk_rows,
             original_mb: original / 1e6,
             stored_mb: stored / 1e6,
+            spelling_mb: description.originals.stored_bytes() as f64 / 1e6,
             ratio: original / stored,
             reduction_pct: 100.0 * (1.0 - stored / original.max(1.0)),
             freeze_s: started.elapsed().as_secs_f64(),

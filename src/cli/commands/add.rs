@@ -2,6 +2,7 @@
 
 use datafusion::prelude::SessionContext;
 
+use super::freeze::describe_spelling;
 use super::options::FreezeFlags;
 use super::{reading, wrong_option};
 use crate::cli::progress::Bar;
@@ -77,7 +78,10 @@ fn describe(report: &AddReport) -> String {
         format!("{verb} {}: {} in {}", file.name, counted(file.rows, "row"), file.path)
     });
     let mut lines = Vec::from_iter(taken_in.chain(skipped).chain(added).map(|line| escape(&line)));
-    lines.extend(report.input.iter().map(|input| terminal::columns(&reading::describe(input))));
+    let mut facts = Vec::from_iter(report.input.iter().flat_map(reading::describe));
+    let spelling = describe_spelling(report.spelling_mb / report.stored_mb, report.spelling_mb);
+    facts.extend((!spelling.is_empty()).then(|| vec!["original".to_owned(), spelling]));
+    lines.extend((!facts.is_empty()).then(|| terminal::columns(&facts)));
     if lines.is_empty() {
         "The manifest lists all of these already.".to_owned()
     } else {

@@ -80,7 +80,11 @@ fn totals(audits: &[&crate::Audit]) -> String {
 fn provenance(audit: &crate::Audit) -> impl Iterator<Item = Vec<String>> {
     let sources = audit.sources.iter().map(|source| {
         let (rows, size) = (counted(source.rows, "row"), bytes(source.bytes));
-        let doubt = if source.complete { "" } else { ", partly lost" };
+        let doubt = match (source.complete, source.extractable) {
+            (false, _) => ", partly lost",
+            (true, true) => ", extractable",
+            (true, false) => "",
+        };
         ("source", format!("{} ({rows}, {size}{doubt}) {}", source.name, source.sha256))
     });
     let deletions = audit.deletions.iter().map(|deletion| {

@@ -13,7 +13,7 @@ use crate::cli::terminal::{self, columns, counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:
-  permafrost diff vendas.csv vendas.permafrost      before you delete the source
+  permafrost diff vendas.csv vendas.permafrost
   permafrost diff old/ new/ --key id
 
 The order of rows does not count, and duplicates do. The exit status is 1 if they differ.";
@@ -64,7 +64,17 @@ fn show(value: &Option<String>) -> String {
 
 fn describe(report: &DiffReport, [left, right]: [&str; 2]) -> String {
     if report.same {
-        return format!("{left} and {right} have the same {}", counted(report.left_rows, "row"));
+        let bytes = match report.same_bytes {
+            Some(true) => "\n`permafrost extract` gives the very same bytes.",
+            Some(false) => {
+                "\nOnly the values were compared: `permafrost extract` does not give these bytes."
+            }
+            None => "",
+        };
+        return format!(
+            "{left} and {right} have the same {}{bytes}",
+            counted(report.left_rows, "row")
+        );
     }
     let mut parts = vec![format!("{left} and {right} differ")];
     for (name, own_columns, rows, all_rows, examples) in [

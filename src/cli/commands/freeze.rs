@@ -75,6 +75,21 @@ impl Freeze {
     }
 }
 
+/// `share` is that of the archive which the spelling takes.
+pub(super) fn describe_spelling(share: f64, megabytes: f64) -> String {
+    const MUCH: f64 = 0.05;
+    const LITTLE_MEGABYTES: f64 = 0.002;
+    let kept = "kept, for `permafrost extract`";
+    match megabytes {
+        0.0 => String::new(),
+        _ if share < MUCH || megabytes < LITTLE_MEGABYTES => kept.to_owned(),
+        _ => format!(
+            "{kept}; its spelling and its order of rows take {:.0}% of the size (--no-originals)",
+            100.0 * share
+        ),
+    }
+}
+
 fn summary(report: &FreezeReport) -> String {
     let size = |megabytes: f64| terminal::bytes((megabytes * 1e6).round() as u64);
     let mut rows = vec![
@@ -101,6 +116,7 @@ fn summary(report: &FreezeReport) -> String {
     let mut add = |label: &str, text: String| {
         rows.extend((!text.is_empty()).then(|| [label.to_owned(), text]))
     };
+    add("original", describe_spelling(report.spelling_mb / report.stored_mb, report.spelling_mb));
     add("partitions", report.partition_by.clone().unwrap_or_default());
     add("rounded", report.lossy_columns.join(", "));
     add("digest", report.digest.clone());

@@ -7,6 +7,7 @@ mod diff;
 mod freeze;
 mod keys;
 mod options;
+mod originals;
 mod output;
 mod reading;
 mod repair;
@@ -31,6 +32,8 @@ pub enum Command {
     Repair(repair::Repair),
     Salvage(salvage::Salvage),
     Add(Box<add::Add>),
+    Check(originals::Check),
+    Extract(originals::Extract),
     Diff(Box<diff::Diff>),
     Compact(upkeep::Compact),
     Prune(upkeep::Prune),
@@ -82,6 +85,8 @@ pub async fn run(
         Command::Repair(command) => return command.run(context).await,
         Command::Salvage(command) => return command.run(context).await,
         Command::Add(command) => command.run(context).await?,
+        Command::Check(command) => return command.run(context).await,
+        Command::Extract(command) => return command.run(context).await,
         Command::Diff(command) => return command.run(context).await,
         Command::Compact(command) => command.run(context).await?,
         Command::Prune(command) => command.run(context).await?,

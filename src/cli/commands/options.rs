@@ -50,6 +50,9 @@ struct WriteFlags {
     /// The same as --read-back false
     #[arg(long, conflicts_with = "read_back")]
     no_read_back: bool,
+    /// Keep only the values of CSV, JSON and logs, and not what gives their bytes back
+    #[arg(long)]
+    no_originals: bool,
     /// 1 writes what permafrost-framework reads [default: 2]
     #[arg(long, value_name = "N")]
     format_version: Option<String>,
@@ -148,6 +151,7 @@ impl WriteFlags {
             ("expires", self.expires),
             ("predictors", Some(self.predictor.join(","))),
             ("read_back", self.read_back),
+            ("originals", self.no_originals.then(|| "false".to_owned())),
             ("format_version", self.format_version),
         ];
         let mut options = WriteOptions::new().with_read_back(!self.no_read_back);

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::{ErrorKind, audit};
 use anyhow::bail;
 use datafusion::prelude::SessionContext;
+use permafrost_convert::is_named_as_log;
 
 use super::{UsageError, usage};
 
@@ -66,7 +67,11 @@ pub(super) fn output_named_after(input: &str, extension: &str) -> Result<String,
         .rsplit_once('.')
         .filter(|(_, extension)| is_compression(extension))
         .map_or(name, |(rest, _)| rest);
-    let stem =
-        name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name);
+    let is_rotation =
+        |end: &str| is_named_as_log(name) && !end.to_ascii_lowercase().ends_with("log");
+    let stem = name
+        .rsplit_once('.')
+        .filter(|(stem, end)| !stem.is_empty() && !is_rotation(end))
+        .map_or(name, |(stem, _)| stem);
     Ok(format!("{}{stem}.{extension}", if input.contains("://") { "" } else { folder }))
 }

@@ -57,7 +57,7 @@ impl Salvage {
         } else {
             terminal::print(describe(&report)).map_err(Into::into)
         };
-        verdict(report.complete, printed)
+        verdict(report.complete && report.originals_lost.is_empty(), printed)
     }
 }
 
@@ -89,6 +89,10 @@ fn describe(report: &SalvageReport) -> String {
             .map(|first| format!(" (the input's {})", describe_rows(first, cells.row_end)));
         let columns = escape(&cells.columns.join(", "));
         lines.push(format!("  {new_rows}{}; columns {columns}", old_rows.unwrap_or_default()));
+    }
+    if !report.originals_lost.is_empty() {
+        let names = escape(&report.originals_lost.join(", "));
+        lines.push(format!("These files can no longer be extracted byte for byte: {names}"));
     }
     lines.join("\n")
 }

@@ -11,7 +11,7 @@ use crate::cli::terminal::{self, counted, escape};
 
 const EXAMPLES: &str = "\
 Examples:
-  permafrost verify --deep vendas.permafrost      before you delete the source
+  permafrost verify --deep vendas.permafrost
   permafrost verify archive/ s3://bucket/archive/
 
 Digests inside a file show accidents, not tampering. For that, keep the file's digest somewhere

@@ -14,11 +14,10 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::{TryFutureExt, TryStreamExt};
-use permafrost_core::store::{FolderKey, Location};
+use permafrost_core::store::Location;
 use permafrost_core::table::{Member, Removal, open_all, retrying};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result, into_engine_error};
 
-use super::scan::row_index_field;
 use super::{PermafrostTable, environment, read_options, table_at};
 
 pub(super) use rule::DeleteRule;
@@ -112,20 +111,8 @@ impl Deletion {
     }
 
     /// The position in `listed`, and the row there, of each row that the statement names.
-    async fn find(&self, mut listed: Vec<Member>) -> Result<SendableRecordBatchStream> {
-        let unique = uuid::Uuid::new_v4().simple();
-        let (file, row) = (format!("file_{unique}"), format!("row_{unique}"));
-        // The file's number arrives as a folder's key would.
-        for (position, listed) in listed.iter_mut().enumerate() {
-            listed.keys.push(FolderKey { column: file.clone(), value: Some(position.to_string()) });
-        }
-        let mut table = self.table.clone();
-        let added =
-            [Field::new(&file, DataType::Int64, false), row_index_field(&row)].map(Arc::new);
-        table.schema = Arc::new(Schema::new(Vec::from_iter(
-            table.schema.fields().iter().cloned().chain(added),
-        )));
-        table.settings.pinned_files = Some(listed);
+    async fn find(&self, listed: Vec<Member>) -> Result<SendableRecordBatchStream> {
+        let (mut table, [file, row]) = self.table.clone().with_places(listed);
         // A damaged block must not decide which rows go.
         table.settings.read = table.settings.read.with_verify(true);
         let RowsToDelete { table: name, condition, limit } = &*self.rows;

@@ -13,7 +13,7 @@ use datafusion::common::ScalarValue;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use permafrost_core::file::Inspection;
+use permafrost_core::file::{Inspection, SourceAudit};
 use permafrost_core::store::Location;
 use permafrost_core::table::{open_locked, verify_all};
 use permafrost_format::Result;
@@ -72,7 +72,7 @@ impl Report {
         #[rustfmt::skip]
         let source = [
             ("name", Utf8), ("bytes", Int64), ("rows", Int64), ("sha256", Utf8), ("settings", by_name(Utf8)),
-            ("complete", Boolean),
+            ("complete", Boolean), ("extractable", Boolean),
         ];
         let deletion = record(&[("at", moment.clone()), ("rows", Int64)]);
         let lost_rows = list(record(&[("row_start", Int64), ("row_end", Int64)]));
@@ -186,7 +186,10 @@ impl ReportTable {
                     Report::Columns => {
                         decoder.serialize(&in_file(&audit.path, &audit.col_predictors))?
                     }
-                    Report::Sources => decoder.serialize(&in_file(&audit.path, &audit.sources))?,
+                    Report::Sources => {
+                        let sources = Vec::from_iter(audit.sources.iter().map(SourceAudit::from));
+                        decoder.serialize(&in_file(&audit.path, &sources))?
+                    }
                     Report::Audit | Report::Verify => decoder.serialize(&[audit])?,
                 }
             }

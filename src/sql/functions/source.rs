@@ -13,7 +13,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use futures::{StreamExt, TryStreamExt};
-use permafrost_convert::{InputOptions, InputOptionsExt, InputTable, SourceFile};
+use permafrost_convert::{InputOptions, InputOptionsExt, InputTable, LineForm, SourceFile};
 use permafrost_core::store::Access;
 use permafrost_format::types::{Conformer, is_text, without_value_lists};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
@@ -34,7 +34,8 @@ impl TableFunctionImpl for SourceFunction {
     ) -> datafusion::error::Result<Arc<dyn TableProvider>> {
         let values = literals(arguments.exprs(), USAGE)?;
         let (path, settings) = values.split_first().ok_or_else(|| wrong_usage(USAGE))?;
-        let (mut options, mut settings) = (InputOptions::new(), settings.iter());
+        let (mut options, mut settings) =
+            (InputOptions::new().with_line_form(LineForm::Text), settings.iter());
         while let Some(setting) = settings.next() {
             let setting = text(setting, USAGE)?;
             // A name alone takes the next argument as its value.
@@ -58,6 +59,7 @@ pub(in crate::sql) struct SourceTable {
     schema: SchemaRef,
     access: Access,
     has_text_files: bool,
+    has_lines: bool,
     /// Finding the types took a pass over the files, which the first scan need not repeat.
     unread: Arc<Mutex<Option<InputTable>>>,
 }
@@ -124,6 +126,7 @@ impl SourceTable {
             schema: table.schema(),
             access,
             has_text_files,
+            has_lines: table.summary().format.contains("lines"),
             unread: Arc::new(Some(table).into()),
         })
     }
@@ -138,6 +141,16 @@ impl SourceTable {
             return Ok(self);
         }
         Self::of(Files { options: self.files.options.with_text_columns(typed), ..self.files })
+    }
+
+    /// For rows that go to an archive without their spelling, so that the column must hold all of a line.
+    pub(in crate::sql) fn with_exact_lines(self) -> Result<Self> {
+        let options = self.files.options.clone().with_line_form(LineForm::Exact);
+        if self.has_lines { Self::of(Files { options, ..self.files }) } else { Ok(self) }
+    }
+
+    pub(in crate::sql) fn has_lines(&self) -> bool {
+        self.has_lines
     }
 
     /// `schema` differs from its own only in metadata.

@@ -6,7 +6,7 @@ mod insert;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::SchemaExt;
@@ -15,7 +15,7 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
-use permafrost_core::store::Location;
+use permafrost_core::store::{FolderKey, Location};
 use permafrost_core::table::{Member, Snapshot};
 use permafrost_format::options::{ReadOptions, ReadOptionsExt, WriteOptions};
 use permafrost_format::{Error, ErrorExt, Result};
@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use super::copy;
 use super::delete::RowsToDelete;
+use super::scan::row_index_field;
 use super::writing::Lineage;
 
 pub(super) use factory::TableFactory;
@@ -97,6 +98,22 @@ impl PermafrostTable {
         let (old, new) = (self.settings.rows.unwrap_or(0..u64::MAX), to_range(rows));
         self.settings.rows = Some(old.start.max(new.start)..old.end.min(new.end));
         self
+    }
+
+    /// The rows of `members` with two more columns, whose names are returned: the position of each
+    /// row's file among them, and its own there.
+    pub(crate) fn with_places(mut self, mut members: Vec<Member>) -> (Self, [String; 2]) {
+        let unique = uuid::Uuid::new_v4().simple();
+        let (file, row) = (format!("file_{unique}"), format!("row_{unique}"));
+        // The file's number arrives as a folder's key would.
+        for (position, member) in members.iter_mut().enumerate() {
+            member.keys.push(FolderKey { column: file.clone(), value: Some(position.to_string()) });
+        }
+        let added = [Field::new(&file, DataType::Int64, false), row_index_field(&row)];
+        let fields = self.schema.fields().iter().cloned().chain(added.map(Arc::new));
+        self.schema = Arc::new(Schema::new(Vec::from_iter(fields)));
+        self.settings.pinned_files = Some(members);
+        (self, [file, row])
     }
 
     pub(crate) async fn open_rows(

@@ -34,7 +34,9 @@ pub(super) fn read_as_sources(
                 table
             }
             None => match provider_of::<SourceTable>(&scan.source) {
-                Some(table) if !text_columns.is_empty() => table,
+                Some(table) if !text_columns.is_empty() || table.has_lines() => {
+                    table.with_exact_lines()?
+                }
                 _ => return Ok(None),
             },
         };

@@ -3,6 +3,8 @@
 use arrow::array::ArrayRef;
 use permafrost_format::Result;
 
+use super::tape::Tape;
+
 /// Rows in a batch.
 pub(super) const BATCH_ROWS: usize = 8192;
 /// Bytes after which a batch takes no further row.
@@ -21,4 +23,9 @@ pub(super) fn rows_per_batch(rows: usize, bytes: usize) -> usize {
 pub(super) trait Batches: Send {
     /// The file's own columns for some more rows, and how many rows those are.
     fn next_batch(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>>;
+
+    /// The text of those rows, if it has been asked to keep that.
+    fn tape(&mut self) -> Option<&mut Tape> {
+        None
+    }
 }

@@ -35,7 +35,9 @@ pub(super) fn format(file: &SourceFile, options: &InputOptions) -> Result<Format
         return Ok(Format::Lines);
     }
     let head = &file.head()?[..];
-    if head.is_empty() {
+    let is_log =
+        options.format.is_none() && options.delimiter.is_none() && is_named_as_log(file.name());
+    if head.is_empty() && !is_log {
         return Err(Error::input("the file is empty"));
     }
     if let Some((what, advice)) = foreign(head) {
@@ -52,6 +54,7 @@ pub(super) fn format(file: &SourceFile, options: &InputOptions) -> Result<Format
             [b'P', b'A', b'R', b'1', rest @ ..] if rest.contains(&0) => Format::Parquet,
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [255, 255, 255, 255, ..] => Format::Arrow,
             _ if head.contains(&0) && is_old_arrow_stream(&mut file.reader()?) => Format::Arrow,
+            _ if is_log => Format::Log,
             _ => match extension(file.name()).as_str() {
                 "permafrost" | "pf" => Format::Archive,
                 "parquet" if head.contains(&0) => Format::Parquet,
@@ -83,6 +86,14 @@ pub(super) fn is_json(sample: &str, name: &str) -> Result<bool> {
     }
     Ok(starts_with(&["{\"", "{}", "[{", "[]", "[["])
         || matches!(extension(name).as_str(), "json" | "jsonl" | "ndjson"))
+}
+
+/// Whether `name` ends in `.log`, or does so before a number or a date and a compressor's extension.
+pub fn is_named_as_log(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let plain = [".gz", ".zst", ".xz"].iter().find_map(|end| name.strip_suffix(end));
+    let is_rotation = |character: char| character.is_ascii_digit() || ".-_".contains(character);
+    plain.unwrap_or(&name).trim_end_matches(is_rotation).ends_with(".log")
 }
 
 /// The extension in lower case, looking past that of a compressor.

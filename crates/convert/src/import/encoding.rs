@@ -1,7 +1,14 @@
 //! Turns the bytes of a character encoding into UTF-8, never replacing one.
 
-use encoding_rs::{Decoder, DecoderResult, Encoding};
+use std::io::{self, Read};
+
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use oem_cp::code_table::DECODING_TABLE_CP_MAP;
+use permafrost_format::spelling::Charset;
+use permafrost_format::{Error, ErrorExt};
+
+use super::options::ENCODING;
+use super::source::BLOCK_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum TextEncoding {
@@ -28,6 +35,22 @@ impl TextEncoding {
         match self {
             Self::Web(encoding) => encoding.name().to_owned(),
             Self::Dos(number) => format!("cp{number}"),
+        }
+    }
+
+    /// The way back from its text to its bytes.
+    pub(super) fn charset(self) -> Charset {
+        let character = |byte: u8| {
+            let mut text = String::new();
+            self.decoder().decode(&[byte], true, &mut text);
+            text.chars().next().unwrap_or(char::REPLACEMENT_CHARACTER)
+        };
+        match self {
+            Self::Web(encoding) if encoding == UTF_8 => Charset::Utf8,
+            Self::Web(encoding) if encoding == UTF_16LE => Charset::Utf16Le,
+            Self::Web(encoding) if encoding == UTF_16BE => Charset::Utf16Be,
+            Self::Web(encoding) if !encoding.is_single_byte() => Charset::Standard(encoding),
+            _ => Charset::of_table((128..=u8::MAX).map(character)),
         }
     }
 
@@ -59,6 +82,39 @@ impl TextDecoder {
                 characters
                     .all(|character| character.map(|character| text.push(character)).is_some())
             }),
+        }
+    }
+}
+
+/// Gives a reader's text as UTF-8.
+pub(super) struct DecodingReader<R> {
+    reader: R,
+    encoding: TextEncoding,
+    /// Absent once the reader has ended.
+    decoder: Option<TextDecoder>,
+    text: io::Cursor<String>,
+}
+
+impl<R: Read> DecodingReader<R> {
+    pub(super) fn new(reader: R, encoding: TextEncoding) -> Self {
+        Self { reader, encoding, decoder: Some(encoding.decoder()), text: io::Cursor::default() }
+    }
+}
+
+impl<R: Read> Read for DecodingReader<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = self.text.read(buffer)?;
+            let Some(mut decoder) = self.decoder.take_if(|_| count == 0) else { return Ok(count) };
+            let (mut block, mut text) = (Vec::new(), String::new());
+            (&mut self.reader).take(BLOCK_BYTES as u64).read_to_end(&mut block)?;
+            if !decoder.decode(&block, block.is_empty(), &mut text) {
+                let name = self.encoding.name();
+                let message = format!("the text is not valid {name}; leave out {ENCODING}");
+                return Err(io::Error::other(Error::input(message)));
+            }
+            (self.text, self.decoder) =
+                (io::Cursor::new(text), (!block.is_empty()).then_some(decoder));
         }
     }
 }

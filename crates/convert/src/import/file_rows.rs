@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
-use arrow::datatypes::SchemaRef;
-use permafrost_core::store::Scratch;
+use arrow::datatypes::{Schema, SchemaRef};
+use permafrost_core::store::{Scratch, Workers};
+use permafrost_format::spelling::{RecipeSlot, Spelling};
 use permafrost_format::{Error, ErrorExt, Result};
 
 use super::SourceFile;
@@ -12,6 +13,7 @@ use super::batch::Batches;
 use super::cast::cast_or_misfit;
 use super::json::JsonColumns;
 use super::options::TYPES;
+use super::original::{Original, Reading};
 use super::scan::FileReader;
 use super::schema::ColumnPlan;
 use super::supplied::{Constant, repeated};
@@ -25,31 +27,72 @@ pub(super) struct PlannedFile {
     pub(super) json: Arc<JsonColumns>,
     /// Its name and its folders' keys. A column that it holds itself comes first.
     pub(super) constants: Vec<Constant>,
+    /// If its spelling is wanted, its position among the sources and the place for its recipe.
+    pub(super) recipe: Option<(usize, RecipeSlot)>,
 }
 
 pub(super) struct FileRows {
     plan: PlannedFile,
     batches: Box<dyn Batches>,
     rows_read: u64,
+    original: Option<Original>,
 }
 
 impl PlannedFile {
-    pub(super) fn open(self, scratch: &Scratch) -> Result<FileRows> {
-        let Self { file, columns, .. } = &self;
+    pub(super) fn open(self, schema: &Schema, scratch: &Scratch) -> Result<FileRows> {
+        let (Self { file, columns, .. }, is_taped) = (&self, self.recipe.is_some());
         let batches = match &self.reader {
-            FileReader::Csv(csv) => csv.batches(file, columns),
-            FileReader::Json(json) => json.batches(file, &self.json, columns),
+            FileReader::Csv(csv) => csv.batches(file, columns, is_taped),
+            FileReader::Json(json) => json.batches(file, &self.json, columns, is_taped),
             FileReader::Columnar(columnar) => columnar.batches(file, scratch),
-            FileReader::Lines(lines) => lines.batches(file),
+            FileReader::Lines(lines) => lines.batches(file, is_taped),
         };
         let batches = batches.map_err(|error| file.blame(error))?;
-        Ok(FileRows { plan: self, batches, rows_read: 0 })
+        let wanted = self.recipe.clone().and_then(|recipe| Some((recipe, self.reading(schema)?)));
+        let original = wanted.map(|(recipe, reading)| Original::new(recipe, file, reading));
+        let original = original.transpose().map_err(|error| file.blame(error))?;
+        Ok(FileRows { plan: self, batches, rows_read: 0, original })
+    }
+
+    fn reading(&self, schema: &Schema) -> Option<Reading> {
+        let Self { file, columns, .. } = self;
+        match &self.reader {
+            FileReader::Csv(csv) => Some(csv.reading(file, columns)),
+            FileReader::Json(json) => Some(json.reading(file, &self.json, (columns, schema))),
+            FileReader::Lines(lines) => Some(lines.reading(file, columns)),
+            FileReader::Columnar(_) => None,
+        }
     }
 }
 
 impl FileRows {
-    pub(super) fn next_batch(&mut self, schema: &SchemaRef) -> Result<Option<RecordBatch>> {
-        self.read(schema).map_err(|error| self.plan.file.blame(error))
+    /// With their spelling, if that is wanted and the file is text.
+    pub(super) fn next_batch(
+        &mut self,
+        schema: &SchemaRef,
+    ) -> Result<Option<(RecordBatch, Option<Spelling>)>> {
+        self.read_and_spell(schema).map_err(|error| self.plan.file.blame(error))
+    }
+
+    fn read_and_spell(
+        &mut self,
+        schema: &SchemaRef,
+    ) -> Result<Option<(RecordBatch, Option<Spelling>)>> {
+        let (first_row, batch) = (self.rows_read, self.read(schema)?);
+        let mut spelling = None;
+        if let (Some(batch), Some(original), Some(tape)) =
+            (&batch, &mut self.original, self.batches.tape())
+        {
+            let spell = || tape.cut(batch.num_rows(), |cut| original.spell(batch, cut, first_row));
+            spelling = Some(Workers::shared()?.install(spell)?);
+        }
+        // The writer needs the recipe as soon as it has the last row.
+        if let Some(original) = self.original.take_if(|_| self.rows_read >= self.plan.rows) {
+            while batch.is_some() && self.read(schema)?.is_some() {}
+            let tape = self.batches.tape().ok_or_else(|| Error::internal("a file has no text"))?;
+            original.finish(tape, &self.plan.file)?;
+        }
+        Ok(batch.map(|batch| (batch, spelling)))
     }
 
     fn read(&mut self, schema: &SchemaRef) -> Result<Option<RecordBatch>> {

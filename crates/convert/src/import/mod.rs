@@ -19,6 +19,7 @@ mod json;
 mod lines;
 mod naming;
 mod options;
+mod original;
 mod recorded;
 mod scan;
 mod schema;
@@ -27,6 +28,7 @@ mod stored;
 mod summary;
 mod supplied;
 mod table;
+mod tape;
 mod target;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -42,8 +44,9 @@ use tempfile::TempPath;
 
 pub use self::cast::cast_as_input;
 pub(crate) use self::csv::SEPARATORS;
+pub use self::detect::is_named_as_log;
 pub(crate) use self::lines::LINE_COLUMN;
-pub use self::options::InputOptions;
+pub use self::options::{InputOptions, LineForm};
 pub use self::recorded::InputOptionsExt;
 pub use self::source::SourceFile;
 pub use self::summary::{DroppedRows, InputSummary};

@@ -38,6 +38,10 @@ impl Naming {
         }
     }
 
+    pub(super) fn lacks(&self, name: &str) -> bool {
+        !self.known.is_empty() && !self.known.contains(name)
+    }
+
     /// The table's name for a column that a file calls `own`.
     pub(super) fn of<'a>(&'a self, own: &'a str) -> &'a str {
         let name = self.renames.get(own).map_or(own, String::as_str);

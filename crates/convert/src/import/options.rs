@@ -17,6 +17,8 @@ pub(super) enum Format {
     Arrow,
     Text,
     Lines,
+    /// Only its name says that it is lines.
+    Log,
 }
 
 /// What the user says that a file is. One reader serves JSON and JSON Lines.
@@ -27,6 +29,34 @@ pub(super) enum InputFormat {
     Parquet,
     Arrow,
     Lines,
+}
+
+/// What the column holds of a file that is read as lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineForm {
+    /// Text, with U+FFFD for a stray byte. The spelling has that byte, and the line feeds.
+    Text,
+    /// All there is to know: bytes if any are no text, and NULL after a line without a line feed.
+    Exact,
+    /// The same, of a file that stays compressed. It is the form of a source that records none.
+    Stored,
+}
+
+impl LineForm {
+    pub(super) fn name(self) -> Option<&'static str> {
+        match self {
+            Self::Text => Some("text"),
+            Self::Exact => Some("exact"),
+            Self::Stored => None,
+        }
+    }
+
+    /// That of a source with these settings, if it was read as lines.
+    pub fn recorded(settings: &BTreeMap<String, String>) -> Option<Self> {
+        settings.get(INPUT_FORMAT.0).filter(|format| *format == "lines")?;
+        let name = settings.get(LINES.0).map(String::as_str);
+        [Self::Text, Self::Exact, Self::Stored].into_iter().find(|form| form.name() == name)
+    }
 }
 
 /// How to read a file. Whatever is not set is found from the file's content.
@@ -55,6 +85,7 @@ pub struct InputOptions {
     /// Whether a last row of totals is a row.
     pub(super) keeps_totals: Option<bool>,
     pub(super) folder_keys: Option<bool>,
+    pub(super) line_form: Option<LineForm>,
 }
 
 impl InputOptions {
@@ -273,4 +304,6 @@ pub(super) const TOTALS: OptionName = OptionName("totals");
 pub(super) const FOLDER_KEYS: OptionName = OptionName("folder_keys");
 /// No option: the columns whose types were declared, which later files may spell as that one did.
 pub(super) const DECLARED: OptionName = OptionName("declared");
+/// No option: the name of a [`LineForm`].
+pub(super) const LINES: OptionName = OptionName("lines");
 pub(super) const TYPES: OptionName = OptionName("types");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use permafrost_format::Result;
 
-use super::options::{InputFormat, InputOptions};
+use super::options::{InputFormat, InputOptions, LineForm};
 
 /// The plugin's view of [`InputOptions`].
 pub trait InputOptionsExt: Sized {
@@ -25,6 +25,9 @@ pub trait InputOptionsExt: Sized {
 
     /// Keeps these columns as text too.
     fn with_text_columns(self, columns: Vec<String>) -> Self;
+
+    /// Reads lines in this form. Without it they are [`LineForm::Exact`].
+    fn with_line_form(self, form: LineForm) -> Self;
 
     /// Fills what is not set from the settings that an archive records for a source.
     fn or_recorded(&self, settings: &BTreeMap<String, String>) -> Result<Self>;
@@ -56,6 +59,10 @@ impl InputOptionsExt for InputOptions {
         self
     }
 
+    fn with_line_form(self, form: LineForm) -> Self {
+        Self { line_form: Some(form), ..self }
+    }
+
     fn or_recorded(&self, settings: &BTreeMap<String, String>) -> Result<Self> {
         // A later release may have recorded more.
         let mut known = settings.iter().filter(|(name, _)| Self::NAMES.contains(&name.as_str()));
@@ -80,6 +87,7 @@ impl InputOptionsExt for InputOptions {
             renames: if own.renames.is_empty() { recorded.renames } else { own.renames },
             keeps_totals: own.keeps_totals.or(recorded.keeps_totals),
             folder_keys: own.folder_keys.or(recorded.folder_keys),
+            line_form: own.line_form.or(LineForm::recorded(settings)),
         })
     }
 }

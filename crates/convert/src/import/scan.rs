@@ -10,7 +10,7 @@ use super::columnar::{self, ColumnarFile};
 use super::csv::{self, CsvFile};
 use super::encoding_guess::find_encoding;
 use super::json::{self, JsonFile, ObjectType};
-use super::lines::{self, LinesFile};
+use super::lines::{self, LINE_COLUMN, LinesFile};
 use super::options::{ENCODING, Format, InputFormat, Settings};
 use super::schema::ColumnGroup;
 use super::target::Targets;
@@ -126,7 +126,9 @@ impl Scanner<'_> {
                     "this is an archive, which cannot be read together with other files",
                 ));
             }
-            Format::Lines => return lines::scan(self),
+            // A table that was made of logs in columns goes on like that.
+            Format::Log if self.targets.lack(LINE_COLUMN) => self.scan_text(json_rows)?,
+            Format::Lines | Format::Log => return lines::scan(self),
             Format::Parquet => columnar::scan_parquet(self)?,
             Format::Arrow => columnar::scan_arrow(self)?,
             Format::Text => self.scan_text(json_rows)?,

@@ -108,6 +108,11 @@ impl SourceFile {
         Self { keys, ..self }
     }
 
+    /// With the name and the `key=value` folders under which an archive records it.
+    pub fn as_recorded(self, name: &str) -> Self {
+        Self { keys: FolderKey::of_file(name), ..self.recorded_as(name) }
+    }
+
     pub(super) fn keys(&self) -> &[FolderKey] {
         &self.keys
     }
@@ -142,25 +147,42 @@ impl SourceFile {
         Ok((self.size, self.sha256(&AtomicBool::new(false))?))
     }
 
+    /// The same of its bytes once they are decompressed. Those are read each time.
+    pub fn unpacked_fingerprint(&self) -> Result<(u64, [u8; 32])> {
+        match self.compression {
+            Some(_) => self.hash(self.reader(), &AtomicBool::new(false)),
+            None => self.fingerprint(),
+        }
+    }
+
     pub(super) fn sha256(&self, is_cancelled: &AtomicBool) -> Result<[u8; 32]> {
-        let hash = || {
-            if let Some(&known) = self.sha256.get() {
-                return Ok(known);
+        let digest = match self.sha256.get() {
+            Some(&known) => {
+                self.check_unchanged().map(|()| known).map_err(|it| it.in_file(&self.name))?
             }
-            let mut stored = self.stored()?;
-            let mut hasher = permafrost_format::layout::Hasher::default();
-            let mut block = vec![0; BLOCK_BYTES];
-            while let count @ 1.. = stored.read(&mut block)? {
+            None => self.hash(self.stored(), is_cancelled)?.1,
+        };
+        Ok(*self.sha256.get_or_init(|| digest))
+    }
+
+    fn hash(
+        &self,
+        reader: Result<impl Read>,
+        is_cancelled: &AtomicBool,
+    ) -> Result<(u64, [u8; 32])> {
+        let hash = || {
+            let (mut reader, mut hasher) = (reader?, permafrost_format::layout::Hasher::default());
+            let (mut block, mut size) = (vec![0; BLOCK_BYTES], 0);
+            while let count @ 1.. = reader.read(&mut block)? {
                 if is_cancelled.load(Ordering::Relaxed) {
                     return Err(Error::internal("hashing was cancelled"));
                 }
                 hasher.update(&block[..count]);
+                size += count as u64;
             }
-            Ok(hasher.finish())
+            self.check_unchanged().map(|()| (size, hasher.finish()))
         };
-        let checked = hash().and_then(|digest| self.check_unchanged().map(|()| digest));
-        let digest = checked.map_err(|error| error.in_file(&self.name))?;
-        Ok(*self.sha256.get_or_init(|| digest))
+        hash().map_err(|error| error.in_file(&self.name))
     }
 
     pub(super) fn size(&self) -> u64 {

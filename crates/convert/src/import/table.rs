@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use permafrost_core::store::Scratch;
+use permafrost_format::spelling::{RecipeSlot, Spelling};
 use permafrost_format::types::{Precedent, common_metadata, decimal_for, widen};
 use permafrost_format::{Error, ErrorExt, Result};
 
@@ -51,6 +52,8 @@ pub struct InputTable {
     waiting: VecDeque<PlannedFile>,
     current: Option<Box<FileRows>>,
     scratch: Scratch,
+    /// The schema of batches that have their spelling.
+    spelt_schema: Option<SchemaRef>,
 }
 
 impl InputTable {
@@ -190,12 +193,31 @@ impl InputTable {
                 reader,
                 columns: plans[group].clone(),
                 json: json.clone(),
+                recipe: None,
             });
         }
-        Ok(Self { schema, summary, sources, waiting, current: None, scratch: scratch.clone() })
+        let scratch = scratch.clone();
+        Ok(Self { schema, summary, sources, waiting, current: None, scratch, spelt_schema: None })
     }
 
-    /// The schema of every batch.
+    /// Has each batch end with the columns of its spelling, and returns a recipe for each source.
+    pub fn keep_spelling(&mut self) -> Result<Vec<RecipeSlot>> {
+        self.spelt_schema = Some(Spelling::widen(&self.schema));
+        let slots = Vec::from_iter(self.sources.iter().map(|_| RecipeSlot::default()));
+        for (mut file, recipe) in
+            std::mem::take(&mut self.waiting).into_iter().zip(slots.iter().cloned().enumerate())
+        {
+            file.recipe = Some(recipe);
+            match file.rows {
+                // No batch would tell a writer when its recipe is there.
+                0 => _ = file.open(&self.schema, &self.scratch)?.next_batch(&self.schema)?,
+                _ => self.waiting.push_back(file),
+            }
+        }
+        Ok(slots)
+    }
+
+    /// The columns of the table.
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
@@ -231,13 +253,15 @@ impl InputTable {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         loop {
             if let Some(current) = &mut self.current
-                && let Some(batch) = current.next_batch(&self.schema)?
+                && let Some((batch, spelling)) = current.next_batch(&self.schema)?
             {
-                return Ok(Some(batch));
+                let Some(wide) = &self.spelt_schema else { return Ok(Some(batch)) };
+                let spelling = spelling.unwrap_or_else(|| Spelling::absent(batch.num_rows()));
+                return spelling.attach(batch, wide).map(Some);
             }
             self.current = None;
             let Some(next) = self.waiting.pop_front() else { return Ok(None) };
-            self.current = Some(Box::new(next.open(&self.scratch)?));
+            self.current = Some(Box::new(next.open(&self.schema, &self.scratch)?));
         }
     }
 }

@@ -70,6 +70,11 @@ impl Targets {
         self.by_name.get(column)
     }
 
+    /// Whether there are archives with columns, and this is none of them.
+    pub(super) fn lack(&self, column: &str) -> bool {
+        self.naming.lacks(self.naming.of(column))
+    }
+
     /// For a column as a file names it.
     pub(super) fn of_own(&self, column: &str) -> Option<&Target> {
         self.of(self.naming.of(column))

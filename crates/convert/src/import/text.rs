@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,6 +11,7 @@ use permafrost_format::{Error, ErrorExt, Result};
 use super::encoding::{TextDecoder, TextEncoding};
 use super::options::ENCODING;
 use super::source::{BLOCK_BYTES, SourceFile, changed};
+use super::tape::Tape;
 
 /// DOS programs end a file with Ctrl-Z.
 const END_OF_FILE_MARK: char = '\x1A';
@@ -31,10 +33,21 @@ pub(super) struct Text {
     ended: bool,
     line_feeds: usize,
     checksum: flate2::Crc,
+    /// The place of `window` in all the text.
+    offset: u64,
+    pub(super) tape: Option<Tape>,
 }
 
 impl Text {
     pub(super) fn open(file: &SourceFile, encoding: TextEncoding) -> Result<Self> {
+        Self::open_taped(file, encoding, false)
+    }
+
+    pub(super) fn open_taped(
+        file: &SourceFile,
+        encoding: TextEncoding,
+        is_taped: bool,
+    ) -> Result<Self> {
         let position = Arc::<AtomicU64>::default();
         let mut text = Self {
             reader: file.counted_reader(position.clone())?,
@@ -47,6 +60,8 @@ impl Text {
             ended: false,
             line_feeds: 0,
             checksum: flate2::Crc::new(),
+            offset: 0,
+            tape: is_taped.then(Tape::default),
         };
         text.read_block()?;
         text.consumed = text.window.len() - text.window.trim_start_matches('\u{FEFF}').len();
@@ -66,8 +81,22 @@ impl Text {
         self.consumed += bytes;
     }
 
+    /// The place in all the text of the next `bytes` that are unread.
+    pub(super) fn span(&self, bytes: usize) -> Range<u64> {
+        let start = self.offset + self.consumed as u64;
+        start..start + bytes as u64
+    }
+
+    /// Tells the tape, if there is one, where the next row is.
+    pub(super) fn mark_row(&mut self, span: Range<u64>) {
+        if let Some(tape) = &mut self.tape {
+            tape.mark(span);
+        }
+    }
+
     /// At least doubles the unread text, so that parsing a long record again stays linear.
     pub(super) fn fill(&mut self) -> Result<()> {
+        self.offset += self.consumed as u64;
         self.window.drain(..self.consumed.min(self.window.len()));
         self.consumed = 0;
         let wanted = self.window.len() * 2;
@@ -99,6 +128,9 @@ impl Text {
         let start = self.window.len();
         let is_valid = self.decoder.decode(&self.block, self.ended, &mut self.window);
         self.line_feeds += memchr::memchr_iter(b'\n', &self.window.as_bytes()[start..]).count();
+        if let Some(tape) = &mut self.tape {
+            tape.record(&self.window.as_bytes()[start..])?;
+        }
         if self.ended {
             self.window.truncate(self.window.trim_end_matches(END_OF_FILE_MARK).len());
         }

@@ -20,6 +20,8 @@ type Values = BTreeMap<String, Option<String>>;
 pub struct DiffReport {
     /// Whether they have the same columns, and each row equally often.
     pub same: bool,
+    /// For source files beside archives: whether `extract` would give those very files.
+    pub same_bytes: Option<bool>,
     /// The rows of the left table.
     pub left_rows: u64,
     /// The rows of the right table.

@@ -80,6 +80,7 @@ pub struct Audit {
     /// The sparse index.
     pub index_entries: Vec<ChunkAudit>,
     /// The files that its rows came from.
+    #[serde(serialize_with = "with_extractable")]
     pub sources: Vec<SourceRecord>,
     /// Each time that rows were erased from it.
     pub deletions: Vec<Deletion>,
@@ -140,6 +141,24 @@ pub struct ChunkAudit {
 
 fn by_name<S: Serializer>(columns: &[ColumnAudit], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(columns.iter().map(|column| (&column.name, column)))
+}
+
+/// A source as reports show it. A header holds it without `extractable`.
+#[derive(Serialize)]
+pub struct SourceAudit<'a> {
+    #[serde(flatten)]
+    record: &'a SourceRecord,
+    extractable: bool,
+}
+
+impl<'a> From<&'a SourceRecord> for SourceAudit<'a> {
+    fn from(record: &'a SourceRecord) -> Self {
+        Self { record, extractable: record.extractable }
+    }
+}
+
+fn with_extractable<S: Serializer>(all: &[SourceRecord], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(all.iter().map(SourceAudit::from))
 }
 
 fn date(seconds: i64) -> Option<String> {
@@ -205,7 +224,7 @@ impl Audit {
             writer: header.writer.clone(),
             digest: hex::encode(description.digest),
             index_entries,
-            sources: header.provenance.sources.clone(),
+            sources: description.sources(),
             deletions: header.provenance.deletions.clone(),
             losses: header.provenance.losses.clone(),
         }

@@ -4,6 +4,7 @@
 
 mod audit;
 mod open;
+mod originals;
 mod read;
 mod repair;
 mod row_tally;
@@ -11,8 +12,9 @@ mod salvage;
 mod verify;
 pub(crate) mod write;
 
-pub use audit::{Audit, ChunkAudit, ColumnAudit};
+pub use audit::{Audit, ChunkAudit, ColumnAudit, SourceAudit};
 pub use open::Archive;
+pub use originals::{Extracted, Piece, extract, with_originals};
 pub use read::{ChunkReader, LoadedChunk};
 pub use repair::{RepairJob, RepairReport, Restoration};
 pub use salvage::{LostCells, SalvageJob, SalvageReport, salvage};

@@ -4,15 +4,19 @@ use std::collections::BTreeSet;
 
 use arrow::array::RecordBatch;
 use futures::StreamExt;
-use permafrost_format::layout::{Access, Fetch, Header, RowHistory, RowRange};
+use permafrost_format::layout::{
+    Access, Fetch, Header, RowHistory, RowRange, SourceRecord, is_text_source,
+};
 use permafrost_format::options::keeping::for_same_rows;
 use permafrost_format::options::{ReadOptions, ReadOptionsExt, WriteOptions};
 use permafrost_format::read::{Rescued, SuspectFile, read_header, read_index, with_nullable};
+use permafrost_format::spelling::Spelling;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Layer, Result};
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Damage;
+use super::originals::spelt;
 use super::repair::{Reach, Restored, Source, warn_of_damage, windowed};
 use super::row_tally::RowTally;
 use super::write::{Environment, Rows, Written, with_schema, write_grouped};
@@ -54,6 +58,8 @@ pub struct SalvageReport {
     pub lost_is_exact: bool,
     /// The cells of partly intact chunks, if those were kept.
     pub lost_cells: Vec<LostCells>,
+    /// The sources that `extract` could give from the input, and cannot from the new archive.
+    pub originals_lost: Vec<String>,
     /// Whether the input was encrypted.
     pub was_encrypted: bool,
     /// Whether the new archive is: for the same recipients, unless the input was of format 1.
@@ -106,8 +112,14 @@ impl SalvageJob {
             source.check_is_alone(0)?;
         }
         let access = file.header.access(true, || self.read.load_key())?;
-        let (header, history) = self.new_header(&file, &access, &fetch)?;
-        let schema = header.schema.clone();
+        let (header, mut history) = self.new_header(&file, &access, &fetch)?;
+        for (source, recipe) in file.recipes(&fetch)? {
+            let empty = || header.provenance.sources.iter().map(|_| Default::default()).collect();
+            _ = history.recipes.get_or_insert_with(empty)[source].set(recipe);
+        }
+        let (schema, recipes) = (header.schema.clone(), history.recipes.clone());
+        let wide = recipes.is_some().then(|| history.carried(&schema));
+        let with_recipe = |source: usize| recipes.as_ref()?.get(source)?.get().map(|_| source);
         let _ = header_sender.send((header, history));
         let mut tally = RowTally::new(&file.header);
         let mut lost_cells = Vec::new();
@@ -115,7 +127,11 @@ impl SalvageJob {
         let total = file.rescue(&access, &fetch, self.keeps_partial, &mut |rescued| {
             lost_cells.extend(LostCells::of(&rescued, tally.rows));
             tally.add(&rescued);
-            sender.blocking_send(Some(with_schema(rescued.batch, &schema)?)).map_err(stopped)
+            let spelling =
+                rescued.spelling.unwrap_or_else(|| Spelling::absent(rescued.batch.num_rows()));
+            let batch = with_schema(rescued.batch, &schema)?;
+            let batch = spelt(batch, spelling.moved(with_recipe), wide.as_ref())?;
+            sender.blocking_send(Some(batch)).map_err(stopped)
         })?;
         sender.blocking_send(None).map_err(stopped)?;
         let (lost, lost_is_exact) = tally.lost(total);
@@ -134,6 +150,7 @@ impl SalvageJob {
             lost,
             lost_is_exact,
             lost_cells,
+            originals_lost: extractable_in(&file),
             was_encrypted: file.header.encrypted,
             is_encrypted: file.header.is_confidential(),
             damage: faults.iter().map(Damage::from).collect(),
@@ -193,6 +210,24 @@ impl LostCells {
     }
 }
 
+/// The names of the sources that it gave back, as far as that can be told without its index.
+fn extractable_in(file: &SuspectFile) -> Vec<String> {
+    let may_be = |source: &SourceRecord| {
+        let is_whole =
+            source.held_at.as_ref().is_none_or(|it| it.end.wrapping_sub(it.start) == source.rows);
+        file.header.has_spelling && is_text_source(source) && source.complete && is_whole
+    };
+    let sources = match &file.description {
+        Some(description) => {
+            description.sources().into_iter().filter(|it| it.extractable).collect()
+        }
+        None => {
+            Vec::from_iter(file.header.provenance.sources.iter().filter(|it| may_be(it)).cloned())
+        }
+    };
+    sources.into_iter().map(|source| source.name).collect()
+}
+
 /// What is wrong with the header and the index as they are stored, whatever parity has made of them.
 fn faults_at_the_ends(source: &Source, header: &Header) -> Vec<Error> {
     let fetch = |range| source.read(range);
@@ -232,7 +267,10 @@ pub async fn salvage(
         write_grouped(environment, rows, output, &options).await
     };
     match futures::join!(search, write) {
-        (Ok(report), Ok(written)) => {
+        (Ok(mut report), Ok(written)) => {
+            let saved = written.description.sources().into_iter().filter(|it| it.extractable);
+            let saved: BTreeSet<String> = saved.map(|source| source.name).collect();
+            report.originals_lost.retain(|name| !saved.contains(name));
             Ok((written, SalvageReport { path: output.name.clone(), ..report }))
         }
         (Err(error), _) if error.kind() != ErrorKind::Internal => Err(error.in_file(&input.name)),

@@ -11,6 +11,7 @@ use permafrost_format::read::{StoredChunk, SuspectFile};
 use permafrost_format::{Error, ErrorExt, Layer, Result, ensure_intact};
 use serde::Serialize;
 
+use super::originals::SpellingCheck;
 use super::repair::{digest_if_repairable, windowed};
 use super::row_tally::RowTally;
 use crate::store::Object;
@@ -137,7 +138,7 @@ fn check_file(
         !faults.is_empty() || unlocked.as_ref().is_err_and(Error::is_fault_of_file);
     report.damage.extend(faults.iter().map(Damage::from));
     let access = || unlocked.and_then(|()| file.header.access(true, || inspection.read.load_key()));
-    let Some(description) = &file.description else {
+    let Some(description) = &file.description.take().map(Arc::new) else {
         // Which rows are gone is more than a check without a key was asked for.
         if file.header.is_locked() && !inspection.deep {
             return Ok(());
@@ -175,7 +176,12 @@ fn check_file(
             report.damage.push(Damage { layer: Some(Layer::Frame), message, ..Damage::default() });
         }
     }
-    access.map(drop)
+    if let Some(access) = access?.filter(|_| report.damage.is_empty()) {
+        let checked = SpellingCheck { description, access: &access, fetch }.run();
+        *has_wrong_values |= checked.as_ref().is_err_and(Error::is_fault_of_file);
+        checked.map_err(|error| error.in_layer(Layer::Frame))?;
+    }
+    Ok(())
 }
 
 /// Without an index, only a search for the chunks tells which of them are gone.

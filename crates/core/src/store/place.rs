@@ -160,7 +160,7 @@ impl Place {
     }
 
     /// A link that lies on the way from this local folder to `relative`, or is at its end.
-    pub(crate) fn link_towards(&self, relative: &str) -> Option<PathBuf> {
+    pub fn link_towards(&self, relative: &str) -> Option<PathBuf> {
         let root = self.local_path.as_ref()?;
         let file = root.join(relative);
         let mut inside = file.ancestors().take_while(|part| part != root);

@@ -88,7 +88,7 @@ impl Workers {
     }
 
     /// Runs `work` from a thread that may block, with its parallel parts on these threads.
-    pub(crate) fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         self.0.install(work)
     }
 }

@@ -51,4 +51,5 @@ pub use column::Column;
 pub use plan::{Plan, PlanSchedule};
 pub use references::{check_references, with_references};
 pub use select::{reserved_row_bytes, trips_arrow};
+pub(crate) use stream::{pack, pack_bytes, unpack, unpack_bytes};
 pub use text::{for_each_value, text_bytes};

@@ -27,6 +27,11 @@ pub fn put_count(out: &mut Vec<u8>, count: usize) {
     put_varint(out, count as u64);
 }
 
+pub fn put_sized(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_count(out, bytes.len());
+    out.extend_from_slice(bytes);
+}
+
 #[derive(Clone, Debug)]
 pub struct Reader<'a> {
     rest: &'a [u8],

@@ -39,6 +39,10 @@ pub(crate) enum Part {
     Index([Digest; 2]),
     /// A row of Bloom filters, with the numbers of its group and its own.
     Filter([u32; 5]),
+    /// Its plain text says which rows it is of.
+    Spelling,
+    /// Their plain text says which sources they are of.
+    Recipes,
 }
 
 /// AES-256-GCM, with a random nonce before each ciphertext.
@@ -118,6 +122,8 @@ impl FileKeys {
             Part::Filter(place) => {
                 (&self.blocks, [id, &[4], place.map(u32::to_le_bytes).as_flattened()].concat())
             }
+            Part::Spelling => (&self.blocks, [id, &[5]].concat()),
+            Part::Recipes => (&self.metadata, [id, &[6]].concat()),
             Part::Header => (&self.metadata, [id, &[2]].concat()),
             Part::Index(digests) => (&self.metadata, [id, &[3], digests.as_flattened()].concat()),
         }

@@ -33,6 +33,8 @@ pub struct Header {
     pub schema: SchemaRef,
     /// Whether its blocks may use what the features `text` and `series` add.
     pub has_techniques: bool,
+    /// Whether it may hold the spelling of its sources.
+    pub has_spelling: bool,
     pub codec: String,
     /// Format 1 does not record it.
     pub level: Option<u32>,
@@ -76,6 +78,8 @@ pub struct Description {
     pub other_frames: Vec<OtherFrame>,
     /// Empty in a locked file.
     pub filters: Vec<v2::FilterGroup>,
+    /// Empty in a locked file.
+    pub originals: v2::Originals,
     /// The table's size as CSV.
     pub original_bytes: u64,
     /// The archive's fingerprint.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::{Description, Header, Provenance};
 use crate::encoding::quant::{ErrorBound, error_bound};
 use crate::options::{SortKey, WriteOptions, WriteOptionsExt};
+use crate::spelling::{RecipeSlot, Spelling};
 
 /// When rows were frozen, what precision they have lost, and where they came from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,19 +17,28 @@ pub struct RowHistory {
     pub quant: u8,
     pub lossy: BTreeMap<String, ErrorBound>,
     pub provenance: Provenance,
+    /// One for each source. If they are there, each batch ends with the columns of its spelling.
+    #[serde(skip)]
+    pub recipes: Option<Vec<RecipeSlot>>,
 }
 
 impl RowHistory {
     /// For rows that have no past.
     pub fn now() -> Self {
         let created = chrono::Utc::now().timestamp();
-        Self { created, quant: 0, lossy: BTreeMap::new(), provenance: Provenance::default() }
+        let (lossy, provenance) = Default::default();
+        Self { created, quant: 0, lossy, provenance, recipes: None }
     }
 
     /// For the rows of one archive.
     pub fn of(header: &Header) -> Self {
         let (lossy, provenance) = (header.lossy.clone(), Provenance::clone(&header.provenance));
-        Self { created: header.created, quant: header.quant, lossy, provenance }
+        Self { created: header.created, quant: header.quant, lossy, provenance, recipes: None }
+    }
+
+    /// The columns of the batches that bring rows of `schema`.
+    pub fn carried(&self, schema: &SchemaRef) -> SchemaRef {
+        if self.recipes.is_some() { Spelling::widen(schema) } else { schema.clone() }
     }
 
     /// Marks the columns that `options` round. Those of `order` never are.

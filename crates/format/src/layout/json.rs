@@ -9,7 +9,7 @@ use crate::limits::MAX_JSON_STRING_BYTES;
 pub(super) const OBJECT_ENTRIES: usize = 4;
 const MAX_QUOTED_CHARACTERS: usize = 200;
 
-pub(super) fn parse_json<'a, T: serde::Deserialize<'a>>(
+pub(crate) fn parse_json<'a, T: serde::Deserialize<'a>>(
     json: &'a [u8],
     most_entries: usize,
 ) -> Result<T> {

@@ -36,12 +36,15 @@ pub use description::{
 };
 pub use digest::{Digest, DigestCheck, Hasher, check_digest, sha256};
 pub use history::RowHistory;
-use json::{brief, parse_json};
+use json::brief;
+pub(crate) use json::parse_json;
 pub(crate) use magic::END_MAGIC;
 use magic::FORMAT_1_MAGIC;
 pub use magic::{XZ_MAGIC, ZSTD_MAGIC, is_archive_start, next_archive_in};
 pub use protection::Protection;
-pub use provenance::{Deletion, Loss, Provenance, RowRange, SourceRecord, row_range};
+pub use provenance::{
+    Deletion, Loss, Provenance, RowRange, SourceRecord, is_text_source, row_range,
+};
 pub use search::{ChunkVisitor, FoundChunk, unless_damaged};
 
 use crate::encryption::{Key, missing_key};

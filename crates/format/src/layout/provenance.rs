@@ -26,6 +26,15 @@ pub struct SourceRecord {
     /// The stretch of the archive that holds its rows and no others, if there is one.
     #[serde(default)]
     pub held_at: Option<Range<u64>>,
+    /// Whether its very bytes can be had. Only the index knows that, so an audit fills it in.
+    #[serde(skip)]
+    pub extractable: bool,
+}
+
+/// Whether a source was read as CSV, JSON or lines, so that its bytes may have been kept.
+pub fn is_text_source(source: &SourceRecord) -> bool {
+    let format = source.settings.get("input_format").map(String::as_str);
+    matches!(format, Some("csv" | "json" | "jsonl" | "lines"))
 }
 
 /// Rows that were erased. Nothing says which they were.

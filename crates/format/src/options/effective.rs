@@ -30,6 +30,7 @@ pub trait WriteOptionsExt {
         "key_file",
         "sort_by",
         "bloom_filter",
+        "originals",
     ];
 
     /// The format to write.
@@ -46,6 +47,10 @@ pub trait WriteOptionsExt {
     fn parity(&self) -> u32;
     /// How much precision may go.
     fn quant(&self) -> Quant;
+    /// Whether the spelling of sources is kept.
+    fn keeps_originals(&self) -> bool;
+    /// Whether it was asked not to keep it.
+    fn waives_originals(&self) -> bool;
     /// The columns that rows are grouped by.
     fn partition_by(&self) -> &[String];
     /// The order within each group.
@@ -115,6 +120,15 @@ impl WriteOptionsExt for WriteOptions {
 
     fn quant(&self) -> Quant {
         self.quant
+    }
+
+    fn keeps_originals(&self) -> bool {
+        let can = self.quant == Quant::None && self.format_version != FormatVersion::V1;
+        can && !self.waives_originals()
+    }
+
+    fn waives_originals(&self) -> bool {
+        self.originals == Some(false)
     }
 
     fn partition_by(&self) -> &[String] {

@@ -43,6 +43,7 @@ pub struct WriteOptions {
     pub(crate) retention_days: Option<u32>,
     pub(crate) expires: Option<String>,
     pub(crate) encryption: Encryption,
+    pub(super) originals: Option<bool>,
     pub(super) quant: Quant,
     pub(super) predictors: Vec<(String, Predictor)>,
     pub(super) read_back: bool,
@@ -64,6 +65,7 @@ impl Default for WriteOptions {
             retention_days: None,
             expires: None,
             encryption: Encryption::default(),
+            originals: None,
             quant: Quant::None,
             predictors: Vec::new(),
             read_back: true,
@@ -94,6 +96,13 @@ impl WriteOptions {
     /// Rounds floats and timestamps before they are stored. This loses precision.
     pub fn with_quant(mut self, quant: Quant) -> Self {
         self.quant = quant;
+        self
+    }
+
+    /// Whether CSV, JSON and lines can be had again byte for byte. That is so by default, but not
+    /// with [`Self::with_quant`] or in format 1.
+    pub fn with_originals(mut self, originals: bool) -> Self {
+        self.originals = Some(originals);
         self
     }
 
@@ -224,6 +233,7 @@ impl WriteOptions {
             "comment" => self.with_comment(value),
             "retention_days" => self.with_retention_days(parse_number(name, value)?),
             "expires" => self.with_expires(value.trim()),
+            "originals" => self.with_originals(parse_bool(name, value)?),
             "read_back" => self.with_read_back(parse_bool(name, value)?),
             "format_version" if value.trim() == "2.0" => {
                 let option = OptionName(name);
@@ -253,6 +263,10 @@ impl WriteOptions {
             return Err(Error::option(format!(
                 "{option} must be 0 to {MAX_PARITY_PERCENT} percent"
             )));
+        }
+        if self.originals == Some(true) && self.quant != Quant::None {
+            let [originals, quant] = ["originals", "quant"].map(OptionName);
+            return Err(Error::option(format!("give {originals} or {quant}, not both")));
         }
         self.check_expiry()?;
         self.encryption.validate()?;
@@ -296,6 +310,7 @@ impl WriteOptions {
         let only_in_format_2 = [
             (OptionName("expires").to_string(), self.expires.is_some()),
             (OptionName("parity").to_string(), self.parity() > 0),
+            (OptionName("originals").to_string(), self.originals == Some(true)),
             ("encryption".to_owned(), self.encrypts()),
             (OptionName("sort_by").to_string(), !self.sort_by().is_empty()),
             (OptionName("bloom_filter").to_string(), !self.bloom_filter().is_empty()),

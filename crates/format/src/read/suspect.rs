@@ -11,6 +11,7 @@ use crate::layout::{
     is_archive_start, parse_header, parse_index, slice_at, unless_damaged, v2,
 };
 use crate::options::{ReadOptions, ReadOptionsExt};
+use crate::spelling::{Recipe, Spelling};
 
 /// What is first fetched of a header or an index. Most are smaller.
 const FIRST_TRY_BYTES: usize = 64 << 10;
@@ -35,6 +36,8 @@ pub struct Rescued {
     pub batch: RecordBatch,
     /// The columns that are NULL in `batch` because they are lost.
     pub lost_columns: Vec<usize>,
+    /// That of its rows, if it and they are intact.
+    pub spelling: Option<Spelling>,
     pub frame: Range<u64>,
     /// Set if it has no `first_row`, but is known to be the last chunk.
     pub is_last: bool,
@@ -89,7 +92,10 @@ impl SuspectFile {
             // A resumed copy may hold a stretch twice.
             if first_row.is_none_or(|row| row >= next_row) {
                 next_row = found.info.row_range().end;
+                let may_have = is_intact && self.header.rows_are_grouped();
+                let find = || v2::find_spelling(&self.header, &found, self.size, fetch);
                 keep(Rescued {
+                    spelling: may_have.then(find).transpose()?.flatten(),
                     first_row,
                     batch,
                     lost_columns,
@@ -107,6 +113,14 @@ impl SuspectFile {
             visit(FoundChunk { ordinal, info, offset, knows_first_row: true, is_last: false })?;
         }
         Ok(Some(description.rows()))
+    }
+
+    /// The recipes that are intact, each with the position of its source.
+    pub fn recipes(&self, fetch: Fetch) -> Result<Vec<(usize, Recipe)>> {
+        match self.header.provenance.sources.is_empty() {
+            true => Ok(Vec::new()),
+            false => v2::find_recipes(&self.header, self.size, fetch),
+        }
     }
 
     fn decode(

@@ -18,7 +18,7 @@ from ._errors import (
     WrongKeyError,
 )
 from ._freezing import freeze
-from ._life import add, audit, compact, diff, prune, repair, salvage, verify
+from ._life import add, audit, check, compact, diff, extract, prune, repair, salvage, verify
 from ._options import (
     CODEC_AUTO,
     CODEC_LZMA2,
@@ -73,9 +73,11 @@ __all__ = [
     "add",
     "audit",
     "audit_remote",
+    "check",
     "compact",
     "dataset",
     "diff",
+    "extract",
     "freeze",
     "freeze_file",
     "freeze_stream",

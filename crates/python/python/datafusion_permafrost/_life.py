@@ -86,6 +86,34 @@ def add(
     return report
 
 
+def check(
+    files: Path | Sequence[Path], archive: Path, *, values: bool = False, **options: Any
+) -> list[Report]:
+    """Say of each file whether `archive` holds it. Only a file whose report has `ok` can go."""
+    native, accepts = _options.native(options, _options.READ), flag(values, "values")
+    text = _native.check(locations(files, "files"), location(archive, "archive"), accepts, native)
+    return list(json.loads(text))
+
+
+def extract(
+    path: Path,
+    output: Path = ".",
+    *,
+    source: str | Sequence[str] = (),
+    overwrite: bool = False,
+    **options: Any,
+) -> list[Report]:
+    """Write the files that it was made from into the folder `output`. Each report has `exact`."""
+    native, names = _options.native(options, _options.READ), locations(source, "source")
+    places = location(path), location(output, "output")
+    text = _native.extract(*places, names, flag(overwrite, "overwrite"), native)
+    reports = list(json.loads(text))
+    for report in reports:
+        if not report["exact"]:
+            warn(f"{report['name']}: {report['reason']}")
+    return reports
+
+
 def diff(left: Path, right: Path, *, by: str | Sequence[str] = (), **options: Any) -> Report:
     """Compare the rows of two files or archives. `by` names the columns that identify a row."""
     native, names = _options.native(options, (*_options.READ, *_options.INPUT)), _options.listed(by)

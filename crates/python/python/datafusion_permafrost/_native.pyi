@@ -17,9 +17,11 @@ __all__ = [
     "after_fork_in_parent",
     "audit",
     "before_fork",
+    "check",
     "compact",
     "diff",
     "expression_steps",
+    "extract",
     "freeze_files",
     "freeze_stream",
     "prune",
@@ -88,6 +90,10 @@ def add(
     same_content: str | None,
     source_name: str | None,
     options: Options,
+) -> str: ...
+def check(files: Sequence[str], archive: str, values: bool, options: Options) -> str: ...
+def extract(
+    path: str, output: str, sources: Sequence[str], overwrite: bool, options: Options
 ) -> str: ...
 def diff(left: str, right: str, by: Sequence[str], options: Options) -> str: ...
 def compact(folder: str, key_file: str | None) -> str: ...

@@ -18,7 +18,7 @@ use rand::prelude::*;
 use crate::archives;
 use crate::draft::compress;
 use crate::draft::format2::{index_json, settings};
-use crate::targets::{FORMAT_2, Input, RAW, VERIFY, parity};
+use crate::targets::{FORMAT_2, Input, RAW, VERIFY, parity, spelling};
 use crate::types::{self, KINDS};
 
 /// Of each eight rows, those that a filter keeps.
@@ -43,6 +43,7 @@ const TEXTS: [&[u8]; 9] = [
 pub fn all(rounds: u8) -> Vec<Seed> {
     let rng = &mut StdRng::seed_from_u64(1);
     let mut seeds: Vec<Seed> = TEXTS.iter().map(|text| ("text", text.to_vec())).collect();
+    seeds.extend(TEXTS.into_iter().flat_map(spelling::seeds).map(|seed| ("spelling", seed)));
     for round in 0..rounds {
         for kind in 0..KINDS {
             // As a choice, each of these asks for a small size; as a type, they nest often.

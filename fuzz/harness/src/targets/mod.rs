@@ -8,8 +8,10 @@ pub(crate) mod encrypted;
 mod format1;
 mod format2;
 pub(crate) mod parity;
+pub(crate) mod spelling;
 
-pub const NAMES: [&str; 7] = ["header", "index", "chunk", "block", "parity", "encrypted", "text"];
+pub const NAMES: [&str; 8] =
+    ["header", "index", "chunk", "block", "parity", "encrypted", "text", "spelling"];
 
 const SEPARATOR: &[u8] = b"\xfe|~\xfe";
 
@@ -35,6 +37,7 @@ pub fn run(target: &str, bytes: &[u8]) -> bool {
         ("block", true) => format2::block(input),
         ("parity", _) => parity::run(input),
         ("encrypted", _) => encrypted::run(input),
+        ("spelling", _) => spelling::run(input),
         ("text", _) => {
             permafrost_convert::detect_for_fuzzing(bytes);
             true

@@ -103,6 +103,7 @@ pub async fn run_sequences(backend: &Backend, usual_seeds: u64) {
             };
             succeeded.extend(is_done.then_some(step.kind));
         }
+        world.check_sources_come_back().await;
         world.check_erasure_leaves_nothing().await;
     }
     assert!(succeeded.len() > KINDS.len() / 2, "{succeeded:?}");

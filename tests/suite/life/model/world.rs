@@ -325,6 +325,20 @@ impl World {
         assert!(reports.iter().all(is_sound), "{reports:?}\n{context}");
     }
 
+    /// Each source gives the rows that it still has, as they were written.
+    pub async fn check_sources_come_back(&self) {
+        let (lab, options) = (&self.observer, ExtractOptions::new().with_overwrite(true));
+        if !self.model.sources.is_empty() {
+            extract(&lab.ctx, &self.url(""), &lab.path("back/"), &options).await.unwrap();
+        }
+        for name in self.model.sources.keys() {
+            let own = self.model.rows.iter().filter(|(_, row)| row.source.as_ref() == Some(name));
+            export(lab, name, own.map(|(&id, _)| id));
+            let [back, left] = [&format!("back/{name}"), name].map(|it| lab.read(it));
+            assert_eq!(back.trim_ascii_end(), left.trim_ascii_end(), "{name}\n{:#?}", self.log);
+        }
+    }
+
     /// After a last erasure, a folder holds its members and its manifest, and no other rows.
     pub async fn check_erasure_leaves_nothing(&mut self) {
         for folder in self.folders() {

@@ -7,6 +7,7 @@
 
 mod block;
 mod delimiter;
+mod dialect;
 mod first_pass;
 mod header;
 mod layout;
@@ -24,12 +25,15 @@ use permafrost_format::Result;
 use rayon::prelude::*;
 
 use self::block::Block;
+use self::dialect::CsvDialect;
 use self::layout::Layout;
 use self::rows::Rows;
 use super::SourceFile;
 use super::batch::Batches;
 use super::encoding::TextEncoding;
+use super::original::Reading;
 use super::schema::ColumnPlan;
+use super::tape::Tape;
 use super::text::Text;
 use super::values::{ColumnBuilder, NullTokens};
 
@@ -45,12 +49,23 @@ pub(super) struct CsvFile {
 }
 
 impl CsvFile {
+    pub(super) fn reading(&self, file: &SourceFile, plans: &[ColumnPlan]) -> Reading {
+        let columns = plans.iter().map(|plan| plan.position).collect();
+        Reading {
+            dialect: Box::new(CsvDialect { syntax: self.layout.syntax, columns }),
+            encoding: Some(self.encoding),
+            is_unpacked: file.compression().is_some(),
+            drops_totals: self.layout.totals_line.is_some(),
+        }
+    }
+
     pub(super) fn batches(
         &self,
         file: &SourceFile,
         plans: &[ColumnPlan],
+        is_taped: bool,
     ) -> Result<Box<dyn Batches>> {
-        let mut text = Text::open(file, self.encoding)?;
+        let mut text = Text::open_taped(file, self.encoding, is_taped)?;
         rows::skip_lines(&mut text, self.layout.lines_above)?;
         let conversions = plans.iter().filter_map(|plan| plan.conversion.clone());
         Ok(Box::new(CsvBatches {
@@ -95,5 +110,9 @@ impl Batches for CsvBatches {
         );
         *ahead = Some(next);
         Ok(Some((arrays.into_iter().collect::<Result<_>>()?, block.lines.len())))
+    }
+
+    fn tape(&mut self) -> Option<&mut Tape> {
+        self.rows.tape()
     }
 }

@@ -72,10 +72,7 @@ impl Splitter {
         self.lines = 0;
         let mut position = 0;
         loop {
-            position = match self.syntax.escape {
-                Some(escape) => self.field_with_escapes(text, position, escape, ended)?,
-                None => self.field(text, position, ended)?,
-            };
+            position = self.any_field(text, position, ended)?;
             match text.as_bytes().get(position) {
                 None if ended => return Ok(position),
                 None => return Err(Fault::Incomplete),
@@ -90,7 +87,29 @@ impl Splitter {
         }
     }
 
+    /// Where the fields of a whole record stand, with their quotes and their padding.
+    pub(super) fn field_ranges(mut self, text: &str) -> Result<Vec<Range<usize>>, Fault> {
+        let (mut ranges, mut start) = (Vec::new(), 0);
+        loop {
+            let end = self.any_field(text, start, true)?;
+            ranges.push(start..end);
+            if matches!(text.as_bytes().get(end), None | Some(b'\n' | b'\r')) {
+                return Ok(ranges);
+            }
+            start = end + 1;
+        }
+    }
+
     /// Takes one field and returns where it ends.
+    #[inline]
+    fn any_field(&mut self, text: &str, start: usize, ended: bool) -> Result<usize, Fault> {
+        match self.syntax.escape {
+            Some(escape) => self.field_with_escapes(text, start, escape, ended),
+            None => self.field(text, start, ended),
+        }
+    }
+
+    #[inline]
     fn field(&mut self, text: &str, start: usize, ended: bool) -> Result<usize, Fault> {
         let bytes = text.as_bytes();
         let visible = self.skip_spaces(bytes, start);

@@ -1,5 +1,8 @@
 //! Streams the rows of the table, the same way in both passes.
 
+use std::collections::VecDeque;
+use std::ops::Range;
+
 use permafrost_format::limits::MAX_COLUMNS;
 use permafrost_format::{Error, Result};
 
@@ -11,6 +14,7 @@ use crate::import::DroppedRows;
 use crate::import::batch::MAX_RECORD_BYTES;
 use crate::import::options::{DELIMITER, QUOTE, SKIP_ROWS};
 use crate::import::summary::excerpt;
+use crate::import::tape::Tape;
 use crate::import::text::{Text, error_at};
 
 pub(super) enum Row<'a> {
@@ -31,6 +35,8 @@ pub(super) struct Rows {
     length: usize,
     /// Empty rows that count as rows only if values follow them.
     empty_rows: u64,
+    /// For a tape: where they start, and how many of one length follow each other there.
+    empty_runs: VecDeque<(Range<u64>, u64)>,
     /// Whether the latest record waits behind the empty rows.
     waiting: bool,
     blank_lines: u64,
@@ -53,6 +59,7 @@ impl Rows {
             line,
             length: 0,
             empty_rows: 0,
+            empty_runs: VecDeque::new(),
             waiting: false,
             blank_lines: 0,
             last_empty_rows: 0,
@@ -76,9 +83,10 @@ impl Rows {
             if self.width > 1 && record.is_blank() {
                 self.blank_lines += 1;
             } else if record.is_all_null() {
-                self.empty_rows += 1;
+                self.count_empty_row();
             } else if header.is_some_and(|header| header.count_repeat(&record)) {
                 self.last_empty_rows += std::mem::take(&mut self.empty_rows);
+                self.empty_runs.clear();
             } else if self.totals_line == Some(self.line) {
                 // It has been counted.
             } else if self.width > 1 && self.header_line > 1 && names_separator(record.text()) {
@@ -91,11 +99,39 @@ impl Rows {
             }
         }
         if self.empty_rows > 0 {
-            self.empty_rows -= 1;
+            self.mark_empty_row();
             return Ok(Some(Row::Nulls));
         }
         self.waiting = false;
+        self.text.mark_row(self.text.span(self.length));
         Ok(Some(Row::Values(self.record())))
+    }
+
+    fn count_empty_row(&mut self) {
+        self.empty_rows += 1;
+        let span = self.text.span(self.length);
+        let goes_on = |(first, count): &&mut (Range<u64>, u64)| {
+            let length = first.end - first.start;
+            (first.start + length * count, length) == (span.start, self.length as u64)
+        };
+        match self.empty_runs.back_mut().filter(goes_on) {
+            Some((_, count)) => *count += 1,
+            None => self.empty_runs.extend(self.text.tape.is_some().then_some((span, 1))),
+        }
+    }
+
+    fn mark_empty_row(&mut self) {
+        self.empty_rows -= 1;
+        if let Some((first, count)) = self.empty_runs.pop_front() {
+            if count > 1 {
+                self.empty_runs.push_front((first.end..2 * first.end - first.start, count - 1));
+            }
+            self.text.mark_row(first);
+        }
+    }
+
+    pub(super) fn tape(&mut self) -> Option<&mut Tape> {
+        self.text.tape.as_mut()
     }
 
     pub(super) fn text(&self) -> &Text {

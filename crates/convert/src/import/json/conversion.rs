@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use permafrost_format::limits::MAX_NESTING;
 use permafrost_format::types::is_widening;
 use permafrost_format::{Error, ErrorExt, Result};
 
 use super::builder::ObjectBuilder;
+use super::dialect::JsonDialect;
 use super::inference::{JsonType, OTHER_KEYS, ObjectType, TOO_DEEP, item_target};
 use crate::import::schema::{ColumnGroup, ColumnPlan, ColumnValues, SchemaBuilder};
 use crate::import::target::Target;
@@ -124,6 +125,13 @@ impl JsonColumns {
             .flat_map(|(_, nested)| nested)
             .for_each(|column| column.collect_conventions(&mut found));
         Conventions::common_to(found.into_iter())
+    }
+
+    pub(super) fn dialect(&self, plans: &[ColumnPlan], schema: &Schema) -> JsonDialect {
+        let columns = self.columns.iter().zip(plans);
+        let columns = columns
+            .map(|((key, _), plan)| (key, plan.position, schema.field(plan.position).data_type()));
+        JsonDialect::new(columns, self.has_others)
     }
 
     pub(super) fn builder(&self, plans: &[ColumnPlan]) -> ObjectBuilder {

@@ -5,6 +5,7 @@
 
 mod builder;
 mod conversion;
+mod dialect;
 mod inference;
 mod positions;
 mod records;
@@ -13,7 +14,7 @@ mod value;
 use std::collections::VecDeque;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use permafrost_core::store::Workers;
 use permafrost_format::Result;
 use rayon::prelude::*;
@@ -24,8 +25,10 @@ use self::records::{Block, Records};
 use super::batch::{BATCH_BYTES, Batches};
 use super::encoding::TextEncoding;
 use super::options::Settings;
+use super::original::Reading;
 use super::scan::{FileReader, Scan, Scanner};
 use super::schema::ColumnPlan;
+use super::tape::Tape;
 use super::target::Line;
 use super::text::Text;
 use super::{InputSummary, SourceFile};
@@ -87,16 +90,31 @@ pub(super) fn scan(
 }
 
 impl JsonFile {
+    pub(super) fn reading(
+        &self,
+        file: &SourceFile,
+        columns: &JsonColumns,
+        (plans, schema): (&[ColumnPlan], &Schema),
+    ) -> Reading {
+        Reading {
+            dialect: Box::new(columns.dialect(plans, schema)),
+            encoding: Some(self.encoding),
+            is_unpacked: file.compression().is_some(),
+            drops_totals: false,
+        }
+    }
+
     pub(super) fn batches(
         &self,
         file: &SourceFile,
         columns: &JsonColumns,
         plans: &[ColumnPlan],
+        is_taped: bool,
     ) -> Result<Box<dyn Batches>> {
         let workers = Workers::shared()?;
         Ok(Box::new(JsonBatches {
             checksum: self.checksum,
-            records: Records::new(Text::open(file, self.encoding)?, true),
+            records: Records::new(Text::open_taped(file, self.encoding, is_taped)?, true),
             builders: (0..workers.count()).map(|_| columns.builder(plans)).collect(),
             workers,
             ahead: Vec::new(),
@@ -177,5 +195,9 @@ impl Batches for JsonBatches {
             }
         }
         Ok(self.ready.pop_front())
+    }
+
+    fn tape(&mut self) -> Option<&mut Tape> {
+        self.records.tape()
     }
 }

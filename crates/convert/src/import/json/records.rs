@@ -8,6 +8,7 @@ use super::value::{describe, length, with_finite_numbers};
 use crate::import::batch::{BATCH_ROWS, MAX_RECORD_BYTES};
 use crate::import::options::INPUT_FORMAT;
 use crate::import::summary::excerpt;
+use crate::import::tape::Tape;
 use crate::import::text::{Text, count_line_ends, error_at};
 
 /// Each core holds a block, and the next is read meanwhile.
@@ -65,6 +66,10 @@ impl Records {
         &self.text
     }
 
+    pub(super) fn tape(&mut self) -> Option<&mut Tape> {
+        self.text.tape.as_mut()
+    }
+
     pub(super) fn saw_array(&self) -> bool {
         self.saw_array
     }
@@ -104,6 +109,7 @@ impl Records {
             self.consume(1);
         }
         self.length = self.object_length()?;
+        self.text.mark_row(self.text.span(self.length));
         Ok(Some((self.line, &self.text.unread()[..self.length])))
     }
 

@@ -4,7 +4,7 @@ const LINES: &[(&str, &str)] = &[("input_format", "lines")];
 
 #[test]
 fn any_bytes_come_back() {
-    let compressed = zstd::encode_all(&b"a\n"[..], 1).unwrap();
+    let compressed = zstd::encode_all(&b"a\0\n"[..], 1).unwrap();
     let files: [&[u8]; 11] = [
         b"",
         b"\n",

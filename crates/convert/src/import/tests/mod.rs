@@ -9,6 +9,7 @@ mod layout;
 mod lines;
 mod quoting;
 mod several;
+mod spelling;
 mod types;
 
 use std::sync::Arc;

@@ -1,19 +1,24 @@
 //! Reading chosen columns of the chunks of an opened archive.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use bytes::Bytes;
 use futures::future::Either;
-use permafrost_format::layout::{Access, Digest};
+use futures::{StreamExt, TryStreamExt, stream};
+use permafrost_format::layout::{Access, Digest, OtherFrame};
 use permafrost_format::options::{ReadOptions, ReadOptionsExt};
 use permafrost_format::read::{OpenChunk, StoredChunk};
+use permafrost_format::spelling::{Recipe, Spelling};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use crate::file::Archive;
 use crate::file::repair::{Healer, warn_of_damage};
-use crate::store::{Budget, Loaded, Reader, Workers, guarded};
+use crate::store::{Budget, Loaded, Reader, Workers, blocking, guarded};
+
+const PARALLEL_FRAMES: usize = 16;
 
 /// Reads the same columns from any chunk of one archive. Clones share the open file.
 #[derive(Clone)]
@@ -21,6 +26,7 @@ pub struct ChunkReader {
     shared: Arc<Shared>,
     budget: Option<Arc<dyn Budget>>,
     uses_workers: bool,
+    reads_spelling: bool,
 }
 
 struct Shared {
@@ -67,7 +73,12 @@ impl ChunkReader {
         let may_repair = options.repairs() && archive.description.header.parity_pct > 0;
         let healer = may_repair.then(|| Healer::new(reader.clone(), archive.object.meta.size));
         let shared = Shared { archive, columns, access, reader, workers, healer };
-        Ok(Self { shared: Arc::new(shared), budget: None, uses_workers: true })
+        Ok(Self {
+            shared: Arc::new(shared),
+            budget: None,
+            uses_workers: true,
+            reads_spelling: false,
+        })
     }
 
     /// Charges `budget` for the memory that rebuilding damaged bytes takes.
@@ -78,6 +89,74 @@ impl ChunkReader {
     /// Decodes each chunk on the thread that awaits it, where no core is idle to do that earlier.
     pub fn without_workers(self) -> Self {
         Self { uses_workers: false, ..self }
+    }
+
+    /// Reads every column, checked whatever `options` say, and also the spelling of each chunk.
+    pub async fn with_spelling(
+        archive: Archive,
+        options: &ReadOptions,
+        workers: Workers,
+    ) -> Result<Self> {
+        let columns = (0..archive.description.columns.len()).collect();
+        Self::of_spelling_and(columns, archive, options, workers).await
+    }
+
+    /// The same for only some columns, or none.
+    pub(crate) async fn of_spelling_and(
+        columns: Vec<usize>,
+        archive: Archive,
+        options: &ReadOptions,
+        workers: Workers,
+    ) -> Result<Self> {
+        let reader =
+            Self::new(archive, columns, &options.clone().with_verify(true), workers).await?;
+        Ok(Self { reads_spelling: true, ..reader })
+    }
+
+    /// The recipes of the sources that are `wanted` and have one, by their positions.
+    pub async fn recipes(&self, wanted: impl Fn(usize) -> bool) -> Result<BTreeMap<usize, Recipe>> {
+        let Archive { description, object } = &self.shared.archive;
+        let listed = description.originals.sources.iter().filter(|(source, _)| wanted(**source));
+        let frames: BTreeMap<u64, _> =
+            listed.map(|(_, (frame, _))| (frame.range.start, frame)).collect();
+        let reads = Vec::from_iter(frames.into_values().map(|frame| self.recipes_in(frame)));
+        let found: Result<Vec<_>> =
+            stream::iter(reads).buffered(PARALLEL_FRAMES).try_concat().await;
+        let found = found.map_err(|error| error.in_file(&object.name))?;
+        Ok(found.into_iter().filter(|(source, _)| wanted(*source)).collect())
+    }
+
+    async fn recipes_in(&self, frame: &OtherFrame) -> Result<Vec<(usize, Recipe)>> {
+        let Shared { archive, reader, healer, .. } = &*self.shared;
+        let open = |loaded: Loaded| {
+            let (description, frame) = (archive.description.clone(), frame.clone());
+            blocking(move || {
+                description.header.open_recipes(&frame, &loaded.get(frame.range.clone())?)
+            })
+        };
+        let ranges = vec![frame.range.clone()];
+        let failure = match async { open(reader.load(&ranges).await?).await }.await {
+            Err(error) if error.is_fault_of_file() || error.is_unreadable() => error,
+            opened => return opened,
+        };
+        let Some(healer) = healer else { return Err(failure) };
+        let (loaded, _) = healer.load(ranges, self.budget.clone()).await?.ok_or(failure)?;
+        open(loaded).await.inspect(|_| warn_of_damage(&archive.object))
+    }
+
+    /// All the rows of a chunk, and their spelling.
+    pub async fn read_spelt(&self, chunk: usize) -> Result<(RecordBatch, Spelling)> {
+        let both = |loaded: &LoadedChunk| Ok((loaded.batch()?, loaded.spelling()?));
+        let both = async { self.start(chunk, both).await?.await };
+        both.await.map_err(|error| error.in_file(&self.shared.archive.object.name))
+    }
+
+    fn ranges(&self, chunk: usize, verify: bool) -> Vec<Range<u64>> {
+        let description = &self.shared.archive.description;
+        let mut ranges = description.ranges(chunk, &self.shared.columns, verify);
+        let spelling = description.originals.chunks.get(&chunk).filter(|_| self.reads_spelling);
+        ranges.extend(spelling.map(|(frame, _)| frame.range.clone()));
+        ranges
     }
 
     /// Whether [`Self::start`] returns without waiting.
@@ -150,7 +229,7 @@ impl ChunkReader {
 
     async fn load(&self, chunk: usize, access: Access) -> Result<LoadedChunk> {
         let shared = self.shared.clone();
-        let ranges = shared.archive.description.ranges(chunk, &shared.columns, access.verify);
+        let ranges = self.ranges(chunk, access.verify);
         let loaded = shared.reader.load(&ranges).await?;
         Ok(LoadedChunk { shared, ordinal: chunk, access, loaded, bytes_repaired: 0 })
     }
@@ -164,7 +243,7 @@ impl ChunkReader {
         let is_in_doubt = failure.kind() == ErrorKind::NewerVersion && !shared.access.verify;
         let may_be_damage = is_in_doubt || failure.is_fault_of_file() || failure.is_unreadable();
         if let Some(healer) = shared.healer.as_ref().filter(|_| may_be_damage) {
-            let ranges = shared.archive.description.ranges(chunk, &shared.columns, true);
+            let ranges = self.ranges(chunk, true);
             if let Some((loaded, bytes_repaired)) = healer.load(ranges, self.budget.clone()).await?
             {
                 return Ok(LoadedChunk { shared, ordinal: chunk, access, loaded, bytes_repaired });
@@ -193,6 +272,16 @@ impl LoadedChunk {
         StoredChunk::indexed(&self.shared.archive.description, self.ordinal, &fetch).blocks()
     }
 
+    /// The reader must have been made for that.
+    pub(crate) fn spelling(&self) -> Result<Spelling> {
+        let description = &self.shared.archive.description;
+        let chunk = &description.chunks[self.ordinal];
+        let Some((frame, _)) = description.originals.chunks.get(&self.ordinal) else {
+            return Ok(Spelling::absent(chunk.rows));
+        };
+        description.header.open_spelling(frame, &self.loaded.get(frame.range.clone())?, chunk)
+    }
+
     /// The bytes that have been read for it so far.
     pub fn bytes_read(&self) -> u64 {
         self.loaded.bytes_read()
@@ -203,7 +292,7 @@ impl LoadedChunk {
         self.bytes_repaired
     }
 
-    fn batch(&self) -> Result<RecordBatch> {
+    pub(crate) fn batch(&self) -> Result<RecordBatch> {
         let Shared { archive, columns, .. } = &*self.shared;
         let fetch = |range: Range<u64>| self.loaded.get(range);
         let chunk = StoredChunk::indexed(&archive.description, self.ordinal, &fetch);

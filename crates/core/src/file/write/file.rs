@@ -7,6 +7,7 @@ use arrow::datatypes::SchemaRef;
 use permafrost_format::encoding::{Compression, quant};
 use permafrost_format::layout::{Description, RowHistory};
 use permafrost_format::options::{FormatVersion, WriteOptions, WriteOptionsExt};
+use permafrost_format::spelling::{EncodedSpelling, Spelling};
 use permafrost_format::{Error, ErrorExt, Result};
 
 use super::batches::{join, with_schema};
@@ -58,9 +59,19 @@ impl Settings {
                         Ok(column.clone())
                     }
                 });
-            Ok(RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_>>()?)?)
+            let spelling = batch.columns()[self.schema.fields().len()..].iter().cloned().map(Ok);
+            Ok(RecordBatch::try_new(
+                batch.schema(),
+                columns.chain(spelling).collect::<Result<_>>()?,
+            )?)
         };
         join(&pieces.batches).into_iter().map(round).collect()
+    }
+
+    pub(super) fn encode_spelling(&self, spelling: &Spelling) -> Result<Option<EncodedSpelling>> {
+        let encoded = spelling.encode(self.compression)?;
+        let checked = encoded.iter().filter(|_| self.options.reads_back());
+        checked.map(|encoded| encoded.read_back(spelling)).collect::<Result<()>>().map(|()| encoded)
     }
 
     /// Roughly what encoding a chunk takes: its values, their lanes, a decoded copy, the codec.
@@ -105,8 +116,9 @@ impl FileWriter {
         history: RowHistory,
     ) -> Result<Self> {
         let keys = Keys::new(&schema, options.partition_by())?;
+        let carried = history.carried(&schema);
         let settings = Arc::new(Settings {
-            schema: schema.clone(),
+            schema,
             options: options.clone(),
             history,
             csv_size: environment.csv_size.clone(),
@@ -123,7 +135,7 @@ impl FileWriter {
             Output::create(&Place { access, ..place.clone() }, options.overwrites()).await?;
         Ok(Self {
             name: place.name.clone(),
-            schema,
+            schema: carried,
             chunker: Chunker::new(keys, most),
             body,
             output,
@@ -136,7 +148,11 @@ impl FileWriter {
     }
 
     /// Ends the chunk that is being filled, and adds one from another file of the same schema.
-    pub(super) async fn copy(&mut self, chunk: format2::Chunk, bytes: usize) -> Result<()> {
+    pub(super) async fn copy(
+        &mut self,
+        chunk: (format2::Chunk, Option<Spelling>),
+        bytes: usize,
+    ) -> Result<()> {
         let pending = self.chunker.finish();
         self.push(pending).await?;
         match &mut self.body {

@@ -8,6 +8,7 @@ use permafrost_format::encoding::{Column, Plan, PlanSchedule};
 use permafrost_format::layout::Description;
 use permafrost_format::layout::v2::{EncodedChunk, Framer, bloom};
 use permafrost_format::options::WriteOptionsExt;
+use permafrost_format::spelling::Spelling;
 use permafrost_format::{ErrorKind, Result};
 use rayon::prelude::*;
 use tokio::sync::oneshot;
@@ -94,11 +95,17 @@ impl Writer {
     /// Adds a chunk that is encoded already, and takes `bytes` of memory.
     pub(super) async fn push_encoded(
         &mut self,
-        chunk: Chunk,
+        (mut chunk, spelling): (Chunk, Option<Spelling>),
         bytes: usize,
         output: &mut Output,
     ) -> Result<()> {
-        let finished = self.pipeline.push(bytes, move || Ok(vec![chunk])).await?;
+        let settings = self.settings.clone();
+        let spell = move || {
+            chunk.encoded.spelling =
+                spelling.map_or(Ok(None), |it| settings.encode_spelling(&it))?;
+            Ok(vec![chunk])
+        };
+        let finished = self.pipeline.push(bytes, spell).await?;
         self.write(finished.into_iter().flatten().collect(), output).await
     }
 
@@ -150,6 +157,19 @@ impl Job {
     }
 
     fn encode(&mut self, batch: &RecordBatch) -> Result<Chunk> {
+        let settings = self.settings.clone();
+        if settings.history.recipes.is_none() {
+            return self.encode_values(batch);
+        }
+        let (batch, spelling) = Spelling::detach(batch, &settings.schema)?;
+        let (chunk, spelling) =
+            rayon::join(|| self.encode_values(&batch), || settings.encode_spelling(&spelling));
+        let mut chunk = chunk?;
+        chunk.encoded.spelling = spelling?;
+        Ok(chunk)
+    }
+
+    fn encode_values(&mut self, batch: &RecordBatch) -> Result<Chunk> {
         let Settings { schema, options, compression, partition_columns, .. } = &*self.settings;
         let prepare = |index: usize| {
             let forced =

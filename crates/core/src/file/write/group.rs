@@ -13,8 +13,6 @@ use super::spill::{Record, Spill};
 use super::{Batches, Environment};
 use crate::store::{Reservation, blocking};
 
-/// Sorted rows are held up to this size, also without a memory limit.
-const BUFFER_BYTES: usize = 96 << 20;
 /// The most runs that are merged at once.
 const FAN_IN: usize = 32;
 
@@ -33,7 +31,7 @@ pub(crate) fn grouped(
         environment: environment.clone(),
         schema: schema.clone(),
         keys,
-        capacity: environment.share(BUFFER_BYTES, 4),
+        capacity: environment.share(environment.sort_bytes, 4),
         buffered: Vec::new(),
         buffered_bytes: 0,
         spills: Vec::new(),

@@ -38,7 +38,7 @@ pub(crate) use merge::Keys;
 
 /// Rows that are to be written.
 pub struct Rows {
-    /// That of every batch.
+    /// That of every batch, but for a spelling: see [`RowHistory::recipes`].
     pub schema: SchemaRef,
     /// The rows themselves.
     pub batches: Batches,
@@ -60,10 +60,12 @@ pub trait CsvSize: Send + Sync {
 pub struct Environment {
     pub(crate) budget: Arc<dyn Budget>,
     pub scratch: Scratch,
-    workers: Workers,
+    pub(super) workers: Workers,
     csv_size: Arc<dyn CsvSize>,
     /// The most bytes that share their parity. Tests lower it.
     pub span_bytes: u64,
+    /// Rows that are being sorted are held up to this size, also without a memory limit.
+    pub(super) sort_bytes: usize,
     /// That of the files which the rows come from.
     pub access: Access,
     /// Told of each batch of rows that goes to the encoder.
@@ -83,6 +85,7 @@ impl Environment {
             workers: Workers::new(threads)?,
             csv_size,
             span_bytes: WRITTEN_SPAN_BYTES,
+            sort_bytes: 96 << 20,
             access: Access::default(),
             on_rows: Arc::new(|_| ()),
         })
@@ -127,7 +130,7 @@ pub async fn write_file(
     let Rows { schema, batches, history } = rows;
     check_options(&schema, options)?;
     let history = history.rounded(&schema, options, &options.order());
-    let batches = grouped(environment, &schema, batches, &options.order())?;
+    let batches = grouped(environment, &history.carried(&schema), batches, &options.order())?;
     write_grouped(environment, Rows { schema, batches, history }, place, options).await
 }
 

@@ -13,14 +13,16 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use permafrost_format::layout::RowHistory;
 use permafrost_format::layout::v2::{StoredIndex, bloom};
 use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt, column_index};
+use permafrost_format::spelling::Spelling;
 use permafrost_format::types::Conformer;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Layer, Result, compacted};
 
 use super::file::FileWriter;
 use super::format2::Chunk;
 use super::merge::Keys;
-use super::{Batches, Environment, Written};
+use super::{Environment, Rows, Written};
 use crate::file::Archive;
+use crate::file::originals::{carry_recipes, spelt};
 use crate::file::read::{ChunkReader, LoadedChunk};
 use crate::store::{Access, Place};
 
@@ -40,6 +42,22 @@ pub enum Step {
 pub struct Part {
     pub archive: Archive,
     pub steps: Vec<Step>,
+    /// Where each of its sources stands among those of the new archive, if it stays.
+    pub sources: Vec<Option<usize>>,
+}
+
+impl Part {
+    /// Those of `archives`, whose sources follow each other. `steps` is asked for each in turn.
+    pub fn all_of(archives: &[Archive], mut steps: impl FnMut(usize) -> Vec<Step>) -> Vec<Self> {
+        let mut places = (0..).map(Some);
+        let part = |archive: &Archive| {
+            let description = &archive.description;
+            let sources =
+                places.by_ref().take(description.header.provenance.sources.len()).collect();
+            Self { archive: archive.clone(), steps: steps(description.chunks.len()), sources }
+        };
+        archives.iter().map(part).collect()
+    }
 }
 
 /// What a copied chunk needs in its new file.
@@ -53,7 +71,7 @@ struct Copying {
 enum Piece {
     Rows(RecordBatch),
     /// With its stored size.
-    Stored(Chunk, usize),
+    Stored(Box<Chunk>, usize),
 }
 
 /// A new archive from the chunks of `parts`, in their order.
@@ -71,7 +89,8 @@ pub async fn rewrite(
     place: &Place,
     read: &ReadOptions,
 ) -> Result<Written> {
-    let Rewrite { schema, parts, ref options, history } = rewrite;
+    let Rewrite { schema, parts, ref options, mut history } = rewrite;
+    let wide = carry_recipes(&parts, &mut history, read).await?.then(|| history.carried(&schema));
     let has_techniques = |part: &Part| part.archive.description.header.has_techniques;
     if parts.iter().any(has_techniques) && !options.compression().has_techniques() {
         let message = "its chunks are copied as they are, so the level and the format must stay";
@@ -94,13 +113,17 @@ pub async fn rewrite(
     let mut writer = FileWriter::create(environment, schema, place, options, history).await?;
     let mut pieces = pieces(environment, parts, read, copying);
     let fed = async {
-        while let Some(piece) = pieces.try_next().await? {
-            match piece {
-                Piece::Rows(batch) if has_types(&batch) => writer.write(batch).await?,
+        while let Some((piece, spelling)) = pieces.try_next().await? {
+            let batch = match piece {
+                Piece::Rows(batch) if has_types(&batch) => batch,
                 // An inner field has lost its list of categories.
-                Piece::Rows(batch) => writer.write(conformer.apply(&batch)?).await?,
-                Piece::Stored(chunk, bytes) => writer.copy(chunk, bytes).await?,
-            }
+                Piece::Rows(batch) => conformer.apply(&batch)?,
+                Piece::Stored(chunk, bytes) => {
+                    writer.copy((*chunk, wide.is_some().then_some(spelling)), bytes).await?;
+                    continue;
+                }
+            };
+            writer.write(spelt(batch, spelling, wide.as_ref())?).await?;
         }
         Ok(())
     };
@@ -109,19 +132,20 @@ pub async fn rewrite(
 }
 
 /// All the rows of `archives`, for a write that puts them in another order.
-pub fn rows_of(environment: &Environment, archives: &[Archive], read: &ReadOptions) -> Batches {
-    let part = |archive: &Archive| Part {
-        archive: archive.clone(),
-        steps: vec![Step::Recode; archive.description.chunks.len()],
+pub async fn rows_of(
+    environment: &Environment,
+    archives: &[Archive],
+    (schema, mut history): (SchemaRef, RowHistory),
+    read: &ReadOptions,
+) -> Result<Rows> {
+    let parts = Part::all_of(archives, |chunks| vec![Step::Recode; chunks]);
+    let wide = carry_recipes(&parts, &mut history, read).await?.then(|| history.carried(&schema));
+    let rows = move |piece: Result<_>| match piece? {
+        (Piece::Rows(batch), spelling) => spelt(batch, spelling, wide.as_ref()),
+        (Piece::Stored(..), _) => Err(Error::internal("a chunk was not decoded")),
     };
-    let rows = |piece| match piece {
-        Ok(Piece::Rows(batch)) => Ok(batch),
-        Ok(Piece::Stored(..)) => Err(Error::internal("a chunk was not decoded")),
-        Err(error) => Err(error),
-    };
-    pieces(environment, archives.iter().map(part).collect(), read, Copying::default())
-        .map(rows)
-        .boxed()
+    let batches = pieces(environment, parts, read, Copying::default()).map(rows);
+    Ok(Rows { schema, batches: batches.boxed(), history })
 }
 
 fn pieces(
@@ -129,18 +153,16 @@ fn pieces(
     parts: Vec<Part>,
     read: &ReadOptions,
     copying: Copying,
-) -> BoxStream<'static, Result<Piece>> {
+) -> BoxStream<'static, Result<(Piece, Spelling)>> {
     let (workers, ahead) = (environment.workers.clone(), environment.workers.count() + 1);
-    // New digests would vouch for damage that went unchecked.
-    let read = read.clone().with_verify(true);
-    let open = move |Part { archive, steps }| {
+    let read = read.clone();
+    let open = move |Part { archive, steps, sources }| {
         let (workers, read, copying) = (workers.clone(), read.clone(), copying.clone());
         async move {
-            let columns = (0..archive.description.columns.len()).collect();
-            let reader = ChunkReader::new(archive.clone(), columns, &read, workers).await?;
+            let reader = ChunkReader::with_spelling(archive.clone(), &read, workers).await?;
             let copies = steps.iter().any(|step| matches!(step, Step::Copy));
             let index = copies.then(|| StoredIndex::of(&archive.description)).transpose()?;
-            let source = Arc::new(Source { archive, reader, index, copying });
+            let source = Arc::new(Source { archive, reader, index, copying, sources });
             let kept =
                 steps.into_iter().enumerate().filter(|(_, step)| !matches!(step, Step::Drop));
             Ok::<_, Error>(stream::iter(Vec::from_iter(
@@ -156,22 +178,31 @@ struct Source {
     reader: ChunkReader,
     index: Option<StoredIndex>,
     copying: Copying,
+    sources: Vec<Option<usize>>,
 }
 
 impl Source {
-    fn read(self: Arc<Self>, chunk: usize, step: Step) -> BoxFuture<'static, Result<Piece>> {
+    fn read(
+        self: Arc<Self>,
+        chunk: usize,
+        step: Step,
+    ) -> BoxFuture<'static, Result<(Piece, Spelling)>> {
         let name = self.archive.object.name.clone();
         let piece = async move {
-            match step {
-                Step::Copy => self.copy(chunk).await,
-                Step::Keep(rows) => self.keep(chunk, rows).await,
-                Step::Recode | Step::Drop => self.reader.read(chunk).await.map(Piece::Rows),
-            }
+            let (piece, spelling) = match step {
+                Step::Copy => self.copy(chunk).await?,
+                Step::Keep(rows) => self.keep(chunk, rows).await?,
+                Step::Recode | Step::Drop => {
+                    let (batch, spelling) = self.reader.read_spelt(chunk).await?;
+                    (Piece::Rows(batch), spelling)
+                }
+            };
+            Ok((piece, spelling.moved(|source| *self.sources.get(source)?)))
         };
-        piece.map(|piece| piece.map_err(|error| error.in_file(name))).boxed()
+        piece.map(|piece| piece.map_err(|error: Error| error.in_file(name))).boxed()
     }
 
-    async fn copy(&self, chunk: usize) -> Result<Piece> {
+    async fn copy(&self, chunk: usize) -> Result<(Piece, Spelling)> {
         let filtered = self.copying.filtered.clone();
         let read = move |loaded: &LoadedChunk| {
             let hashes = |&column: &usize| {
@@ -179,9 +210,13 @@ impl Source {
                     .with_columns(|open| open.ok_or_else(no_columns)?.column(column, None))?;
                 Ok((column, bloom::hashes(&values)?))
             };
-            Ok((loaded.blocks()?, filtered.iter().map(hashes).collect::<Result<_>>()?))
+            Ok((
+                loaded.blocks()?,
+                filtered.iter().map(hashes).collect::<Result<_>>()?,
+                loaded.spelling()?,
+            ))
         };
-        let (blocks, hashes) = self.reader.start(chunk, read).await?.await?;
+        let (blocks, hashes, spelling) = self.reader.start(chunk, read).await?.await?;
         let index = self.index.as_ref().ok_or_else(|| Error::internal("an index was not read"))?;
         let (description, info) =
             (&self.archive.description, &self.archive.description.chunks[chunk]);
@@ -195,10 +230,13 @@ impl Source {
             csv_bytes: (share * description.original_bytes as f64) as u64,
         };
         copied.encoded.hashes = hashes;
-        Ok(Piece::Stored(copied, (info.frame.end - info.frame.start) as usize))
+        Ok((
+            Piece::Stored(Box::new(copied), (info.frame.end - info.frame.start) as usize),
+            spelling,
+        ))
     }
 
-    async fn keep(&self, chunk: usize, rows: BooleanBuffer) -> Result<Piece> {
+    async fn keep(&self, chunk: usize, rows: BooleanBuffer) -> Result<(Piece, Spelling)> {
         let selection = FilterBuilder::new(&BooleanArray::new(rows, None)).optimize().build();
         let schema = self.archive.description.header.schema.clone();
         let decode = move |loaded: &LoadedChunk| {
@@ -209,9 +247,10 @@ impl Source {
                     .collect()
             })?;
             // No dictionary or bound may be made from the rows that go.
-            compacted(&RecordBatch::try_new(schema.clone(), columns)?)
+            let batch = compacted(&RecordBatch::try_new(schema.clone(), columns)?)?;
+            Ok((Piece::Rows(batch), loaded.spelling()?.filtered(&selection)?))
         };
-        self.reader.start(chunk, decode).await?.await.map(Piece::Rows)
+        self.reader.start(chunk, decode).await?.await
     }
 }
 

@@ -70,12 +70,21 @@ impl Location {
     /// The files of any kind that a folder or a glob names, in the order of their paths, but for
     /// those that other programs hide: `_SUCCESS`, `.crc` and the like.
     pub async fn files(&self, store: &Arc<dyn ObjectStore>) -> Result<Vec<Place>> {
-        let folder = self.place(store.clone());
-        let mut paths =
-            folder.paths(&self.selector()?).await.map_err(|error| error.in_file(self))?;
         let is_hidden = |part: &str| {
             !part.contains('=') && (part.starts_with(['.', '_']) || part.starts_with("~$"))
         };
+        self.files_unless(store, is_hidden).await
+    }
+
+    /// The same, but for those with a part of their path that `is_hidden`.
+    pub async fn files_unless(
+        &self,
+        store: &Arc<dyn ObjectStore>,
+        is_hidden: fn(&str) -> bool,
+    ) -> Result<Vec<Place>> {
+        let folder = self.place(store.clone());
+        let mut paths =
+            folder.paths(&self.selector()?).await.map_err(|error| error.in_file(self))?;
         paths.retain(|path| folder.relative(path).is_some_and(|it| !it.split('/').any(is_hidden)));
         paths.sort();
         paths.iter().map(|path| folder.at(path)).collect()

@@ -129,14 +129,14 @@ impl Intake {
         names.all(|name| name == Some(first)).then(|| first.clone())
     }
 
-    /// Writes one new archive, and returns its name. The last source of `rows` names it.
+    /// Writes one new archive, which goes by the name that it will have. The last source of `rows` names it.
     pub async fn write(
         &mut self,
         environment: &Environment,
         mut rows: Rows,
         options: &WriteOptions,
         replaced: &Replaced,
-    ) -> Result<String> {
+    ) -> Result<Written> {
         let source = rows.history.provenance.sources.last().cloned();
         let source = source.ok_or_else(|| Error::internal("a file has no source"))?;
         let headers: Vec<&Header> =
@@ -156,7 +156,7 @@ impl Intake {
         }
         // In a message it goes by its source's name, since its own may never exist.
         self.hold(&draft, &written, &source.name).await?;
-        Ok(draft.target.name)
+        Ok(Written { name: draft.target.name, ..written })
     }
 
     /// Fails as a query would after the commit.

@@ -107,9 +107,7 @@ impl Intake {
             self.transaction.remove(&removal.member, &archive)?;
             return Ok(header.provenance.deletions.clone());
         }
-        let mut history = RowHistory::of(header);
-        let mut goes = goes.into_iter();
-        history.provenance.sources.retain(|_| goes.next() == Some(false));
+        let history = (RowHistory::of(header), goes.as_slice());
         let draft = self.transaction.replace(&removal.member, &archive).await?;
         let written = removal.write(environment, &draft.place, history, &self.read).await?;
         self.hold(&draft, &written, &draft.target.name).await?;

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::file::write::SMALL_PARTITION;
 use crate::file::write::rewrite::{Part, Rewrite, Step, follow_in_order, rewrite, rows_of};
-use crate::file::{Archive, Environment, Rows, Written, write_file};
+use crate::file::{Archive, Environment, Written, write_file};
 use crate::store::Place;
 use crate::table::commit::{Draft, Intent, Transaction};
 use crate::table::{Member, Snapshot, Table, retrying};
@@ -202,9 +202,8 @@ impl Merger<'_> {
             if 2 * full.map(|(chunk, _)| chunk.rows as u64).sum::<u64>() < rows {
                 history.provenance.shuffle_rows(Some(rows));
                 report.chunks_merged += chunks.len();
-                let batches = rows_of(environment, archives, read);
-                return write_file(environment, Rows { schema, batches, history }, place, &options)
-                    .await;
+                let rows = rows_of(environment, archives, (schema, history), read).await?;
+                return write_file(environment, rows, place, &options).await;
             }
             options = options.with_partition_by([""; 0]).with_sort_by(Vec::<SortKey>::new());
         }
@@ -214,11 +213,7 @@ impl Merger<'_> {
         report.chunks_copied += copied;
         report.chunks_merged += steps.len() - copied;
         let mut steps = steps.into_iter();
-        let part = |archive: &Archive| Part {
-            archive: archive.clone(),
-            steps: steps.by_ref().take(archive.description.chunks.len()).collect(),
-        };
-        let parts = archives.iter().map(part).collect();
+        let parts = Part::all_of(archives, |chunks| steps.by_ref().take(chunks).collect());
         rewrite(environment, Rewrite { schema, parts, options, history }, place, read).await
     }
 }

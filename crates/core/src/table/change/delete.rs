@@ -1,11 +1,11 @@
 //! Taking rows out of archives.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use arrow::array::BooleanBufferBuilder;
+use arrow::array::{Array, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
-use permafrost_format::layout::{Header, RowHistory};
+use permafrost_format::layout::{Header, RowHistory, SourceRecord};
 use permafrost_format::limits::MAX_CHUNK_ROWS;
 use permafrost_format::options::keeping::for_same_rows;
 use permafrost_format::options::{FormatVersion, ReadOptions, WriteOptions};
@@ -13,8 +13,8 @@ use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::categories::Erased;
 use crate::file::write::rewrite::{Part, Rewrite, Step, rewrite};
-use crate::file::{Archive, Environment, Written};
-use crate::store::{FolderKey, Place};
+use crate::file::{Archive, ChunkReader, Environment, Written};
+use crate::store::{FolderKey, Place, Workers};
 use crate::table::commit::{Intent, Transaction};
 use crate::table::{Change, Member};
 
@@ -61,6 +61,41 @@ impl Removal {
         Ok(())
     }
 
+    /// In a column of lines, NULL says that the line above has no line feed. Once that line has gone,
+    /// it would say so of another.
+    async fn add_line_ends(&mut self, read: &ReadOptions) -> Result<()> {
+        let description = self.archive.description.clone();
+        let has_ends = |source: &&SourceRecord| {
+            let setting = |name: &str| source.settings.get(name).map(String::as_str);
+            setting("input_format") == Some("lines") && setting("lines") != Some("text")
+        };
+        let sources = description.header.provenance.sources.iter().filter(has_ends);
+        let stretches = Vec::from_iter(sources.filter_map(|source| source.held_at.clone()));
+        let column = description.header.schema.index_of("line").ok();
+        let Some(column) = column.filter(|_| !stretches.is_empty() && self.loses_rows()) else {
+            return Ok(());
+        };
+
+        let reader =
+            ChunkReader::new(self.archive.clone(), vec![column], read, Workers::shared()?).await?;
+        let near: BTreeSet<usize> =
+            self.kept.keys().flat_map(|&chunk| [chunk, chunk + 1]).collect();
+        let nulls = &description.columns[column].null_counts;
+        let mut ends = Vec::new();
+        for chunk in near.into_iter().filter(|&it| it < nulls.len() && nulls.value(it) > 0) {
+            let lines = reader.read(chunk).await?.column(0).clone();
+            let follows_erased = |&row: &usize| match (row, chunk) {
+                (0, 0) => false,
+                (0, _) => !self.keeps(chunk - 1, description.chunks[chunk - 1].rows - 1),
+                _ => !self.keeps(chunk, row - 1),
+            };
+            let own = (0..lines.len()).filter(|&row| lines.is_null(row)).filter(follows_erased);
+            ends.extend(own.map(|row| description.chunks[chunk].first_row + row as u64));
+        }
+        ends.retain(|row| stretches.iter().any(|it| it.start < *row && *row < it.end));
+        ends.into_iter().try_for_each(|row| self.add(row))
+    }
+
     pub(super) fn loses_rows(&self) -> bool {
         self.rows > 0
     }
@@ -78,11 +113,12 @@ impl Removal {
     }
 
     /// Writes what is left to `place`. `history` is the file's, and says why the rest has gone.
+    /// The sources for which `goes` is set are left out of it.
     pub(in crate::table) async fn write(
         self,
         environment: &Environment,
         place: &Place,
-        mut history: RowHistory,
+        (mut history, goes): (RowHistory, &[bool]),
         read: &ReadOptions,
     ) -> Result<Written> {
         let schema = match self.schema.clone() {
@@ -119,7 +155,13 @@ impl Removal {
             Some(bits) => Step::Keep(bits.clone()),
         };
         let steps = (0..description.chunks.len()).map(step).collect();
-        let parts = vec![Part { archive, steps }];
+        let (mut places, mut sources) = (0.., Vec::new());
+        history.provenance.sources.retain(|_| {
+            let stays = goes.get(sources.len()) != Some(&true);
+            sources.push(stays.then(|| places.next()).flatten());
+            stays
+        });
+        let parts = vec![Part { archive, steps, sources }];
         rewrite(environment, Rewrite { schema, parts, options, history }, place, read).await
     }
 }
@@ -144,12 +186,15 @@ impl Change {
         mut removals: Vec<Removal>,
         read: &ReadOptions,
     ) -> Result<u64> {
+        let rows = removals.iter().map(|removal| removal.rows).sum();
+        for removal in &mut removals {
+            removal.add_line_ends(read).await?;
+        }
         let erased = Erased::by(&removals, read).await?;
         removals.retain_mut(|removal| {
             let old = &removal.archive.description.header.schema;
             removal.schema.insert(erased.remove_from(old)) != old || removal.rows > 0
         });
-        let rows = removals.iter().map(|removal| removal.rows).sum();
         let paths: Vec<_> = removals.iter().map(|removal| removal.member.path.clone()).collect();
         let fates = self.fates_of(&removals, &self.root_of(&paths)?)?;
 
@@ -212,6 +257,6 @@ async fn erase(
     if removal.loses_rows() {
         history.provenance.record_deletion(removal.rows);
     }
-    let written = removal.write(environment, &draft.place, history, read).await?;
+    let written = removal.write(environment, &draft.place, (history, &[]), read).await?;
     transaction.put(&draft, &written).map(drop)
 }

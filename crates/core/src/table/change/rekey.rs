@@ -126,8 +126,7 @@ impl Job<'_> {
         let header = &archive.description.header;
         let mut history = RowHistory::of(header);
         let options = for_same_rows(self.options, &[header], &mut history, self.read)?;
-        let steps = vec![Step::Copy; archive.description.chunks.len()];
-        let parts = vec![Part { archive: archive.clone(), steps }];
+        let parts = Part::all_of(std::slice::from_ref(archive), |chunks| vec![Step::Copy; chunks]);
         let job = Rewrite { schema: header.schema.clone(), parts, options, history };
         rewrite(self.environment, job, place, self.read).await
     }

@@ -33,11 +33,7 @@ pub(super) fn lzma_could_pay(other: usize) -> bool {
 }
 
 /// Writes `data` with the best of the codecs that `compression` allows.
-pub(in crate::encoding) fn pack_bytes(
-    data: &[u8],
-    compression: Compression,
-    out: &mut Vec<u8>,
-) -> Result<()> {
+pub(crate) fn pack_bytes(data: &[u8], compression: Compression, out: &mut Vec<u8>) -> Result<()> {
     let mut best = as_zstd(data, |data| compression.zstd(data))?;
     if let Some(level) = compression.lzma_level.filter(|_| lzma_could_pay(best.len())) {
         let lzma = as_lzma2(data, level)?;
@@ -77,10 +73,7 @@ fn smaller_or_raw(data: &[u8], tag: u8, compressed: &[u8]) -> Vec<u8> {
     stream
 }
 
-pub(in crate::encoding) fn unpack_bytes<'a>(
-    reader: &mut Reader<'a>,
-    length: usize,
-) -> Result<Cow<'a, [u8]>> {
+pub(crate) fn unpack_bytes<'a>(reader: &mut Reader<'a>, length: usize) -> Result<Cow<'a, [u8]>> {
     match reader.byte()? {
         RAW => reader.bytes(length).map(Cow::Borrowed),
         ZSTD => zstd_decompress(reader.sized_bytes()?, length).map(Cow::Owned),

@@ -21,11 +21,7 @@ pub(in crate::encoding) enum Delta {
     Never,
 }
 
-pub(in crate::encoding) fn pack(
-    values: &[i64],
-    compression: Compression,
-    out: &mut Vec<u8>,
-) -> Result<()> {
+pub(crate) fn pack(values: &[i64], compression: Compression, out: &mut Vec<u8>) -> Result<()> {
     pack_with(values, Delta::IfSmaller, compression, out).map(drop)
 }
 

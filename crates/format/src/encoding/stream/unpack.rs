@@ -10,7 +10,7 @@ use crate::encoding::wire::{Reader, unknown_tag};
 use crate::ensure_intact;
 use crate::error::{Error, ErrorExt, Result};
 
-pub(in crate::encoding) fn unpack(reader: &mut Reader, length: usize) -> Result<Vec<i64>> {
+pub(crate) fn unpack(reader: &mut Reader, length: usize) -> Result<Vec<i64>> {
     let mut values = Vec::with_capacity(length);
     append(reader, length, &mut values, 0)?;
     Ok(values)

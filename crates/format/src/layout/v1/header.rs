@@ -136,6 +136,7 @@ pub(in crate::layout) fn parse_header(bytes: &[u8]) -> Result<Parsed<Header>> {
         sort_by: Vec::new(),
         bloom_filter: Vec::new(),
         has_techniques: false,
+        has_spelling: false,
         length: parts.length as u64,
         digest,
         details: VersionDetails::V1(Arc::new(settings)),

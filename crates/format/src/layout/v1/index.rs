@@ -146,6 +146,7 @@ pub(in crate::layout) fn parse_index(
         columns,
         other_frames: Vec::new(),
         filters: Vec::new(),
+        originals: Default::default(),
         original_bytes: settings.original_bytes,
         digest,
         stored_index: Box::default(),

@@ -22,6 +22,7 @@ use crate::layout::{
     ChunkColumns, ChunkInfo, Digest, DigestCheck, Fetch, Header, check_digest, sha256,
 };
 use crate::limits::MAX_CHUNK_ROWS;
+use crate::spelling::EncodedSpelling;
 
 /// A directory's ordinal, first row and rows.
 const DIRECTORY_BYTES: usize = 4 + 8 + 4;
@@ -162,6 +163,8 @@ pub struct EncodedChunk {
     pub(super) blocks: Vec<EncodedBlock>,
     /// Each column that gets a Bloom filter, with the hashes of its values.
     pub hashes: Vec<(usize, Vec<u64>)>,
+    /// That of its rows, if any has one.
+    pub spelling: Option<EncodedSpelling>,
 }
 
 #[derive(Debug)]
@@ -173,10 +176,11 @@ pub(super) struct EncodedBlock {
 }
 
 impl EncodedChunk {
-    /// The length of its frame.
+    /// The length of its frame, and about that of its spelling.
     pub(super) fn frame_bytes(&self) -> u64 {
         let blocks = self.blocks.iter().map(|encoded| encoded.block.bytes.len() as u64);
-        blocks_offset(self.blocks.len()) + blocks.sum::<u64>()
+        let spelling = self.spelling.as_ref().map_or(0, |spelling| spelling.bytes.len() as u64);
+        blocks_offset(self.blocks.len()) + blocks.sum::<u64>() + spelling
     }
 
     /// Encodes `columns`, which were prepared from `batch`, in parallel.
@@ -216,7 +220,7 @@ impl EncodedChunk {
         if referenced.any(|&column| blocks[column].block.drops_lane) {
             return Err(Error::internal("a block refers to a lane that is not stored"));
         }
-        Ok(Self { rows: batch.num_rows(), blocks, hashes: Vec::new() })
+        Ok(Self { rows: batch.num_rows(), blocks, hashes: Vec::new(), spelling: None })
     }
 
     pub(super) fn encrypt(

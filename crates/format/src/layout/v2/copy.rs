@@ -54,6 +54,6 @@ impl StoredIndex {
             Ok(EncodedBlock { block, digest, bounds, null_count })
         };
         let blocks = blocks.into_iter().enumerate().map(encoded).collect::<Result<_>>()?;
-        Ok(EncodedChunk { rows: info.rows, blocks, hashes: Vec::new() })
+        Ok(EncodedChunk { rows: info.rows, blocks, hashes: Vec::new(), spelling: None })
     }
 }

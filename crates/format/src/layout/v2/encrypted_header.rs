@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
-use super::header::{Settings, StoredHeader, header_start, parse_schema, put_sized, with_digest};
+use super::header::{Settings, StoredHeader, header_start, parse_schema, with_digest};
 use super::{Features, TECHNIQUES};
-use crate::encoding::wire::Reader;
+use crate::encoding::wire::{Reader, put_sized};
 use crate::encryption::{FileKeys, Key, Part, Recipient, TAG_BYTES, WrappedKey};
 use crate::ensure_intact;
 use crate::error::{Error, ErrorExt, Result};

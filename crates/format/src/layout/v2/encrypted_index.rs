@@ -3,12 +3,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::header::put_sized;
 use super::index::{ColumnIndex, INDEX_LEVEL, Index, most_entries};
 use super::parity::Span;
 use super::{ENCRYPTION, Features};
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
-use crate::encoding::wire::Reader;
+use crate::encoding::wire::{Reader, put_sized};
 use crate::encryption::{FileKeys, Part};
 use crate::ensure_intact;
 use crate::error::{Error, ErrorExt, Result};

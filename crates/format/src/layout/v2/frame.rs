@@ -14,6 +14,8 @@ pub(super) const CHECKSUMS: u8 = 4;
 pub(super) const PARITY: u8 = 5;
 pub(super) const SPARE_INDEX: u8 = 6;
 pub(super) const FILTERS: u8 = 7;
+pub(super) const SPELLING: u8 = 8;
+pub(super) const RECIPES: u8 = 9;
 
 /// Offsets and row numbers stay below this, so that adding a length to one cannot overflow.
 pub(super) const MAX_POSITION: u64 = 1 << 62;

@@ -10,7 +10,7 @@ use super::schema::SchemaJson;
 use super::{ENCRYPTION, Features, FileId, TECHNIQUES, encrypted_header};
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
 use crate::encoding::quant::ErrorBound;
-use crate::encoding::wire::{Reader, put_count};
+use crate::encoding::wire::{Reader, put_sized};
 use crate::ensure_intact;
 use crate::error::{Error, ErrorExt, Result};
 use crate::layout::magic::FORMAT_2_MAGIC;
@@ -89,6 +89,7 @@ impl Settings {
         optional.extend((!settings.provenance.is_empty()).then(|| "provenance".into()));
         optional.extend((!settings.sort_by.is_empty()).then(|| "sort_order".into()));
         optional.extend((!settings.bloom_filter.is_empty()).then(|| "bloom_filter".into()));
+        optional.extend(history.recipes.is_some().then(|| crate::spelling::FEATURE.into()));
         settings
     }
 
@@ -99,11 +100,6 @@ impl Settings {
         bytes.extend_from_slice(&zstd_compress(&schema_json(schema)?, SCHEMA_LEVEL)?);
         Ok(bytes)
     }
-}
-
-pub(super) fn put_sized(out: &mut Vec<u8>, bytes: &[u8]) {
-    put_count(out, bytes.len());
-    out.extend_from_slice(bytes);
 }
 
 /// The bytes of a header up to its file id, where `rest` bytes follow that before the digest.
@@ -206,6 +202,7 @@ impl<'a> StoredHeader<'a> {
             writer: Some(settings.writer),
             schema: Arc::new(schema),
             has_techniques: !settings.features.required.is_empty(),
+            has_spelling: settings.features.optional.contains(&crate::spelling::FEATURE.into()),
             codec: settings.codec,
             level: Some(settings.level),
             quant: settings.quant,

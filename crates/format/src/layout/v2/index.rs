@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::chunk::{EncodedBlock, blocks_offset};
 use super::chunk_limits::{RowLimit, check_chunk};
 use super::frame::{CHUNK, FILTERS, FrameHead, HEAD_BYTES, INDEX};
-use super::header::put_sized;
+use super::originals::{Originals, SpellingIndex};
 use super::parity::Span;
 use super::{Features, FileId, FilterGroup, encrypted_index};
 use crate::encoding::BlockHead;
 use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
-use crate::encoding::wire::Reader;
+use crate::encoding::wire::{Reader, put_sized};
 use crate::ensure_intact;
 use crate::error::{Error, ErrorExt, Result};
 use crate::layout::bounds::{self, Bounds, End, HAS_NAN};
@@ -39,6 +39,8 @@ pub(super) struct Index {
     /// One for each frame of filters.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub filters: Vec<FilterGroup>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spelling: Option<SpellingIndex>,
     /// The header's, and then each frame's.
     #[serde(skip)]
     pub digests: Vec<Digest>,
@@ -262,7 +264,7 @@ pub(in crate::layout) fn describe(
         "it has the wrong number of columns"
     );
     let (mut chunks, mut other_frames) = (Vec::<ChunkInfo>::new(), Vec::new());
-    let row_limit = RowLimit::of(&header.schema);
+    let (row_limit, mut kinds) = (RowLimit::of(&header.schema), Vec::new());
     // Frames follow each other without gaps, so their ranges can neither overlap nor stray.
     let mut offset = header.length;
     for ((&kind, &length), &digest) in
@@ -289,11 +291,14 @@ pub(in crate::layout) fn describe(
                     "its Bloom filters are misplaced"
                 );
             }
+            let follows_chunk = chunks.last().is_some_and(|it| it.frame.end == frame.range.start);
+            kinds.push((kind, follows_chunk.then(|| chunks.len() - 1), frame.clone()));
             other_frames.push(frame);
         }
     }
     ensure_intact!(unplaced.next().is_none(), "a frame of Bloom filters is missing");
     ensure_intact!(offset == start, "its frames do not fill the file");
+    let originals = index.spelling.map(|spelling| Originals::new(spelling, &kinds, header));
     let columns = index
         .columns
         .into_iter()
@@ -305,6 +310,7 @@ pub(in crate::layout) fn describe(
         chunks,
         other_frames,
         filters,
+        originals: originals.transpose()?.unwrap_or_default(),
         original_bytes: index.original_bytes,
         digest,
         stored_index: payload.into(),

@@ -3,7 +3,7 @@
 //! A file is a `header`, which holds the `schema`, and then a run of frames (`frame`), of which the
 //! `index` is the last. Rows are in `chunk` frames, within `chunk_limits`. The `writer` lays frames
 //! out, and `search` finds them again without the index. Frames of `parity` let damage be undone,
-//! and those of `bloom` say which chunks lack a value.
+//! and those of `bloom` say which chunks lack a value. Those of `originals` give the sources back.
 //! An `encrypted_header` and an `encrypted_index` each hold the plain one, beside a visible part.
 
 pub mod bloom;
@@ -15,6 +15,7 @@ mod encrypted_index;
 mod frame;
 mod header;
 mod index;
+mod originals;
 pub mod parity;
 mod schema;
 mod search;
@@ -29,8 +30,9 @@ pub use frame::check_other_frame;
 pub(super) use header::parse_header;
 pub use header::schema_json;
 pub(super) use index::{describe, parse_index};
+pub use originals::Originals;
 pub(super) use search::find_chunks;
-pub use search::find_header;
+pub use search::{find_header, find_recipes, find_spelling};
 use serde::{Deserialize, Serialize};
 pub use writer::Framer;
 

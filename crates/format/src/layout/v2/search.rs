@@ -5,7 +5,9 @@ use std::ops::ControlFlow;
 use super::FileId;
 use super::chunk::{Directory, block_part};
 use super::chunk_limits::{RowLimit, check_chunk};
-use super::frame::{CHUNK, FrameHead, HEAD_BYTES, MARKER, MAX_POSITION, SPARE_HEADER};
+use super::frame::{
+    CHUNK, FrameHead, HEAD_BYTES, MARKER, MAX_POSITION, RECIPES, SPARE_HEADER, SPELLING,
+};
 use crate::encoding::BlockHead;
 use crate::encoding::wire::Reader;
 use crate::ensure_intact;
@@ -16,6 +18,7 @@ use crate::layout::{
     VersionDetails, sha256, unless_damaged,
 };
 use crate::limits::{MAX_INDEX_BYTES, MAX_STORED_CHUNK_BYTES};
+use crate::spelling::{Recipe, Spelling};
 
 /// Visits each frame whose head and sealed part are intact, with that part and with the offset at
 /// which it stands. `visit` says whether the rest is intact too, so that it need not be searched.
@@ -131,6 +134,38 @@ pub(in crate::layout) fn find_chunks(
         visit(found).map(ControlFlow::Continue)
     })?;
     Ok(total_rows)
+}
+
+/// The intact recipes, each with the position of its source.
+pub fn find_recipes(header: &Header, size: u64, fetch: Fetch) -> Result<Vec<(usize, Recipe)>> {
+    let mut recipes = std::collections::BTreeMap::new();
+    for_each_frame(size, fetch, Some(&header.identity()), |head, sealed, _| {
+        if head.kind == RECIPES {
+            recipes.extend(unless_damaged(header.recipes_in(sealed))?.unwrap_or_default());
+        }
+        // A chunk that has lost bytes ends before it says.
+        Ok(ControlFlow::Continue(head.kind != CHUNK))
+    })?;
+    Ok(recipes.into_iter().collect())
+}
+
+/// The spelling of a chunk, if it follows that and is intact.
+pub fn find_spelling(
+    header: &Header,
+    chunk: &FoundChunk,
+    size: u64,
+    fetch: Fetch,
+) -> Result<Option<Spelling>> {
+    let start = chunk.place().end;
+    let head = FrameHead::parse(&fetch(start..size.min(start + HEAD_BYTES as u64))?).ok();
+    let is_plausible = |head: &FrameHead| {
+        head.kind == SPELLING
+            && u64::from(head.length) <= (size - start).min(MAX_INDEX_BYTES as u64)
+    };
+    let Some(head) = head.filter(is_plausible) else { return Ok(None) };
+    let frame = fetch(start..start + u64::from(head.length))?;
+    let opened = FrameHead::open(&frame, head.offset, &header.identity(), &head.digest);
+    unless_damaged(opened.and_then(|(_, sealed)| header.spelling_in(sealed, &chunk.info)))
 }
 
 /// A chunk's ordinal, and what the index would have said of it.

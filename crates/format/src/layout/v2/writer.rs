@@ -1,12 +1,14 @@
 //! Laying encoded chunks out as a file, in one pass.
 
 mod spans;
+mod spelling;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use spans::FixedIndex;
+use spelling::OpenSources;
 
 use super::bloom::OpenGroup;
 use super::chunk::{Directory, EncodedChunk};
@@ -19,7 +21,7 @@ use crate::encryption::FileKeys;
 use crate::error::{Error, ErrorExt, OptionName, Result};
 use crate::layout::{Description, Header, Parsed, RowHistory, check_written_index, put_trailer};
 use crate::limits::{MAX_INDEX_BYTES, MAX_INDEX_ENTRIES};
-use crate::options::WriteOptions;
+use crate::options::{WriteOptions, WriteOptionsExt};
 
 const SPARE_HEADER_EVERY: u64 = 64 << 20;
 
@@ -38,6 +40,7 @@ pub struct Framer {
     fixed_index: Option<FixedIndex>,
     /// For each column that has Bloom filters, those that are not written yet.
     open_filters: BTreeMap<usize, OpenGroup>,
+    sources: OpenSources,
 }
 
 /// About what the chunks so far add to the index's JSON.
@@ -116,6 +119,10 @@ impl Framer {
             index_size: IndexSize::default(),
             fixed_index: None,
             open_filters: BTreeMap::new(),
+            sources: OpenSources::new(
+                history.recipes.as_deref().unwrap_or_default(),
+                options.compression(),
+            ),
         };
         let first_bytes = framer.header_bytes.clone();
         Ok((framer, first_bytes))
@@ -171,6 +178,9 @@ impl Framer {
             .iter_mut()
             .zip(&chunk.blocks)
             .for_each(|(column, block)| column.push(block));
+        if let Some(spelling) = chunk.spelling {
+            bytes.append(&mut self.spelling(directory.first_row, spelling)?);
+        }
         for (column, hashes) in &chunk.hashes {
             if self.open_filters.get(column).is_some_and(|open| !open.takes(hashes)) {
                 bytes.append(&mut self.filters(*column)?);
@@ -187,7 +197,7 @@ impl Framer {
     /// Returns the frames that follow the last chunk. With parity, they end the last span.
     pub fn end_rows(&mut self, original_bytes: u64) -> Result<(Vec<u8>, Option<Span>)> {
         self.index.original_bytes += original_bytes;
-        let mut bytes = Vec::new();
+        let mut bytes = self.last_recipes()?;
         while let Some((&column, _)) = self.open_filters.first_key_value() {
             bytes.append(&mut self.filters(column)?);
         }
