@@ -9,21 +9,20 @@ use datafusion::functions_aggregate::count::count_distinct;
 use datafusion::prelude::{DataFrame, ident};
 
 use crate::contest::Contest;
-use crate::measure::{geometric_mean, session};
+use crate::measure::session;
 
 const MOST_GROUPS: i64 = 300;
 
 pub async fn run(sources: &[PathBuf], work: &Path) -> anyhow::Result<()> {
-    let (mut contest, mut ratios) = (Contest::new("Filters", sources, work).await?, Vec::new());
+    let mut contest = Contest::new("Filters", sources, None, work).await?;
     for source in sources {
         let name = source.file_stem().unwrap_or_default().to_string_lossy();
         let table = session(source).await?.table("t").await?;
         for (kind, sql) in queries(&quote_identifier(&name), &table).await? {
-            ratios.push(contest.time(&format!("{name}: {kind}"), &sql).await?);
+            contest.time(&format!("{name}: {kind}"), &sql).await?;
         }
     }
     contest.finish();
-    println!("The geometric mean of the ratios is {:.2}.", geometric_mean(ratios.into_iter()));
     Ok(())
 }
 

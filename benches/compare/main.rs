@@ -8,6 +8,7 @@ mod filters;
 mod life;
 mod lookups;
 mod measure;
+mod real;
 mod scale;
 mod tables;
 mod tpcds;
@@ -30,6 +31,8 @@ enum Suite {
     Freeze,
     /// A grouped year and a single row of `vendas`
     Queries,
+    /// Queries of ClickBench's kinds on three real tables, with `--corpus`
+    Real,
     /// The 22 TPC-H queries
     Tpch,
     /// The TPC-DS queries, with `--tpcds`
@@ -63,7 +66,7 @@ struct Args {
     /// A folder from scripts/make_tpcds.py
     #[arg(long)]
     tpcds: Option<PathBuf>,
-    /// Only these queries of TPC-H or TPC-DS
+    /// Only these queries of `real`, TPC-H or TPC-DS
     #[arg(long, value_delimiter = ',')]
     only: Vec<usize>,
     /// Keep the files in this folder, and query those that are there
@@ -114,6 +117,9 @@ async fn main() -> anyhow::Result<()> {
         |name: &str| sources.iter().find(|path| path.file_stem().is_some_and(|stem| stem == name));
     if let Some(vendas) = source("vendas").filter(|_| wants(Suite::Queries)) {
         tables::queries(vendas, work).await?;
+    }
+    if let Some(corpus) = args.corpus.as_ref().filter(|_| wants(Suite::Real)) {
+        real::run(corpus, wanted, kept).await?;
     }
     if wants(Suite::Tpch) {
         tpch::run(args.scale, wanted, kept).await?;

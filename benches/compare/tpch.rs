@@ -72,7 +72,7 @@ pub async fn run(scale: f64, wanted: impl Fn(usize) -> bool, work: &Path) -> any
     for (name, source) in TABLES.iter().zip(&sources).filter(|(_, source)| !source.exists()) {
         crate::data::write(source, table(name, scale))?;
     }
-    let mut contest = Contest::new("TPC-H", &sources, work).await?;
+    let mut contest = Contest::new("TPC-H", &sources, None, work).await?;
     for number in (1..=22).filter(|&number| wanted(number)) {
         for sql in statements(number)? {
             if sql.starts_with("select") {

@@ -26,6 +26,7 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use runtimes::Runtimes;
 
+use crate::sql::scan::ScanAggregateRule;
 use crate::sql::{PermafrostConfig, register_permafrost};
 
 pub use logical::PermafrostLogicalCodec;
@@ -77,7 +78,8 @@ pub fn scheduler_config(bind: SocketAddr) -> SchedulerConfig {
     let session = |config: SessionConfig| {
         let runtime = runtimes::new(&config)?;
         let state = ballista_core::utils::default_session_builder(config)?;
-        Ok(SessionStateBuilder::new_from_existing(state).with_runtime_env(runtime).build())
+        let builder = SessionStateBuilder::new_from_existing(state).with_runtime_env(runtime);
+        Ok(builder.with_physical_optimizer_rule(Arc::new(ScanAggregateRule)).build())
     };
     SchedulerConfig {
         bind_host: bind.ip().to_string(),

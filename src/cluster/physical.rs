@@ -13,6 +13,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::projection::{ProjectionExpr, ProjectionExprs};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::empty::EmptyExec;
 use datafusion_proto::physical_plan::from_proto::parse_physical_expr;
 use datafusion_proto::physical_plan::to_proto::serialize_physical_expr;
 use datafusion_proto::physical_plan::{
@@ -27,7 +28,7 @@ use serde::{Deserialize, Serialize};
 use super::wire::{self, Proto};
 use crate::ReadOptions;
 use crate::sql::copy::{ArchiveSink, Destination, InOrderExec, StageExec, Write};
-use crate::sql::scan::{ArchiveSource, ScanFile, ScanSettings};
+use crate::sql::scan::{ArchiveSource, ScanAggregateExec, ScanFile, ScanSettings};
 
 /// Serialises Permafrost's scans and writes, and leaves the rest to another codec.
 #[derive(Debug)]
@@ -58,9 +59,14 @@ impl Default for PermafrostPhysicalCodec {
 #[derive(Serialize, Deserialize)]
 enum Node {
     Scan(Scan),
-    Sink { write: WriteNode, only_commits: bool },
+    Sink {
+        write: WriteNode,
+        only_commits: bool,
+    },
     Stage(WriteNode),
     InOrder(Proto),
+    /// With an empty input in the place of its scan.
+    Aggregate(Proto),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -150,6 +156,12 @@ impl PermafrostPhysicalCodec {
         if let Some(stage) = plan.downcast_ref::<StageExec>() {
             return Ok(Some(Node::Stage(WriteNode::new(&stage.write)?)));
         }
+        if let Some(ScanAggregateExec { aggregate, .. }) = plan.downcast_ref() {
+            let nothing = Arc::new(EmptyExec::new(aggregate.input().schema()));
+            let alone = ScanAggregateExec::on_input(aggregate.clone(), vec![nothing])?;
+            let alone = PhysicalPlanNode::try_from_physical_plan(alone, self)?;
+            return Ok(Some(Node::Aggregate(Proto::new(&alone))));
+        }
         let inner = plan
             .downcast_ref::<InOrderExec>()
             .map(|exec| PhysicalPlanNode::try_from_physical_plan(exec.plan.clone(), self));
@@ -230,6 +242,11 @@ impl PhysicalExtensionCodec for PermafrostPhysicalCodec {
             Some(Node::InOrder(plan)) => Ok(Arc::new(InOrderExec::new(
                 plan.get::<PhysicalPlanNode>()?.try_into_physical_plan(context, self)?,
             ))),
+            Some(Node::Aggregate(plan)) => {
+                let alone =
+                    plan.get::<PhysicalPlanNode>()?.try_into_physical_plan(context, self)?;
+                ScanAggregateExec::on_input(alone, inputs.to_vec())
+            }
             Some(Node::Sink { write, only_commits }) => {
                 let sink = if only_commits { ArchiveSink::committing } else { ArchiveSink::new };
                 Ok(Arc::new(DataSinkExec::new(

@@ -251,3 +251,22 @@ fn executors_use_their_own_keys_and_the_scheduler_needs_none() {
         cluster.sql(false, &query).fails(1, "no key was given");
     }
 }
+
+#[tokio::test]
+async fn executors_aggregate_in_their_scans() {
+    use rand::SeedableRng;
+    let cluster = Cluster::start();
+    crate::aggregates::write_table(&cluster.lab, 2).await;
+    let rng = &mut rand::rngs::StdRng::seed_from_u64(1);
+    let queries = Vec::from_iter((0..25).map(|_| crate::aggregates::query(rng, "'t/'"))).join(";");
+    let answer = |on_cluster, pruning| {
+        let sql = format!("SET permafrost.pruning = {pruning}; {queries}");
+        let mut lines =
+            Vec::from_iter(cluster.sql(on_cluster, &sql).ok().lines().map(str::to_owned));
+        lines.sort();
+        lines
+    };
+    assert_eq!(answer(true, true), answer(false, false));
+    let plan = cluster.sql(true, "EXPLAIN SELECT kind, sum(id) FROM 't/' GROUP BY 1").ok();
+    assert!(plan.contains("PermafrostAggregateExec"), "{plan}");
+}

@@ -1,5 +1,6 @@
 //! All the integration tests, in one binary because each one links DataFusion.
 
+mod aggregates;
 mod api;
 mod clouds;
 #[cfg(feature = "ballista")]

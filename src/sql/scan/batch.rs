@@ -1,33 +1,44 @@
 //! One chunk to one batch: the filter's columns first, then the others for the rows that pass.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanBufferBuilder, RecordBatch};
+use arrow::array::{ArrayRef, BooleanBufferBuilder, RecordBatch, RecordBatchOptions};
 use arrow::compute::FilterPredicate;
-use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::projection::Projector;
+use arrow::datatypes::SchemaRef;
 use datafusion::physical_expr::split_conjunction;
-use datafusion::physical_expr::utils::reassign_expr_columns;
 use datafusion::physical_expr_adapter::rewrite::rewrite_input_file_name_in_projection;
 use permafrost_core::file::LoadedChunk;
 use permafrost_format::Result;
+use permafrost_format::options::ReadOptionsExt;
 
+use super::aggregate::{Aggregation, Terms};
 use super::column_groups;
-use super::columns::{Columns, Inputs, selection_of};
-use super::filter::{Conjunct, Passing};
+use super::columns::Columns;
+use super::computed::Computed;
+use super::filter::{Conjunct, passing};
+use super::passed::Passed;
 use super::source::ArchiveSource;
 use super::view::FileView;
 
 pub(super) struct BatchReader {
     pub view: FileView,
-
     rows: Option<Range<u64>>,
     filter: Vec<Conjunct>,
-    output: (Inputs, Projector),
+    output: Output,
     /// The file's columns behind both.
     pub stored: Vec<usize>,
+}
+
+enum Output {
+    Rows(Vec<Computed>, SchemaRef),
+    Terms(Box<Aggregation>),
+}
+
+/// What a chunk gives.
+pub(super) enum Yield {
+    Rows(RecordBatch),
+    Terms(Terms),
 }
 
 impl BatchReader {
@@ -35,41 +46,43 @@ impl BatchReader {
         let own = source.filter.iter().flat_map(split_conjunction).map(|conjunct| (conjunct, None));
         let of_joins =
             source.join_filters.iter().map(|(filter, payoff)| (filter, Some(payoff.clone())));
-        let conjunct = |(expression, payoff)| Conjunct::new(expression, payoff, &view.schema);
+        let trusts_index = source.settings.read.prunes();
+        let conjunct = |(it, payoff)| Conjunct::new(it, payoff, &view, trusts_index);
         let filter: Vec<Conjunct> = own.chain(of_joins).map(conjunct).collect::<Result<_>>()?;
         let projection = rewrite_input_file_name_in_projection(
             source.projection.clone(),
             view.archive.object.meta.location.as_ref(),
         )?;
-        let inputs = Inputs::of(projection.expr_iter(), &view.schema)?;
-        // DataFusion would search the schema for each column, which is slow for thousands.
-        let names = inputs.schema.fields().iter().map(|field| field.name().as_str());
-        let places: HashMap<&str, usize> = names.zip(0..).collect();
-        let projection = projection.try_map_exprs(|expression| {
-            let name = expression.downcast_ref::<Column>().map(Column::name);
-            match name.and_then(|name| places.get_key_value(name)) {
-                Some((name, &place)) => Ok(Arc::new(Column::new(name, place))),
-                None => reassign_expr_columns(expression, &inputs.schema),
+
+        let mut columns =
+            Vec::from_iter(filter.iter().flat_map(|it| &it.formula.inputs.columns).copied());
+        let output = match &source.aggregate {
+            Some(aggregate) => {
+                let aggregation = Aggregation::new(aggregate.clone(), &projection, &view.schema)?;
+                columns.extend(aggregation.columns());
+                Output::Terms(Box::new(aggregation))
             }
-        })?;
-        let projector = projection.make_projector_with_schema_metadata(
-            &inputs.schema,
-            &source.projection.project_schema(&view.schema)?,
-        )?;
-        let stored = view.stored_columns(
-            filter
-                .iter()
-                .flat_map(|conjunct| &conjunct.inputs.columns)
-                .chain(&inputs.columns)
-                .copied(),
-        );
-        Ok(Self {
-            view,
-            rows: source.settings.rows.clone(),
-            filter,
-            output: (inputs, projector),
-            stored,
-        })
+            None => {
+                let each = projection.iter().map(|it| Computed::new(&it.expr, &view.schema));
+                let all: Vec<Computed> = each.collect::<Result<_>>()?;
+                columns.extend(all.iter().flat_map(Computed::columns));
+                Output::Rows(all, source.projection.project_schema(&view.schema)?.into())
+            }
+        };
+        columns.sort_unstable();
+        columns.dedup();
+        let (stored, rows) = (view.stored_columns(columns), source.settings.rows.clone());
+        Ok(Self { view, rows, filter, output, stored })
+    }
+
+    /// Takes out of `chunks` those whose partial states the index has, and returns these.
+    pub(super) fn answer_from_index(&self, chunks: &mut Vec<usize>) -> Option<RecordBatch> {
+        let Output::Terms(aggregation) = &self.output else { return None };
+        let is_whole = |chunk: usize| {
+            self.rows_in(chunk).len() == self.view.description().chunks[chunk].rows
+                && self.filter.iter().all(|conjunct| conjunct.is_proven.value(chunk))
+        };
+        aggregation.answer_from_index(&self.view, chunks, is_whole)
     }
 
     /// The positions in a chunk of the rows that lie in the table's row range.
@@ -85,51 +98,35 @@ impl BatchReader {
         chunk: usize,
         loaded: &LoadedChunk,
         threads: usize,
-    ) -> Result<Option<RecordBatch>> {
-        loaded.with_columns(|stored| {
-            self.filter_and_project(Columns { view: &self.view, chunk, stored }, loaded, threads)
-        })
-    }
-
-    fn filter_and_project(
-        &self,
-        mut columns: Columns,
-        loaded: &LoadedChunk,
-        threads: usize,
-    ) -> Result<Option<RecordBatch>> {
-        let chunk = columns.chunk;
+    ) -> Result<Option<Yield>> {
         let rows = self.view.description().chunks[chunk].rows;
         let (in_range, mut all) = (self.rows_in(chunk), BooleanBufferBuilder::new(rows));
         all.append_n(in_range.start, false);
         all.append_n(in_range.len(), true);
         all.resize(rows);
-        let mut passing = Passing::of(all.finish());
-        passing.apply(&self.filter, &mut columns)?;
-        let Passing { rows: kept, count, mut decoded } = passing;
-        if count == 0 {
-            return Ok(None);
-        }
-        let selection = (count < rows).then(|| selection_of(kept));
-        let (inputs, projector) = &self.output;
-        let mut shared = BTreeMap::new();
-        if threads > 1 {
-            let pending =
-                inputs.columns.iter().copied().filter(|column| !decoded.contains_key(column));
-            shared.extend(self.decode_together(
-                chunk,
-                pending.collect(),
-                selection.as_ref(),
-                loaded,
-                threads,
-            )?);
-        }
-        let column = |column| match (decoded.remove(&column).flatten(), &selection) {
-            (Some(whole), Some(selection)) => Ok(selection.filter(&whole)?),
-            (whole, _) => whole
-                .or(shared.remove(&column))
-                .map_or_else(|| columns.get(column, selection.as_ref()), Ok),
-        };
-        Ok(Some(projector.project_batch(&inputs.batch(count, column)?)?))
+        loaded.with_columns(|stored| {
+            let mut columns = Columns::new(&self.view, chunk, stored);
+            let kept = passing(all.finish(), (&self.filter, chunk), &mut columns)?;
+            let mut passed = Passed::new(&mut columns, kept);
+            let (output, schema) = match &self.output {
+                _ if passed.count == 0 => return Ok(None),
+                Output::Terms(it) => return Ok(Some(Yield::Terms(it.terms(&mut passed)?))),
+                Output::Rows(output, schema) => (output, schema.clone()),
+            };
+            if threads > 1 {
+                let plain = output.iter().filter(|it| matches!(it, Computed::Column(_)));
+                let pending = plain.map(|it| it.columns()[0]).filter(|&it| !passed.is_decoded(it));
+                let selection = passed.selection.as_ref();
+                let made =
+                    self.decode_together(chunk, pending.collect(), selection, loaded, threads)?;
+                passed.made.extend(made);
+            }
+            let count = passed.count;
+            let array = |it: &Computed| Ok(it.evaluate(&mut passed)?.into_array(count)?);
+            let arrays = output.iter().map(array).collect::<Result<_>>()?;
+            let options = RecordBatchOptions::new().with_row_count(Some(count));
+            Ok(Some(Yield::Rows(RecordBatch::try_new_with_options(schema, arrays, &options)?)))
+        })
     }
 
     /// Decodes those of `columns` that are worth sharing among threads, which may be none.
@@ -155,7 +152,7 @@ impl BatchReader {
         }
         column_groups::share(groups, threads, |assigned| {
             loaded.with_columns(|stored| {
-                let mut columns = Columns { view: &self.view, chunk, stored };
+                let mut columns = Columns::new(&self.view, chunk, stored);
                 let assigned = assigned.map(|stored| by_stored[&stored]);
                 assigned.map(|column| Ok((column, columns.get(column, selection)?))).collect()
             })

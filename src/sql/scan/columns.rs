@@ -1,6 +1,6 @@
 //! The table's columns in one chunk, and the batches that expressions read from them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions};
@@ -9,6 +9,7 @@ use arrow::compute::{FilterBuilder, FilterPredicate};
 use arrow::datatypes::SchemaRef;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::utils::collect_columns;
+use permafrost_format::encoding::Coded;
 use permafrost_format::read::OpenChunk;
 use permafrost_format::types::to_table_type;
 use permafrost_format::{Error, ErrorExt, Result};
@@ -54,25 +55,34 @@ impl Inputs {
 
 /// The table's columns in one chunk.
 pub(super) struct Columns<'a, 'chunk> {
-    pub view: &'a FileView,
-    pub chunk: usize,
-    pub stored: Option<OpenChunk<'chunk>>,
+    view: &'a FileView,
+    chunk: usize,
+    stored: Option<OpenChunk<'chunk>>,
+    /// Those that are kept decoded, each with its array once that has been made of all the rows.
+    pub held: BTreeMap<usize, Option<ArrayRef>>,
 }
 
-impl Columns<'_, '_> {
-    /// Keeps a column decoded. If it is stored as a dictionary, returns its entries, in the table's
-    /// type, and the code of each row.
-    pub(super) fn hold(&mut self, column: usize) -> Result<Option<(ArrayRef, Int64Array)>> {
-        let (ColumnSource::Stored(stored), Some(columns)) =
-            (&self.view.sources[column], &mut self.stored)
+impl<'a, 'chunk> Columns<'a, 'chunk> {
+    pub(super) fn new(view: &'a FileView, chunk: usize, stored: Option<OpenChunk<'chunk>>) -> Self {
+        Self { view, chunk, stored, held: BTreeMap::new() }
+    }
+
+    pub(super) fn is_constant(&self, column: usize) -> bool {
+        matches!(self.view.sources.get(column), Some(ColumnSource::Constant(_)))
+    }
+
+    /// Keeps a column decoded, and returns its codes if it has any. Entries are in the table's type.
+    pub(super) fn hold(&mut self, column: usize) -> Result<Option<Coded>> {
+        let (Some(ColumnSource::Stored(stored)), Some(columns)) =
+            (self.view.sources.get(column), &mut self.stored)
         else {
             return Ok(None);
         };
+        self.held.entry(column).or_default();
+        let Some(Coded { codes, entries }) = columns.hold(*stored)? else { return Ok(None) };
         let own = &self.view.description().header.schema.fields()[*stored];
-        let converted = |(entries, codes)| {
-            Ok((to_table_type(entries, own, self.view.schema.field(column))?, codes))
-        };
-        columns.hold(*stored)?.map(converted).transpose()
+        let entries = entries.map(|it| to_table_type(it, own, self.view.schema.field(column)));
+        Ok(Some(Coded { codes, entries: entries.transpose()? }))
     }
 
     pub(super) fn get(
@@ -80,6 +90,17 @@ impl Columns<'_, '_> {
         column: usize,
         selection: Option<&FilterPredicate>,
     ) -> Result<ArrayRef> {
+        if let Some(Some(whole)) = self.held.get(&column) {
+            return selection.map_or_else(|| Ok(whole.clone()), |rows| Ok(rows.filter(whole)?));
+        }
+        let array = self.decode(column, selection)?;
+        if selection.is_none() {
+            self.held.entry(column).and_modify(|whole| *whole = Some(array.clone()));
+        }
+        Ok(array)
+    }
+
+    fn decode(&mut self, column: usize, selection: Option<&FilterPredicate>) -> Result<ArrayRef> {
         let info = &self.view.description().chunks[self.chunk];
         match (&self.view.sources[column], &mut self.stored) {
             (ColumnSource::Stored(stored), Some(columns)) => {

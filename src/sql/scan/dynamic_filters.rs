@@ -21,6 +21,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
+use datafusion::physical_plan::sorts::sort::SortExec;
 
 use super::source::ArchiveSource;
 
@@ -33,6 +34,8 @@ const SMALL_TABLE_ROWS: usize = 1 << 18;
 struct Sound {
     id: u64,
     is_of_inner_join: bool,
+    /// A top-k drops the same rows itself, but only once all their columns have been made.
+    is_of_sort: bool,
 }
 
 /// Runs after DataFusion's own rules. Without it, a scan takes no dynamic filter.
@@ -82,7 +85,11 @@ fn keep_sound(
         let produced = plan.dynamic_expressions_produced();
         let is_of_inner_join = plan.downcast_ref::<HashJoinExec>().is_some_and(is_plain_inner);
         let ids = produced.iter().filter_map(|filter| filter.expression_id());
-        sound.extend(ids.map(|id| Sound { id, is_of_inner_join }));
+        sound.extend(ids.map(|id| Sound {
+            id,
+            is_of_inner_join,
+            is_of_sort: plan.is::<SortExec>(),
+        }));
     }
     plan.map_children(|child| keep_sound(child, sound.clone()))
 }
@@ -133,7 +140,9 @@ fn revise(scan: &DataSourceExec, sound: &[Sound]) -> Option<DataSourceExec> {
         // An expression could fail on a row that would never have reached the join.
         let is_on_columns = filter.children().iter().all(|key| key.is::<Column>());
         match sound.iter().find(|sound| Some(sound.id) == filter.expression_id()) {
-            Some(sound) if sound.is_of_inner_join && is_small && is_on_columns => {
+            Some(sound)
+                if is_on_columns && (sound.is_of_sort || sound.is_of_inner_join && is_small) =>
+            {
                 filtering.push(filter.clone());
             }
             Some(sound) => {

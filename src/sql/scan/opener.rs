@@ -17,7 +17,8 @@ use permafrost_core::store::{Object, Workers};
 use permafrost_core::table::open_cached;
 use permafrost_format::{Error, ErrorExt, Result};
 
-use super::batch::BatchReader;
+use super::aggregate::Fold;
+use super::batch::{BatchReader, Yield};
 use super::lookup;
 use super::source::{ArchiveSource, ScanFile};
 use super::split::wanted_chunks;
@@ -47,6 +48,7 @@ struct Partition {
     /// Room for one chunk. It is kept between chunks, or a sort above would take it for good.
     memory: MemoryReservation,
     chunks_read: Count,
+    chunks_from_index: Count,
     chunks_pruned: Count,
     bytes_read: Count,
     bytes_repaired: Count,
@@ -67,6 +69,7 @@ impl Opener {
         Self(Arc::new(Partition {
             siblings: config.file_groups.len().max(1),
             chunks_read: counter("chunks_read"),
+            chunks_from_index: counter("chunks_from_index"),
             chunks_pruned: counter("chunks_pruned"),
             bytes_read: counter("bytes_read"),
             bytes_repaired: counter("bytes_repaired"),
@@ -85,12 +88,12 @@ impl FileOpener for Opener {
         let named =
             move |error: Error| datafusion::error::DataFusionError::from(error.in_file(&name));
         Ok(Box::pin(async move {
-            let Some(scan) = FileScan::start(partition, file).await.map_err(&named)? else {
-                return Ok(futures::stream::empty().boxed());
-            };
+            let (from_index, scan) = FileScan::start(partition, file).await.map_err(&named)?;
+            let from_index = futures::stream::iter(from_index.map(Ok));
+            let Some(scan) = scan else { return Ok(from_index.boxed()) };
             let step =
                 |mut scan: FileScan| async { Ok(scan.next().await?.map(|batch| (batch, scan))) };
-            Ok(futures::stream::try_unfold(scan, step).map_err(named).boxed())
+            Ok(from_index.chain(futures::stream::try_unfold(scan, step).map_err(named)).boxed())
         }))
     }
 }
@@ -100,7 +103,9 @@ struct FileScan {
     reader: ChunkReader,
     batches: Arc<BatchReader>,
     waiting: VecDeque<usize>,
-    running: VecDeque<(BoxFuture<'static, Result<Option<RecordBatch>>>, MemoryReservation)>,
+    running: VecDeque<(BoxFuture<'static, Result<Option<Yield>>>, MemoryReservation)>,
+    /// Set if its rows are aggregated.
+    fold: Option<Fold>,
     /// The state of the dynamic filters when `waiting` was last pruned.
     generation: u64,
     /// It is not pruned again while more chunks than this are waiting.
@@ -116,7 +121,11 @@ struct FileScan {
 }
 
 impl FileScan {
-    async fn start(partition: Arc<Partition>, file: PartitionedFile) -> Result<Option<Self>> {
+    /// Also returns what the index answers. There is no scan if no chunk is left to read.
+    async fn start(
+        partition: Arc<Partition>,
+        file: PartitionedFile,
+    ) -> Result<(Option<RecordBatch>, Option<Self>)> {
         let (source, details) = (&partition.source, ScanFile::of(&file)?.clone());
         let archive = match details.archive {
             Some(archive) => archive,
@@ -145,10 +154,12 @@ impl FileScan {
             wish.order_chunks(&view, &mut waiting);
         }
         let batches = Arc::new(BatchReader::new(source, view)?);
+        let from_index = batches.answer_from_index(&mut waiting);
+        partition.chunks_from_index.add(from_index.as_ref().map_or(0, RecordBatch::num_rows));
         let (archive, read) = (batches.view.archive.clone(), &source.settings.read);
         if waiting.is_empty() {
             // A missing key is an error whichever chunks the filter leaves.
-            return archive.access(&batches.stored, read).map(|_| None);
+            return archive.access(&batches.stored, read).map(|_| (from_index, None));
         }
         let decoders = Workers::shared()?;
         let reader =
@@ -159,8 +170,10 @@ impl FileScan {
         let most_depth = if reader.is_local() { local_depth } else { REMOTE_DEPTH };
         let threads = tokio::runtime::Handle::current().metrics().num_workers();
         let fills_cores = reader.is_local() && partition.siblings.min(threads) >= decoders.count();
-        let is_limited = partition.limit.is_some() || !source.dynamic_filters.is_empty();
-        Ok(Some(Self {
+        let is_limited = partition.limit.is_some() || source.pruner.may_change();
+        let fold = |aggregate| Fold::new(aggregate, partition.memory.new_empty());
+        let scan = Self {
+            fold: source.aggregate.clone().map(fold),
             wanted_rows: partition.limit.filter(|_| source.filter.is_none()),
             // The first chunk may satisfy a limit or tighten a filter, so it is read alone.
             depth: if is_limited { 1 } else { most_depth },
@@ -175,7 +188,8 @@ impl FileScan {
             generation,
             prune_at: usize::MAX,
             prune_interval: 0,
-        }))
+        };
+        Ok((from_index, Some(scan)))
     }
 
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
@@ -183,13 +197,18 @@ impl FileScan {
             self.prune_again();
             while self.running.len() < self.depth && self.start_next()? {}
             let Some((batch, _read_ahead)) = self.running.pop_front() else {
-                return Ok(None);
+                return self.fold.as_mut().map_or(Ok(None), Fold::finish);
             };
             self.depth = (self.depth + 1).min(self.most_depth);
-            if let Some(batch) = batch.await? {
-                return Ok(Some(batch));
+            let batch = match (batch.await?, &mut self.fold) {
+                (Some(Yield::Terms(terms)), Some(fold)) => fold.push(terms)?,
+                (Some(Yield::Rows(batch)), _) => Some(batch),
+                _ => None,
+            };
+            if batch.is_some() {
+                return Ok(batch);
             }
-            // A filter that passes nothing must not keep the query from being cancelled.
+            // A chunk that gives nothing must not keep the query from being cancelled.
             tokio::task::yield_now().await;
         }
     }

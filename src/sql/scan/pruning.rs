@@ -9,9 +9,9 @@ use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, ScalarValue};
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{CastExpr, InListExpr, Literal, TryCastExpr};
 use datafusion::physical_expr::utils::{LiteralGuarantee, collect_columns};
+use datafusion::physical_expr::{DynamicFilterTracking, PhysicalExpr};
 use datafusion::physical_expr_common::physical_expr::{
     snapshot_generation, snapshot_physical_expr,
 };
@@ -49,6 +49,13 @@ struct Compiled {
 impl Pruner {
     pub(super) fn new(predicate: Option<Arc<dyn PhysicalExpr>>, schema: SchemaRef) -> Self {
         Self { predicate, schema, compiled: Mutex::new(None) }
+    }
+
+    /// Whether it has a dynamic filter.
+    pub(super) fn may_change(&self) -> bool {
+        self.predicate
+            .iter()
+            .any(|it| DynamicFilterTracking::classify(it).contains_dynamic_filter())
     }
 
     /// Changes when a dynamic filter does.
@@ -124,7 +131,7 @@ fn is_float_zero(expression: &Arc<dyn PhysicalExpr>) -> bool {
 }
 
 /// Whether the cast of a bound bounds the casts. DataFusion assumes so for more types than is true.
-fn keeps_order(from: &DataType, to: &DataType) -> bool {
+pub(super) fn keeps_order(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
     let is_moment =
         |data_type: &DataType| matches!(data_type, Date32 | Date64 | Timestamp(_, None));

@@ -17,12 +17,12 @@ use datafusion::functions::core::input_file_name::InputFileNameFunc;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{
-    DynamicFilterTracking, EquivalenceProperties, LexOrdering, PhysicalExpr, PhysicalSortExpr,
-    conjunction_opt,
+    DynamicFilterTracking, EquivalenceProperties, LexOrdering, PhysicalSortExpr, conjunction_opt,
 };
 use datafusion::physical_expr_adapter::rewrite::{
     expr_references_scalar_udf, rewrite_file_row_index_projection,
 };
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::execution_plan::apply_expression_roots;
 use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
@@ -34,13 +34,12 @@ use permafrost_format::ErrorExt;
 use permafrost_format::options::{ReadOptions, ReadOptionsExt};
 use serde::{Deserialize, Serialize};
 
-use super::filter::Payoff;
+use super::Expression;
 use super::opener::Opener;
 use super::order::SortWish;
+use super::payoff::Payoff;
 use super::pruning::Pruner;
 use crate::sql::copy::Listed;
-
-type Expression = Arc<dyn PhysicalExpr>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ScanSettings {
@@ -73,7 +72,7 @@ pub(crate) struct ArchiveSource {
     pub projection: ProjectionExprs,
     /// All that its table had, before any was pruned. Absent on the executors of a cluster.
     pub listed: Option<Arc<Listed>>,
-    /// Applied to every row. In a small table it holds its joins' filters too.
+    /// Applied to every row. It holds a top-k's filter too, and in a small table those of joins.
     pub filter: Option<Expression>,
     /// Filters that change as the query runs. They only prune.
     pub(super) dynamic_filters: Vec<Expression>,
@@ -82,6 +81,8 @@ pub(crate) struct ArchiveSource {
     pub(super) takes_dynamic_filters: bool,
     /// The order that a sort above it would like its chunks in.
     pub(super) wish: Option<SortWish>,
+    /// If it is set, the scan gives the partial states of this in place of its rows.
+    pub(super) aggregate: Option<Arc<AggregateExec>>,
     pub(super) pruner: Arc<Pruner>,
     pub(super) runtime: Arc<RuntimeEnv>,
     pub(super) metrics: ExecutionPlanMetricsSet,
@@ -106,6 +107,7 @@ impl ArchiveSource {
             join_filters: Vec::new(),
             takes_dynamic_filters: false,
             wish: None,
+            aggregate: None,
             pruner,
             runtime,
             metrics,

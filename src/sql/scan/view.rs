@@ -96,6 +96,38 @@ impl FileView {
         ) && !is_quoted
     }
 
+    /// For each chunk, the very values that are least and greatest. NULL is none, or not known.
+    pub(super) fn exact_bounds(&self, column: usize) -> Option<[ArrayRef; 2]> {
+        let table_type = bound_type(self.schema.field(column).data_type());
+        let bounds = match &self.sources[column] {
+            ColumnSource::Stored(stored) => {
+                let exact = self.description().columns[*stored].exact.clone();
+                exact.filter(|_| self.keeps_values(column))?
+            }
+            ColumnSource::Constant(value) => {
+                let values = value.to_array_of_size(self.count()).ok()?;
+                [values.clone(), values]
+            }
+            ColumnSource::RowIndex => {
+                self.bounds(column).and_then(|it| Some([it.min?, it.max?]))?
+            }
+        };
+        let [least, greatest] = bounds.map(|it| cast_with_options(&it, &table_type, &STRICT).ok());
+        Some([least?, greatest?]).filter(|_| !table_type.is_null())
+    }
+
+    /// For each chunk. NULL is not known.
+    pub(super) fn null_counts(&self, column: usize) -> UInt64Array {
+        let chunks = self.description().chunks.iter();
+        match &self.sources[column] {
+            ColumnSource::Stored(stored) => self.description().columns[*stored].null_counts.clone(),
+            ColumnSource::Constant(value) if value.is_null() => {
+                UInt64Array::from_iter_values(chunks.map(|chunk| chunk.rows as u64))
+            }
+            _ => vec![0; chunks.len()].into(),
+        }
+    }
+
     /// The file's columns behind these columns of the table.
     pub(super) fn stored_columns(&self, columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let stored = |column: usize| {
@@ -121,8 +153,7 @@ impl Containers for FileView {
     }
 
     fn bounds(&self, column: usize) -> Option<Bounds> {
-        let (chunks, zeros) =
-            (&self.description().chunks, || UInt64Array::from(vec![0; self.count()]));
+        let (chunks, null_counts) = (&self.description().chunks, Some(self.null_counts(column)));
         let table_type = bound_type(self.schema.field(column).data_type());
         match &self.sources[column] {
             ColumnSource::Stored(stored) => {
@@ -135,15 +166,10 @@ impl Containers for FileView {
                         })
                         .flatten()
                 };
-                Some(Bounds {
-                    min: typed(&info.min),
-                    max: typed(&info.max),
-                    null_counts: Some(info.null_counts.clone()),
-                })
+                Some(Bounds { min: typed(&info.min), max: typed(&info.max), null_counts })
             }
             ColumnSource::Constant(value) => {
                 let values = value.to_array_of_size(self.count()).ok().filter(|_| !value.is_null());
-                let null_counts = if value.is_null() { self.row_counts() } else { Some(zeros()) };
                 Some(Bounds { min: values.clone(), max: values, null_counts })
             }
             ColumnSource::RowIndex => {
@@ -155,7 +181,7 @@ impl Containers for FileView {
                 Some(Bounds {
                     min: each(|rows| rows.start as i64),
                     max: each(|rows| rows.end as i64 - 1),
-                    null_counts: Some(zeros()),
+                    null_counts,
                 })
             }
         }

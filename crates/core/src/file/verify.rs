@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Scalar};
 use arrow::compute::cast;
-use arrow::compute::kernels::cmp::{gt, lt};
-use permafrost_format::layout::{Access, ColumnInfo, Description, Digest, Fetch, bound_type, v2};
+use arrow::compute::kernels::cmp::{eq, gt, lt};
+use permafrost_format::layout::{
+    Access, ColumnInfo, Description, Digest, Fetch, bound_type, sum_of, v2,
+};
 use permafrost_format::options::{ReadOptions, ReadOptionsExt};
 use permafrost_format::read::{StoredChunk, SuspectFile};
 use permafrost_format::{Error, ErrorExt, Layer, Result, ensure_intact};
@@ -249,6 +251,8 @@ fn check_against_index(array: &ArrayRef, index: &ColumnInfo, chunk: usize) -> Re
         index.null_counts.is_null(chunk) || index.null_counts.value(chunk) == nulls,
         "the index miscounts its nulls"
     );
+    let sum = index.sums.as_ref().filter(|sums| sums.is_valid(chunk)).map(|sums| sums.value(chunk));
+    ensure_intact!(sum.is_none() || sum == sum_of(array), "the index has the wrong sum");
     let (min, max) = (index.min.slice(chunk, 1), index.max.slice(chunk, 1));
     if min.logical_null_count() + max.logical_null_count() == 2 {
         return Ok(());
@@ -262,5 +266,9 @@ fn check_against_index(array: &ArrayRef, index: &ColumnInfo, chunk: usize) -> Re
     let outside =
         lt(&values, &Scalar::new(min))?.true_count() + gt(&values, &Scalar::new(max))?.true_count();
     ensure_intact!(outside == 0, "a value lies outside the index's bounds");
+    for bounds in index.exact.iter().flatten().filter(|bounds| bounds.is_valid(chunk)) {
+        let is_reached = eq(&values, &Scalar::new(bounds.slice(chunk, 1)))?.true_count() > 0;
+        ensure_intact!(is_reached, "a bound in the index is none of its values");
+    }
     Ok(())
 }

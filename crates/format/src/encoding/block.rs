@@ -106,7 +106,7 @@ impl Block {
             &self.bytes,
             (data_type, rows),
             &RefCell::default(),
-            MAX_TEMPLATE_LEVELS,
+            (MAX_TEMPLATE_LEVELS, false),
             resolve,
         )
         .and_then(|decoded| {
@@ -185,7 +185,7 @@ fn decode<'a>(
     bytes: &[u8],
     (data_type, rows): (&DataType, usize),
     slots: &RefCell<SlotCache>,
-    template_levels: u8,
+    (template_levels, wants_only_lane): (u8, bool),
     mut resolve: impl FnMut(usize) -> Result<Referenced<'a>>,
 ) -> Result<Decoded> {
     let mut reader = Reader::new(bytes);
@@ -193,11 +193,26 @@ fn decode<'a>(
     let references: Vec<_> =
         head.references.iter().map(|&other| resolve(other)).collect::<Result<_>>()?;
     let (allowance, slots) = (Allowance::new(head.decoded_bytes), &mut slots.borrow_mut());
-    let mut decoder =
-        Decoder { reader, allowance, referenced: &head.references, slots, template_levels };
+    let mut decoder = Decoder {
+        reader,
+        allowance,
+        referenced: &head.references,
+        slots,
+        template_levels,
+        wants_only_lane,
+    };
     let decoded = decoder.node(data_type, rows, &references)?;
     decoder.reader.finish()?;
     Ok(decoded)
+}
+
+/// A column as one integer a row. Rows with the same integer have the same value.
+#[derive(Clone, Debug)]
+pub struct Coded {
+    /// With zero in the rows that are null.
+    pub codes: Int64Array,
+    /// The values, if the integers are places among them.
+    pub entries: Option<ArrayRef>,
 }
 
 /// Decodes the columns of one chunk on demand, each referenced block only once.
@@ -209,6 +224,8 @@ pub struct ChunkDecoder<'a, F> {
     shared: Vec<(usize, Option<Decoded>)>,
     slots: Rc<RefCell<SlotCache>>,
     pub(super) template_levels: u8,
+    /// The columns that will be asked for, ascending. Absent if any may be.
+    wanted: Option<Vec<usize>>,
 }
 
 impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
@@ -228,44 +245,59 @@ impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
             shared,
             slots: Rc::default(),
             template_levels: MAX_TEMPLATE_LEVELS,
+            wanted: None,
         }
     }
 
+    /// The text of other columns is passed over where only their lanes are referred to.
+    pub fn expecting(self, columns: &[usize]) -> Self {
+        let mut wanted = columns.to_vec();
+        wanted.sort_unstable();
+        Self { wanted: Some(wanted), ..self }
+    }
+
     pub fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef> {
-        let decoded = self.decoded(column, 0)?;
+        let decoded = self.decoded(column, 0, false)?;
         let field = &self.fields[column];
         decoded.to_array(field.data_type(), rows).map_err(|error| error.in_column(field.name()))
     }
 
-    /// Keeps a column for later calls. Returns its entries and codes, if the entries have its type.
-    pub fn hold(&mut self, column: usize) -> Result<Option<(ArrayRef, Int64Array)>> {
+    /// Keeps a column for later calls, and returns its lane if that settles its values.
+    pub fn hold(&mut self, column: usize) -> Result<Option<Coded>> {
         if let Err(place) = self.shared.binary_search_by_key(&column, |&(column, _)| column) {
             self.shared.insert(place, (column, None));
         }
-        Ok(match self.decoded(column, 0)? {
+        Ok(match self.decoded(column, 0, false)? {
             Decoded::Lane(codes, Meaning::Codes(entries))
                 if entries.data_type() == self.fields[column].data_type() =>
             {
-                Some((entries, codes))
+                Some(Coded { codes, entries: Some(entries) })
             }
-            _ => None,
+            Decoded::Array(_) | Decoded::Lane(_, Meaning::Restored(_)) => None,
+            Decoded::Lane(codes, _) => Some(Coded { codes, entries: None }),
         })
     }
 
-    fn decoded(&mut self, column: usize, depth: usize) -> Result<Decoded> {
+    fn decoded(&mut self, column: usize, depth: usize, lane_will_do: bool) -> Result<Decoded> {
         ensure_intact!(depth <= MAX_REFERENCES, "its references are circular");
         let slot = self.shared.binary_search_by_key(&column, |&(column, _)| column).ok();
-        if let Some(decoded) = slot.and_then(|slot| self.shared[slot].1.clone()) {
+        if let Some(decoded) = slot.and_then(|slot| self.shared[slot].1.clone())
+            && (lane_will_do || !matches!(decoded, Decoded::Lane(_, Meaning::Unread)))
+        {
             return Ok(decoded);
         }
+        let is_unwanted =
+            self.wanted.as_ref().is_some_and(|all| all.binary_search(&column).is_err());
+        let wishes = (self.template_levels, lane_will_do && is_unwanted);
         let fields = self.fields;
         let field =
             fields.get(column).ok_or_else(|| Error::damaged("it refers to a missing column"))?;
         let decoded = (self.block_of)(column)
             .and_then(|bytes| {
                 let (shape, slots) = ((field.data_type(), self.rows), self.slots.clone());
-                decode(&bytes, shape, &slots, self.template_levels, |other| {
-                    let decoded = self.decoded(other, depth + 1)?;
+                let may_copy_text = Class::of(field.data_type()) == Class::Bytes;
+                decode(&bytes, shape, &slots, wishes, |other| {
+                    let decoded = self.decoded(other, depth + 1, !may_copy_text)?;
                     Ok(Referenced { decoded, data_type: fields[other].data_type() })
                 })
             })

@@ -33,6 +33,8 @@ pub(super) enum Meaning {
     Codes(ArrayRef),
     /// Floats that were restored at once, because each row has its own scale or correction.
     Restored(ArrayRef),
+    /// Codes whose text was passed over, since only other lanes were to be made of them.
+    Unread,
 }
 
 impl Decoded {
@@ -69,6 +71,7 @@ impl Decoded {
                 Vec::new(),
                 nulls,
             ),
+            Meaning::Unread => Err(Error::internal("a column's text was passed over")),
             Meaning::Values | Meaning::Restored(_) => from_integers(data_type, integers, nulls),
         }
     }
@@ -88,6 +91,8 @@ pub(super) struct Decoder<'a> {
     pub slots: &'a mut SlotCache,
     /// How deeply templates may still nest.
     pub template_levels: u8,
+    /// Whether the top node is wanted for its lane alone.
+    pub wants_only_lane: bool,
 }
 
 impl Decoder<'_> {
@@ -107,6 +112,7 @@ impl Decoder<'_> {
         }
         let nulls = nulls::read(&mut self.reader, rows)?;
         let count = valid_count(rows, nulls.as_ref());
+        let wants_only_lane = std::mem::take(&mut self.wants_only_lane);
         let read_lane = |decoder: &mut Self| {
             let lanes =
                 references.iter().map(|other| Some(compact(other.decoded.lane()?, nulls.as_ref())));
@@ -132,6 +138,13 @@ impl Decoder<'_> {
                     let bits = expand(scaling.bits(&integers), nulls.as_ref()).into();
                     (integers, Meaning::Restored(from_integers(data_type, &bits, nulls.clone())?))
                 }
+            }
+            (DICTIONARY, Class::Bytes) if wants_only_lane => {
+                let entries = self.reader.count(count)?;
+                let is_text = self.reader.varint()? == 0 && self.reader.byte()? == BYTES;
+                crate::ensure_intact!(is_text, "a dictionary holds a null or another dictionary");
+                text::skip(self, entries)?;
+                (read_lane(self)?, Meaning::Unread)
             }
             (DICTIONARY, Class::Bytes | Class::Dictionary | Class::Integer { .. }) => {
                 let entries = self.entries(data_type, count)?;

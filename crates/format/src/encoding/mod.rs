@@ -44,12 +44,13 @@ mod stream;
 mod text;
 pub mod wire;
 
-pub use block::{Block, BlockHead, ChunkDecoder, encode_block, encode_plain};
+pub use block::{Block, BlockHead, ChunkDecoder, Coded, encode_block, encode_plain};
 pub use class::{Class, check_forced};
 pub use codec::Compression;
 pub use column::Column;
 pub use plan::{Plan, PlanSchedule};
 pub use references::{check_references, with_references};
 pub use select::{reserved_row_bytes, trips_arrow};
+pub use stream::min_max;
 pub(crate) use stream::{pack, pack_bytes, unpack, unpack_bytes};
 pub use text::{for_each_value, text_bytes};

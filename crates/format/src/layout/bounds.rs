@@ -138,6 +138,8 @@ fn binary_ceiling(bytes: &[u8]) -> Option<Vec<u8>> {
 pub(super) enum End {
     Lower,
     Upper,
+    /// Either, as the very value.
+    Exact,
 }
 
 /// Arrow's parser recurses once for every 38 digits, so long text would overflow the stack.
@@ -174,6 +176,7 @@ pub(super) fn parse<'a>(
                 let value = &mut wide[..width];
                 // SQL holds both zeros equal, so a zero bound must let both in.
                 if data_type.is_floating()
+                    && end != End::Exact
                     && value[width - 1] & 0x7f == 0
                     && value[..width - 1].iter().all(|&byte| byte == 0)
                 {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt64Array};
+use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, UInt64Array};
 use arrow::datatypes::{Int64Type, SchemaRef};
 use chrono::NaiveDate;
 
@@ -120,7 +120,11 @@ pub struct ColumnInfo {
     pub min: ArrayRef,
     /// No value is above this.
     pub max: ArrayRef,
+    /// The very values that are least and greatest. Format 1 has none.
+    pub exact: Option<[ArrayRef; 2]>,
     pub null_counts: UInt64Array,
+    /// Of integers, or of decimals without their scale.
+    pub sums: Option<Decimal128Array>,
 }
 
 #[derive(Clone, Debug)]
@@ -215,7 +219,7 @@ impl Description {
         let columns = self
             .columns
             .iter()
-            .map(|column| COLUMN_BYTES + 2 * column.min.get_buffer_memory_size());
+            .map(|column| COLUMN_BYTES + 4 * column.min.get_buffer_memory_size());
         chunks.chain(columns).sum::<usize>() + self.stored_index.len()
     }
 }

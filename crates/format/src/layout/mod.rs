@@ -21,12 +21,13 @@ mod magic;
 mod protection;
 mod provenance;
 mod search;
+mod sums;
 pub mod v1;
 pub mod v2;
 
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, Int64Array};
+use arrow::array::ArrayRef;
 use arrow::compute::FilterPredicate;
 pub use bounds::bound_type;
 use bytes::Bytes;
@@ -46,7 +47,9 @@ pub use provenance::{
     Deletion, Loss, Provenance, RowRange, SourceRecord, is_text_source, row_range,
 };
 pub use search::{ChunkVisitor, FoundChunk, unless_damaged};
+pub use sums::sum_of;
 
+use crate::encoding::Coded;
 use crate::encryption::{Key, missing_key};
 use crate::error::{Error, ErrorExt, ErrorKind, Layer, Result};
 use crate::limits::MAX_INDEX_BYTES;
@@ -157,9 +160,9 @@ pub trait ChunkColumns {
     /// The column, or only the rows that `rows` selects.
     fn column(&mut self, column: usize, rows: Option<&FilterPredicate>) -> Result<ArrayRef>;
 
-    /// Decodes a column that will be asked for more than once. If it is stored as a dictionary,
-    /// returns its entries and the code of each row.
-    fn hold(&mut self, _column: usize) -> Result<Option<(ArrayRef, Int64Array)>> {
+    /// Decodes a column that will be asked for more than once. Returns its lane, if that
+    /// settles its values.
+    fn hold(&mut self, _column: usize) -> Result<Option<Coded>> {
         Ok(None)
     }
 }

@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::compute::FilterPredicate;
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use bytes::Bytes;
 
+use crate::encoding::Coded;
 use crate::error::{Error, ErrorExt, Layer, Result};
 use crate::layout::{
     Access, ChunkColumns, ChunkInfo, Description, Digest, Fetch, Hasher, Header, check_digest,
@@ -173,8 +174,8 @@ impl<'a> StoredChunk<'a> {
 }
 
 impl OpenChunk<'_> {
-    /// Keeps a column decoded. Returns its entries and codes, if it is stored as a dictionary.
-    pub fn hold(&mut self, column: usize) -> Result<Option<(ArrayRef, Int64Array)>> {
+    /// Keeps a column decoded. Returns its lane, if that settles its values.
+    pub fn hold(&mut self, column: usize) -> Result<Option<Coded>> {
         self.columns.hold(column).map_err(|error| error.in_layer(Layer::Chunk(self.ordinal)))
     }
 

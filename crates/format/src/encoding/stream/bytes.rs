@@ -73,6 +73,14 @@ fn smaller_or_raw(data: &[u8], tag: u8, compressed: &[u8]) -> Vec<u8> {
     stream
 }
 
+pub(in crate::encoding) fn skip_bytes(reader: &mut Reader, length: usize) -> Result<()> {
+    match reader.byte()? {
+        RAW => reader.bytes(length).map(drop),
+        ZSTD | LZMA2 => reader.sized_bytes().map(drop),
+        tag => Err(unknown_tag("codec", tag)),
+    }
+}
+
 pub(crate) fn unpack_bytes<'a>(reader: &mut Reader<'a>, length: usize) -> Result<Cow<'a, [u8]>> {
     match reader.byte()? {
         RAW => reader.bytes(length).map(Cow::Borrowed),

@@ -21,13 +21,13 @@ mod probe;
 mod unpack;
 mod words;
 
-pub(super) use bytes::as_zstd;
+pub(super) use bytes::{as_zstd, skip_bytes};
 pub(crate) use bytes::{pack_bytes, unpack_bytes};
 pub(crate) use pack::pack;
 pub(super) use pack::{Delta, pack_codes, pack_with};
 pub(crate) use unpack::unpack;
 pub(super) use unpack::{take_constant, unpack_codes};
-pub(super) use words::min_max;
+pub use words::min_max;
 
 const CONSTANT: u8 = 0;
 const DELTA: u8 = 1;

@@ -128,7 +128,8 @@ pub(super) fn pco_file<T: Number>(words: &[T], compression: Compression) -> Resu
     pco::standalone::simple_compress(words, &config).map_err(Error::internal)
 }
 
-pub(in crate::encoding) fn min_max(values: &[i64]) -> (i64, i64) {
+/// The least and the greatest. Of none, they are the other way round.
+pub fn min_max(values: &[i64]) -> (i64, i64) {
     let widen = |(min, max): (i64, i64), value: i64| (min.min(value), max.max(value));
     // Four running pairs, so that no comparison waits for the one before it.
     let mut ranges = [(i64::MAX, i64::MIN); 4];

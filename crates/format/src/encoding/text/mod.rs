@@ -92,6 +92,20 @@ fn total_bytes(values: &[&[u8]]) -> usize {
     values.iter().map(|value| value.len()).sum()
 }
 
+/// Moves past `count` values, without decompressing their bytes where their layout allows.
+pub(super) fn skip(decoder: &mut Decoder, count: usize) -> Result<()> {
+    match decoder.reader.rest().first() {
+        Some(&TEMPLATES) => templates::read(decoder, count).map(drop),
+        Some(&FRONT_CODED) => {
+            decoder.reader.byte()?;
+            super::unpack(&mut decoder.reader, count)?;
+            plain::skip(decoder, count)
+        }
+        Some(&layout) if layout > COPY => Err(unknown_tag("text layout", layout)),
+        _ => plain::skip(decoder, count),
+    }
+}
+
 pub(super) fn read(
     decoder: &mut Decoder,
     data_type: &DataType,

@@ -47,14 +47,24 @@ impl Plain {
     }
 }
 
-pub(super) fn read(decoder: &mut Decoder, count: usize) -> Result<TextValues> {
+/// The lengths, unless the values are terminated, and how many bytes follow.
+fn read_start(decoder: &mut Decoder, count: usize) -> Result<(Option<Vec<i64>>, usize)> {
     let lengths = match decoder.reader.byte()? {
         TERMINATED => None,
         WITH_LENGTHS => Some(unpack(&mut decoder.reader, count)?),
         _ => return Err(Error::damaged("text layouts are nested wrongly")),
     };
     let total = decoder.reader.count(decoder.allowance.left())?;
-    decoder.allowance.spend(total, 1)?;
+    decoder.allowance.spend(total, 1).map(|()| (lengths, total))
+}
+
+pub(super) fn skip(decoder: &mut Decoder, count: usize) -> Result<()> {
+    let (_, total) = read_start(decoder, count)?;
+    stream::skip(&mut decoder.reader, total)
+}
+
+pub(super) fn read(decoder: &mut Decoder, count: usize) -> Result<TextValues> {
+    let (lengths, total) = read_start(decoder, count)?;
     let bytes = stream::read(&mut decoder.reader, total)?;
     let (mut ends, gap) = (Vec::with_capacity(count), u32::from(lengths.is_none()));
     match lengths {

@@ -7,7 +7,7 @@ use crate::encoding::Compression;
 use crate::encoding::codec::{
     zstd_compress, zstd_compress_after, zstd_decompress_after, zstd_huffman,
 };
-use crate::encoding::stream::{as_zstd, pack_bytes, unpack_bytes};
+use crate::encoding::stream::{as_zstd, pack_bytes, skip_bytes, unpack_bytes};
 use crate::encoding::wire::{Reader, put_count};
 use crate::ensure_intact;
 use crate::error::Result;
@@ -99,6 +99,19 @@ pub(super) fn read(reader: &mut Reader, length: usize) -> Result<Vec<u8>> {
         Some(&PIECES) => reader.byte().and_then(|_| read_pieces(reader, length)),
         _ => Ok(unpack_bytes(reader, length)?.into_owned()),
     }
+}
+
+/// Moves past what [`read`] would.
+pub(super) fn skip(reader: &mut Reader, length: usize) -> Result<()> {
+    let frames = match reader.rest().first() {
+        Some(&PHRASES) => return reader.byte().and_then(|_| phrases::skip(reader, length)),
+        Some(&PIECES) => {
+            let size = reader.byte().and_then(|_| reader.count(length))?;
+            length.div_ceil(size.max(MIN_PIECE_BYTES))
+        }
+        _ => return skip_bytes(reader, length),
+    };
+    (0..frames).try_for_each(|_| reader.sized_bytes().map(drop))
 }
 
 fn read_pieces(reader: &mut Reader, length: usize) -> Result<Vec<u8>> {

@@ -35,7 +35,14 @@ fn thorough() -> Compression {
 fn decode(bytes: &[u8], count: usize, allowance: usize) -> Result<ArrayRef> {
     let (reader, allowance, slots) =
         (Reader::new(bytes), Allowance::new(allowance), &mut Default::default());
-    let mut decoder = Decoder { reader, allowance, referenced: &[], slots, template_levels: 2 };
+    let mut decoder = Decoder {
+        wants_only_lane: false,
+        reader,
+        allowance,
+        referenced: &[],
+        slots,
+        template_levels: 2,
+    };
     let array = read(&mut decoder, &DataType::Binary, count, None, &[])?;
     decoder.reader.finish().map(|()| array)
 }

@@ -180,6 +180,8 @@ impl Unknown {
             predictors,
             min: bounds.clone(),
             max: bounds,
+            exact: None,
+            sums: None,
             null_counts: self.counts.clone(),
         }
     }

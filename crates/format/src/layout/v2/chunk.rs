@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::FilterPredicate;
 use bytes::Bytes;
 use rayon::prelude::*;
@@ -12,14 +12,14 @@ use super::chunk_limits::{RowLimit, check_blocks};
 use super::frame::{CHUNK, FrameHead, HEAD_BYTES};
 use crate::encoding::wire::Reader;
 use crate::encoding::{
-    Block, BlockHead, ChunkDecoder, Column, Compression, Plan, encode_block, trips_arrow,
+    Block, BlockHead, ChunkDecoder, Coded, Column, Compression, Plan, encode_block, trips_arrow,
 };
 use crate::encryption::{FileKeys, Part};
 use crate::ensure_intact;
 use crate::error::{Error, ErrorExt, Result};
 use crate::layout::bounds::Bounds;
 use crate::layout::{
-    ChunkColumns, ChunkInfo, Digest, DigestCheck, Fetch, Header, check_digest, sha256,
+    ChunkColumns, ChunkInfo, Digest, DigestCheck, Fetch, Header, check_digest, sha256, sum_of,
 };
 use crate::limits::MAX_CHUNK_ROWS;
 use crate::spelling::EncodedSpelling;
@@ -114,7 +114,7 @@ impl<F: FnMut(usize) -> Result<Bytes>> ChunkColumns for ChunkDecoder<'_, F> {
         ChunkDecoder::column(self, column, rows)
     }
 
-    fn hold(&mut self, column: usize) -> Result<Option<(ArrayRef, Int64Array)>> {
+    fn hold(&mut self, column: usize) -> Result<Option<Coded>> {
         ChunkDecoder::hold(self, column)
     }
 }
@@ -153,7 +153,8 @@ pub(in crate::layout) fn open_chunk<'a>(
     };
     let needed = chunk.with_references(columns).into_iter();
     let referenced = needed.flat_map(|column| chunk.references(column).iter().copied());
-    Ok(Box::new(ChunkDecoder::new(header.schema.fields(), chunk.rows, referenced, block_of)))
+    let decoder = ChunkDecoder::new(header.schema.fields(), chunk.rows, referenced, block_of);
+    Ok(Box::new(decoder.expecting(columns)))
 }
 
 /// A chunk's blocks, which do not depend on where in a file they will stand.
@@ -173,6 +174,7 @@ pub(super) struct EncodedBlock {
     pub digest: Digest,
     pub bounds: Bounds,
     pub null_count: usize,
+    pub sum: Option<i128>,
 }
 
 impl EncodedChunk {
@@ -205,6 +207,7 @@ impl EncodedChunk {
                 digest: sha256(&[&block.bytes]),
                 bounds: Bounds::of(columns[index].distinct_or_all()),
                 null_count: batch.column(index).logical_null_count(),
+                sum: sum_of(batch.column(index)),
                 block,
             })
         };

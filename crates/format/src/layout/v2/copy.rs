@@ -44,14 +44,14 @@ impl StoredIndex {
                 }
                 None => (bytes.into(), digest),
             };
-            let (predictor, bounds, null_count) = self.index.columns[column].entry(ordinal);
+            let (predictor, bounds, null_count, sum) = self.index.columns[column].entry(ordinal);
             let block = Block {
                 bytes,
                 head: info.blocks[column].head.clone(),
                 predictor,
                 drops_lane: false,
             };
-            Ok(EncodedBlock { block, digest, bounds, null_count })
+            Ok(EncodedBlock { block, digest, bounds, null_count, sum })
         };
         let blocks = blocks.into_iter().enumerate().map(encoded).collect::<Result<_>>()?;
         Ok(EncodedChunk { rows: info.rows, blocks, hashes: Vec::new(), spelling: None })

@@ -1,5 +1,6 @@
 //! The sparse index: JSON with an array for each field, then the digests in binary.
 
+use arrow::array::Decimal128Array;
 use arrow::datatypes::FieldRef;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,7 @@ use crate::encoding::codec::{zstd_compress, zstd_decompress_bounded};
 use crate::encoding::wire::{Reader, put_sized};
 use crate::ensure_intact;
 use crate::error::{Error, ErrorExt, Result};
-use crate::layout::bounds::{self, Bounds, End, HAS_NAN};
+use crate::layout::bounds::{self, Bounds, End, HAS_NAN, MAX_IS_CUT, MIN_IS_CUT};
 use crate::layout::{
     BlockInfo, ChunkInfo, ColumnInfo, Description, Digest, Header, OtherFrame, brief, parse_json,
 };
@@ -57,6 +58,9 @@ pub(super) struct ColumnIndex {
     min: Vec<Option<Box<str>>>,
     max: Vec<Option<Box<str>>>,
     flags: Vec<u8>,
+    /// It may be shorter than the others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    sum: Vec<Option<Box<str>>>,
 }
 
 impl ColumnIndex {
@@ -72,11 +76,16 @@ impl ColumnIndex {
             min: vec![None; chunks],
             max: vec![None; chunks],
             flags: vec![0; chunks],
+            sum: Vec::new(),
         }
     }
 
     pub(super) fn push(&mut self, encoded: &EncodedBlock) {
-        let EncodedBlock { block, bounds, null_count, .. } = encoded;
+        let EncodedBlock { block, bounds, null_count, sum, .. } = encoded;
+        if let Some(sum) = sum {
+            self.sum.resize(self.stored.len(), None);
+            self.sum.push(Some(sum.to_string().into()));
+        }
         self.stored.push(block.bytes.len() as u32);
         self.decoded.push(block.head.decoded_bytes as u32);
         self.predictor.push(block.predictor);
@@ -87,16 +96,20 @@ impl ColumnIndex {
         self.flags.push(bounds.flags);
     }
 
-    /// The predictor, the bounds and the number of nulls in one chunk.
-    pub(super) fn entry(&self, chunk: usize) -> (Predictor, Bounds, usize) {
+    /// The predictor, the bounds, the number of nulls and the sum in one chunk.
+    pub(super) fn entry(&self, chunk: usize) -> (Predictor, Bounds, usize, Option<i128>) {
         let text = |bounds: &[Option<Box<str>>]| bounds[chunk].as_deref().map(str::to_owned);
         let bounds =
             Bounds { min: text(&self.min), max: text(&self.max), flags: self.flags[chunk] };
-        (self.predictor[chunk], bounds, self.nulls[chunk] as usize)
+        (self.predictor[chunk], bounds, self.nulls[chunk] as usize, self.sum(chunk))
+    }
+
+    fn sum(&self, chunk: usize) -> Option<i128> {
+        self.sum.get(chunk)?.as_ref()?.parse().ok()
     }
 
     fn has_length(&self, chunks: usize) -> bool {
-        let Self { stored, decoded, predictor, references, nulls, min, max, flags } = self;
+        let Self { stored, decoded, predictor, references, nulls, min, max, flags, .. } = self;
         [
             stored.len(),
             decoded.len(),
@@ -110,17 +123,29 @@ impl ColumnIndex {
     }
 
     fn describe(self, field: &FieldRef) -> Result<ColumnInfo> {
-        // NaN sorts outside every number, so beside one the bounds say nothing.
-        let parse = |end: End, texts: &[Option<Box<str>>]| {
+        let parse = |end: End, texts: &[Option<Box<str>>], doubts: u8| {
             let usable = texts
                 .iter()
                 .zip(&self.flags)
-                .map(|(text, flags)| text.as_deref().filter(|_| flags & HAS_NAN == 0));
+                .map(|(text, flags)| text.as_deref().filter(|_| flags & doubts == 0));
             bounds::parse(field.data_type(), end, usable)
         };
+        // NaN sorts outside every number, so beside one the bounds say nothing.
+        let (min, max) =
+            (parse(End::Lower, &self.min, HAS_NAN)?, parse(End::Upper, &self.max, HAS_NAN)?);
+        let exact = match min.data_type().is_floating() || self.flags.iter().any(|&it| it != 0) {
+            true => [
+                parse(End::Exact, &self.min, HAS_NAN | MIN_IS_CUT)?,
+                parse(End::Exact, &self.max, HAS_NAN | MAX_IS_CUT)?,
+            ],
+            false => [min.clone(), max.clone()],
+        };
+        let sums = || Decimal128Array::from_iter((0..self.flags.len()).map(|it| self.sum(it)));
         Ok(ColumnInfo {
-            min: parse(End::Lower, &self.min)?,
-            max: parse(End::Upper, &self.max)?,
+            min,
+            max,
+            exact: Some(exact),
+            sums: (!self.sum.is_empty()).then(sums),
             null_counts: self
                 .nulls
                 .iter()

@@ -53,8 +53,8 @@ struct IndexSize {
 impl IndexSize {
     fn add(&mut self, chunk: &EncodedChunk, key: &str) {
         const ENTRIES_OF_A_CHUNK: usize = 4;
-        const ENTRIES_OF_A_BLOCK: usize = 8;
-        const BYTES_OF_NUMBERS_AND_NAMES: usize = 50;
+        const ENTRIES_OF_A_BLOCK: usize = 9;
+        const BYTES_OF_NUMBERS_AND_NAMES: usize = 70;
         let escaped = |text: &str| {
             let width = |byte: u8| if byte < b' ' || byte == b'"' || byte == b'\\' { 6 } else { 1 };
             text.bytes().map(width).sum::<usize>()

@@ -91,6 +91,15 @@ pub(super) fn read(reader: &mut Reader, length: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+pub(super) fn skip(reader: &mut Reader, length: usize) -> Result<()> {
+    let phrases = reader.count(length.min(MAX_SYMBOLS - BYTES))?;
+    for count in [phrases, phrases, BYTES + phrases] {
+        unpack(reader, count)?;
+    }
+    reader.count(length)?;
+    reader.sized_bytes().map(drop)
+}
+
 /// Where a symbol is spelt, packed so that more of them fit the cache.
 #[derive(Clone, Copy)]
 struct Span(u32);
