@@ -8,28 +8,18 @@ FOLDER has CSV files without line breaks in their fields. It needs `xz`, and Lin
 from __future__ import annotations
 
 import argparse
-import os
 import statistics
 import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from timing import medians
-
-
-def run(*command: str | Path) -> float:
-    """Returns its peak megabytes."""
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return usage.ru_maxrss * 1024 / 1e6
+from timing import medians, peak_of
 
 
 def ratios(binary: Path, source: Path, work: Path) -> list[float]:
     whole, values, packed = work / "whole.pf", work / "values.pf", work / "x.xz"
-    freeze = partial(run, binary, "freeze", source, "--parity=0", "--force", "-o")
+    freeze = partial(peak_of, binary, "freeze", source, "--parity=0", "--force", "-o")
     quick = medians(
         lambda: freeze(whole, "--level=3"), lambda: freeze(values, "--level=3", "--no-originals")
     )
@@ -37,7 +27,7 @@ def ratios(binary: Path, source: Path, work: Path) -> list[float]:
     with packed.open("wb") as output:
         subprocess.run(["xz", "-9", "-c", source], stdout=output, check=True)
     back = medians(
-        lambda: run(binary, "extract", whole, "-o", "-"), lambda: run("xz", "-dc", packed)
+        lambda: peak_of(binary, "extract", whole, "-o", "-"), lambda: peak_of("xz", "-dc", packed)
     )
     sizes = [[whole.stat().st_size, other.stat().st_size] for other in (values, packed)]
     return [own / other for own, other in (*sizes, usual, quick, back)]
@@ -52,9 +42,9 @@ def peaks(binary: Path, source: Path, times: int, work: Path) -> list[float]:
                 output.write(b"" if turn else header)
                 output.writelines(lines)
     return [
-        run(binary, "freeze", longer, "-o", archive, "--force"),
-        run(binary, "extract", archive, "-o", "-"),
-        run(binary, "check", longer, "--in", archive),
+        peak_of(binary, "freeze", longer, "-o", archive, "--force"),
+        peak_of(binary, "extract", archive, "-o", "-"),
+        peak_of(binary, "check", longer, "--in", archive),
     ]
 
 

@@ -1,10 +1,13 @@
-"""Timing for the comparisons."""
+"""Time and memory for the comparisons."""
 
 from __future__ import annotations
 
+import os
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 
 def medians(*jobs: Callable[[], object], runs: int = 3) -> list[float]:
@@ -16,3 +19,12 @@ def medians(*jobs: Callable[[], object], runs: int = 3) -> list[float]:
             job()
             own.append(time.perf_counter() - start)
     return [statistics.median(own) for own in times]
+
+
+def peak_of(*command: str | Path) -> float:
+    """Runs it, and returns its peak megabytes."""
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return usage.ru_maxrss * 1024 / 1e6

@@ -24,7 +24,9 @@ use tokio::sync::Mutex;
 use super::source::{Archives, Source, archives_keep_their_columns, record_of};
 use super::upkeep::folder_at;
 use super::{FreezeFileOptions, Stage, session_read};
-use crate::sql::input::{STANDARD_STREAM, check_are_tables, expand, names_many, open_file};
+use crate::sql::input::{
+    STANDARD_STREAM, check_are_tables, expand, inputs_in, names_many, open_file,
+};
 use crate::sql::{environment, place, scratch};
 
 /// The options of [`add`].
@@ -243,15 +245,18 @@ impl Addition<'_> {
         let options = self.options.freeze.source.input.clone();
         let file = open_file(&self.ctx.runtime_env(), input, &options, &self.scratch).await?;
         let file = self.options.source_name.iter().fold(file, SourceFile::recorded_as);
-        let candidate = blocking(move || {
+        let inputs = inputs_in(file, &options, &self.scratch).await?;
+        let candidate = move |file: SourceFile| {
             let offer = Offer {
                 input: file.name().to_owned(),
                 name: file.file_name().to_owned(),
                 sha256: hex::encode(file.fingerprint()?.1),
             };
             Ok(Candidate { is_archive: file.is_archive(&options)?, offer, file })
-        });
-        self.candidates.push(candidate.await?);
+        };
+        let candidates =
+            blocking(move || inputs.into_iter().map(candidate).collect::<Result<Vec<_>>>());
+        self.candidates.extend(candidates.await?);
         Ok(())
     }
 

@@ -236,7 +236,7 @@ impl Reader<'_> {
             // Another file may have been saved in another way, so only what was meant applies to it.
             let mut meant = record.settings.clone();
             meant.retain(|name, value| {
-                ["null_values", "source_column", "totals", "folder_keys", "lines"]
+                ["null_values", "source_column", "totals", "folder_keys", "lines", "sheet"]
                     .contains(&name.as_str())
                     || value == "lines"
                     || name == "rename" && twin.is_some()

@@ -1,6 +1,6 @@
 //! Unfreezing into a file of another format.
 
-use std::io::{IsTerminal, Write};
+use std::io::{IsTerminal, Read, Write};
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
@@ -16,6 +16,10 @@ use super::progress::Observer;
 use super::unfreeze::Selection;
 use super::{Progress, STANDARD_STREAM, Stage, UnfreezeOptions, check_distinct, place_for_rows_of};
 use crate::escape_for_terminal;
+use crate::sql::scratch;
+
+/// What is copied at a time of a workbook, which is whole only after its last row.
+const PART_BYTES: u64 = 1 << 20;
 
 /// How [`unfreeze_to`] writes.
 #[derive(Clone, Debug, Default)]
@@ -137,7 +141,8 @@ pub async fn unfreeze_to(
             schema = Arc::new(without_value_lists(&schema));
         }
         let conformer = (schema != batches.schema()).then(|| Conformer::new(schema.clone()));
-        let mut encoder = Encoder::new(format, schema, &options.csv, dictionaries)?;
+        let mut encoder =
+            Encoder::new(format, schema, &options.csv, dictionaries, &scratch(&ctx.runtime_env()))?;
         if format == ExportFormat::Lines
             && let Some(mut lines) = SpeltLines::open(ctx, input, selection).await?
         {
@@ -157,10 +162,10 @@ pub async fn unfreeze_to(
             emit(&mut file, bytes).await?;
         }
         let mut warnings = Vec::new();
-        let (bytes, warnings) =
+        let (rest, warnings) =
             blocking(move || Ok((encoder.finish(&mut warnings)?, warnings))).await?;
         warnings.iter().for_each(|warning| log::warn!("{warning}"));
-        emit(&mut file, bytes).await.map(|()| rows)
+        emit_all(&mut file, rest).await.map(|()| rows)
     };
     let outcome = copy.await;
     match file {
@@ -183,6 +188,20 @@ async fn would_mislabel(
         [archive] => archive.orig_rows != rows || !archive.partition_cols.is_empty(),
         _ => true,
     })
+}
+
+async fn emit_all(file: &mut Option<Output>, mut rest: Box<dyn Read + Send>) -> Result<()> {
+    loop {
+        let mut part = Vec::new();
+        let read = move || {
+            Ok((&mut rest).take(PART_BYTES).read_to_end(&mut part).map(|_| (part, rest))?)
+        };
+        (part, rest) = blocking(read).await?;
+        if part.is_empty() {
+            return Ok(());
+        }
+        emit(file, part).await?;
+    }
 }
 
 pub(super) async fn emit(file: &mut Option<Output>, bytes: Vec<u8>) -> Result<()> {

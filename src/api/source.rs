@@ -22,7 +22,9 @@ use super::progress::Observer;
 use super::unfreeze::Selection;
 use super::{Stage, UnfreezeOptions, session_read};
 use crate::sql::copy::to_batches;
-use crate::sql::input::{check_are_tables, expand, open_file, open_table, read_on_one_thread};
+use crate::sql::input::{
+    check_are_tables, expand, inputs_in, open_file, open_table, read_on_one_thread,
+};
 use crate::sql::{PermafrostTable, table_at};
 
 #[derive(Clone, Debug, Default)]
@@ -86,9 +88,11 @@ impl Inputs {
             check_are_tables(input, &paths, options)?;
             for path in &paths {
                 let file = open_file(&runtime, path, options, scratch).await?;
-                match file.is_archive(options)? {
-                    true => archives.add_file(ctx, file, read, scratch).await?,
-                    false => files.push(file),
+                for file in inputs_in(file, options, scratch).await? {
+                    match file.is_archive(options)? {
+                        true => archives.add_file(ctx, file, read, scratch).await?,
+                        false => files.push(file),
+                    }
                 }
             }
         }

@@ -2,7 +2,10 @@
 
 use datafusion::execution::runtime_env::RuntimeEnv;
 use futures::StreamExt;
-use permafrost_convert::{InputOptions, InputOptionsExt, InputTable, SourceFile, is_named_as_log};
+use permafrost_convert::{
+    InputOptions, InputOptionsExt, InputTable, SourceFile, has_table_extension, is_litter,
+    is_named_as_log,
+};
 use permafrost_core::file::Batches;
 use permafrost_core::store::{FolderKey, Location, Place, Scratch, blocking};
 use permafrost_format::types::Precedent;
@@ -10,17 +13,6 @@ use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 /// Stands for standard input or output where a path is expected.
 pub(crate) const STANDARD_STREAM: &str = "-";
-
-const TABLE_EXTENSIONS: [&str; 9] =
-    ["csv", "tsv", "json", "jsonl", "ndjson", "parquet", "arrow", "feather", "ipc"];
-
-/// Whether `name` ends as that of a table in another format does, compressed or not.
-pub(crate) fn has_table_extension(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let plain =
-        [".gz", ".zst", ".xz"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
-    plain.rsplit_once('.').is_some_and(|(_, extension)| TABLE_EXTENSIONS.contains(&extension))
-}
 
 /// Whether `input` is a folder or a glob.
 pub(crate) fn names_many(input: &str) -> bool {
@@ -52,7 +44,10 @@ pub(crate) async fn expand_unless(
         true => Location::of_file(&file).url().into(),
         false => file.name,
     };
-    Ok(files.into_iter().map(spell).collect())
+    let is_wanted = |file: &Place| {
+        !file.path.filename().is_some_and(|name| name.starts_with("~$") && is_litter(name))
+    };
+    Ok(files.into_iter().filter(is_wanted).map(spell).collect())
 }
 
 /// A folder's `README.md` would be read as a table, or be left out in silence.
@@ -93,7 +88,9 @@ pub(crate) async fn open_files(
     let (paths, mut files) = (expand(runtime, input).await?, Vec::new());
     check_are_tables(input, &paths, options)?;
     for path in &paths {
-        files.push(open_file(runtime, path, options, scratch).await?);
+        files.extend(
+            inputs_in(open_file(runtime, path, options, scratch).await?, options, scratch).await?,
+        );
     }
     Ok(files)
 }
@@ -113,6 +110,16 @@ pub(crate) async fn open_file(
         false => FolderKey::of_file(input),
     };
     Ok(if keys.is_empty() || file.is_archive(options)? { file } else { file.in_folders(keys) })
+}
+
+/// The tables of a zip, and any other file itself.
+pub(crate) async fn inputs_in(
+    file: SourceFile,
+    options: &InputOptions,
+    scratch: &Scratch,
+) -> Result<Vec<SourceFile>> {
+    let (options, scratch) = (options.clone(), scratch.clone());
+    blocking(move || file.into_inputs(&options, &scratch)).await
 }
 
 /// Text is read twice, so a stream or an object is first copied to a temporary file.

@@ -8,8 +8,10 @@ import decimal
 import io
 import json
 import warnings
+import zipfile
 
 import duckdb
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -39,6 +41,10 @@ COLUMNS = {
     "nothing": pa.nulls(3),
 }
 NESTED = ("lists", "objects")
+#: A cell holds no nested value and no empty text.
+NOT_IN_CELLS = (*NESTED, "empty_text")
+#: One of the two files would have only text in these, which then stays text.
+TEXT_IN_CELLS = ("long_ids", "unsigned", "decimals", "days")
 
 
 def table_of(name):
@@ -58,10 +64,25 @@ def spelt(value):
     return str(value)
 
 
+def as_cell(value):
+    """Text, where a cell of the value's own type would change it."""
+    is_long = isinstance(value, int | Decimal) and len(str(value)) > 15
+    return str(value) if is_long or (type(value) is Day and value.year < 1900) else value
+
+
 def save(table, path):
     """As a program would that knows nothing of types."""
     if path.suffix == ".parquet":
         pq.write_table(table, path)
+    elif path.suffix == ".xlsx":
+        book = openpyxl.Workbook()
+        for row in [("id", "v"), *((it["id"], as_cell(it["v"])) for it in table.to_pylist())]:
+            book.active.append(row)
+        book.save(path)
+    elif path.suffix == ".zip":
+        inner = save(table, path.with_name("inner.csv"))
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as packed:
+            packed.write(inner, inner.name)
     elif path.suffix == ".jsonl":
         path.write_text("".join(spelt(row) + "\n" for row in table.to_pylist()))
     else:
@@ -115,7 +136,7 @@ def by_call(rows_of):
 WAYS_IN = {
     **{
         f"{name}{suffix}": way(suffix)
-        for suffix in (".csv", ".jsonl", ".parquet")
+        for suffix in (".csv", ".jsonl", ".parquet", ".xlsx", ".zip")
         for name, way in {
             "freeze": lambda suffix: by_command(suffix, "freeze"),
             "add": lambda suffix: by_command(suffix, "add"),
@@ -152,6 +173,14 @@ def by_duckdb(path, run):
         return pa.table(connection.from_arrow(pf.dataset(path))).to_pylist()
 
 
+def by_workbook(path, run):
+    """What a workbook has as text is read back with the archive's types."""
+    book, again = path.parent / "out.xlsx", path.parent / "again.permafrost"
+    pf.export(path, book, overwrite=True)
+    pf.freeze(book, again, types_from=path)
+    return pf.read_table(again).to_pylist()
+
+
 def frozen_again(path, run):
     pf.sql(f"COPY (SELECT * FROM '{path}/') TO '{path}.permafrost'")
     return pf.read_table(f"{path}.permafrost").to_pylist()
@@ -171,6 +200,7 @@ WAYS_OUT = {
     "copy": frozen_again,
     "out.parquet": exported("out.parquet", lambda file: pq.read_table(file).to_pylist()),
     "out.arrow": exported("out.arrow", lambda file: feather.read_table(file).to_pylist()),
+    "out.xlsx": by_workbook,
     "out.json": exported("out.json", lambda file: from_json(file.read_text())),
 }
 
@@ -196,10 +226,12 @@ def pairs():
     for way in WAYS_IN:
         for column in COLUMNS:
             # CSV has no nested values, and pyarrow refuses an object above the greatest Int64.
-            is_unsayable = way.endswith(".csv") and column in NESTED
+            is_unsayable = way.endswith((".csv", ".zip")) and column in NESTED
+            is_unsayable |= way.endswith(".xlsx") and column in (*NOT_IN_CELLS, *TEXT_IN_CELLS)
             is_unsayable |= way.startswith("pandas") and column == "unsigned"
             # The first file makes these numbers, and a folder's type settles what `1.10` is.
-            is_settled = way in ("add.csv", "insert.csv") and column == "versions"
+            is_settled = way in ("add.csv", "insert.csv", "add.zip", "insert.zip")
+            is_settled &= column == "versions"
             if not (is_unsayable or is_settled):
                 yield column, way
 
@@ -218,6 +250,8 @@ def test_each_value_comes_back_or_is_refused(column, way_in, tmp_path, run):
         raise
 
     for name, way_out in WAYS_OUT.items():
+        if name == "out.xlsx" and column in NOT_IN_CELLS:
+            continue
         rows = sorted(way_out(tmp_path / "t", run), key=lambda row: row["id"])
         back = [row.get("v") for row in rows]
         assert is_same(table["v"].to_pylist(), back), (name, back)

@@ -96,8 +96,8 @@ pub fn query(rng: &mut StdRng, table: &str) -> String {
          sum(money); sum(half); avg(small); avg(late); min(small); max(late); min(huge); max(unsigned); min(word);
          max(word); min(kind); max(day); min(flag); max(money); min(half); sum(small * 2); max(small * 2);
          count(DISTINCT small); count(DISTINCT word); sum(DISTINCT late); count(DISTINCT lower(word));
-         avg(length(word)); min(CAST(small AS TEXT)) AS spelt; median(small); count(*) FILTER (WHERE flag);
-         sum(CAST(half AS INT)) AS whole; bool_and(flag)",
+         avg(length(word)); min(CAST(-small AS TEXT)); median(small); count(*) FILTER (WHERE flag);
+         sum(CAST(floor(half) AS INT)); bool_and(flag)",
         1..4,
     );
     let of_floats = some("min(odd); max(odd); count(odd)", 0..2);

@@ -27,4 +27,5 @@ mod store_faults;
 mod support;
 mod types;
 mod values;
+mod workbooks;
 mod writing;

@@ -44,7 +44,7 @@ mod _native {
     #[pymodule_export]
     use super::provider::table_provider;
     #[pymodule_export]
-    use super::reading::{Query, Rows, Table, read, sql};
+    use super::reading::{Query, Rows, Table, export, read, sql};
     #[pymodule_export]
     use super::run_command;
     #[pymodule_export]

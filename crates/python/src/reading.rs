@@ -12,7 +12,9 @@ use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::{Expr, LogicalPlan, ident};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::prelude::{DataFrame, SessionContext};
-use datafusion_permafrost::{Error, PermafrostTable, Result, UnfreezeOptions, unfreeze};
+use datafusion_permafrost::{
+    Error, ExportOptions, Filter, PermafrostTable, Result, UnfreezeOptions, unfreeze, unfreeze_to,
+};
 use futures::{StreamExt, TryStreamExt};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -105,15 +107,49 @@ pub fn read(
     rows: Option<(u64, u64)>,
     options: &Options,
 ) -> PyResult<Rows> {
+    let (engine, selection) = (Engine::get(py)?, selection(columns, &filters, rows, options)?);
+    Ok(Rows::new(engine, engine.wait(py, unfreeze(&engine.session, path, &selection))?))
+}
+
+/// Writes what [`read`] gives to the second of `paths`, and returns the number of rows.
+#[pyfunction]
+pub fn export(
+    py: Python<'_>,
+    paths: (String, String),
+    chosen: Chosen,
+    condition: Option<String>,
+    format: Option<&str>,
+    overwrite: bool,
+    options: &Options,
+) -> PyResult<u64> {
+    let (columns, filters, rows) = chosen;
+    let selection = selection(columns, &filters, rows, options)?;
+    let selection =
+        condition.into_iter().map(Filter::sql).fold(selection, UnfreezeOptions::with_filter);
+    let engine = Engine::get(py)?;
+    engine.wait(py, async {
+        let job = ExportOptions::new().with_overwrite(overwrite);
+        let job =
+            format.map(str::parse).transpose()?.into_iter().fold(job, ExportOptions::with_format);
+        unfreeze_to(&engine.session, &paths.0, &paths.1, &selection, &job).await
+    })
+}
+
+/// Columns, filters and a range of rows.
+type Chosen = (Option<Vec<String>>, Vec<Predicate>, Option<(u64, u64)>);
+
+fn selection(
+    columns: Option<Vec<String>>,
+    filters: &[Predicate],
+    rows: Option<(u64, u64)>,
+    options: &Options,
+) -> PyResult<UnfreezeOptions> {
     let mut selection = UnfreezeOptions::new().with_read(options.read.clone());
-    for filter in &filters {
+    for filter in filters {
         selection = selection.with_filter(filter.to_filter()?);
     }
     let selection = columns.into_iter().fold(selection, UnfreezeOptions::with_columns);
-    let selection =
-        rows.into_iter().fold(selection, |selection, (start, end)| selection.with_rows(start..end));
-    let engine = Engine::get(py)?;
-    Ok(Rows::new(engine, engine.wait(py, unfreeze(&engine.session, path, &selection))?))
+    Ok(rows.into_iter().fold(selection, |selection, (start, end)| selection.with_rows(start..end)))
 }
 
 /// A table whose columns are fixed, and whose files are listed for each scan.

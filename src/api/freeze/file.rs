@@ -32,7 +32,7 @@ impl FreezeFileOptions {
         Self { write: options, ..Self::default() }
     }
 
-    /// Overrides guesses about a CSV or JSON input.
+    /// Overrides guesses about an input of another format.
     pub fn with_input(mut self, options: InputOptions) -> Self {
         self.source.input = options;
         self
@@ -73,7 +73,7 @@ impl FreezeFileOptions {
     }
 }
 
-/// Freezes a CSV, JSON, Parquet, Arrow or Permafrost file. An `input` of `-` is standard input.
+/// Freezes a CSV, JSON, Parquet, Arrow or Permafrost file, a workbook or a zip. An `input` of `-` is standard input.
 ///
 /// An archive keeps what `options` leave open: its comment, partitions, codec, expiry and sources.
 pub async fn freeze_file(

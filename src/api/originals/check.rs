@@ -5,10 +5,10 @@ use std::fmt;
 
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
-use permafrost_convert::{InputOptions, SourceFile};
+use permafrost_convert::{InputOptions, SourceFile, is_litter};
 use permafrost_core::file::{Piece, extract};
 use permafrost_core::store::{Scratch, blocking};
-use permafrost_format::layout::{Digest, SourceRecord, is_text_source};
+use permafrost_format::layout::{Digest, SourceRecord, is_text_source, keys_in, split_sheet};
 use permafrost_format::options::ReadOptions;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use serde::Serialize;
@@ -119,6 +119,7 @@ pub async fn check(
     archives.add(ctx, location, &options.source.read).await?;
     let (scratch, mut opened) = (scratch(&runtime), Vec::new());
     for input in files {
+        // Any other hidden file would be deleted with its folder too.
         let paths = expand_unless(&runtime, input, Some(is_litter)).await?;
         if paths.is_empty() {
             return Err(Error::new(ErrorKind::NotFound, "no file was found here").in_file(input));
@@ -134,8 +135,11 @@ pub async fn check(
     }
 
     let checker = Checker::new(ctx, &archives, &options.source);
-    let mut reports = Vec::new();
-    for mut case in checker.compare_bytes(&opened).await? {
+    let (mut contents, mut reports) = (Vec::new(), Vec::new());
+    for file in opened {
+        contents.extend(checker.contents_of(file, &scratch).await?);
+    }
+    for mut case in checker.compare_bytes(&contents).await? {
         checker.compare_values(&mut case, &scratch).await?;
         reports.push(case.report(&archives, options.accepts_values));
     }
@@ -152,13 +156,6 @@ pub(in crate::api) async fn holds_bytes_of(
     let options = SourceOptions { observer: Observer::default(), ..options.clone() };
     let cases = Checker::new(ctx, archives, &options).compare_bytes(files).await?;
     Ok(cases.iter().all(|case| case.held == Held::Bytes))
-}
-
-/// What systems leave in folders. Any other hidden file would be deleted with its folder too.
-fn is_litter(name: &str) -> bool {
-    [".DS_Store", "Thumbs.db", "desktop.ini", "_SUCCESS"].contains(&name)
-        || name.starts_with("._")
-        || name.starts_with('.') && name.ends_with(".crc")
 }
 
 /// The position of an archive, and that of a source in it.
@@ -221,10 +218,7 @@ impl<'a> Checker<'a> {
             for (source, record) in opened.description.header.provenance.sources.iter().enumerate()
             {
                 by_content.entry(record.sha256.as_str()).or_default().push((archive, source));
-                by_name
-                    .entry(unpacked(split_keys(&record.name).1))
-                    .or_default()
-                    .push((archive, source));
+                by_name.entry(bare(&record.name)).or_default().push((archive, source));
             }
         }
         Self { ctx, archives, options, by_content, by_name }
@@ -241,10 +235,10 @@ impl<'a> Checker<'a> {
 
     /// Those with its content, or else with its name. Under other keys, the same bytes are other rows.
     fn records_of(&self, file: &SourceFile, digests: &[Option<Digest>]) -> Vec<Address> {
-        let (keys, name) = split_keys(file.file_name());
+        let keys = keys_in(file.file_name());
         let has_its_keys = |address: &Address| {
             let record = self.record(*address);
-            let (own, setting) = (split_keys(&record.name).0, |name| record.settings.get(name));
+            let (own, setting) = (keys_in(&record.name), |name| record.settings.get(name));
             let took_none = setting("folder_keys").is_some_and(|it| it == "false")
                 || setting("input_format").is_none_or(|it| it == "lines");
             own == keys || keys.is_empty() || own.is_empty() && took_none
@@ -252,8 +246,19 @@ impl<'a> Checker<'a> {
         let twins =
             digests.iter().flatten().filter_map(|it| self.by_content.get(&*hex::encode(it)));
         let twins = Vec::from_iter(twins.flatten().copied().filter(has_its_keys));
-        let namesakes = self.by_name.get(unpacked(name)).into_iter().flatten().copied();
+        let namesakes = self.by_name.get(bare(file.file_name())).into_iter().flatten().copied();
         if twins.is_empty() { namesakes.filter(has_its_keys).collect() } else { twins }
+    }
+
+    /// Each file of a zip must be held, unless the zip itself is.
+    async fn contents_of(&self, file: SourceFile, scratch: &Scratch) -> Result<Vec<SourceFile>> {
+        let (own, scratch) = (file.clone(), scratch.clone());
+        let open = move || Ok((own.fingerprint()?.1, own.into_contents(&scratch)));
+        Ok(match blocking(open).await? {
+            (digest, _) if self.by_content.contains_key(&*hex::encode(digest)) => vec![file],
+            (_, Err(error)) if error.kind() == ErrorKind::InvalidInput => vec![file],
+            (_, contents) => contents?,
+        })
     }
 
     async fn open_case(&self, file: &SourceFile) -> Result<Case> {
@@ -342,11 +347,21 @@ impl<'a> Checker<'a> {
     }
 
     async fn compare_values(&self, case: &mut Case, scratch: &Scratch) -> Result<()> {
+        let mut sheets = Vec::new();
         for address in std::mem::take(&mut case.records) {
             if case.held >= Held::Values {
                 break;
             }
-            match self.difference(case, address, scratch).await {
+            let mut difference = self.difference(case, address, scratch).await;
+            if let (Ok(None), Some(sheet)) =
+                (&difference, self.record(address).settings.get("sheet"))
+            {
+                sheets.push(sheet.clone());
+                difference = lacking_sheet(&case.file, &sheets, scratch).await;
+                // A sheet that an earlier record lacked may be this one.
+                case.held = Held::Absent;
+            }
+            match difference {
                 Ok(None) => case.conclude(Held::Values, address, None),
                 Ok(reason) => case.conclude(Held::Differs, address, reason),
                 Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory) => {
@@ -392,7 +407,20 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// The `key=value` folders of a source's name, and the rest.
-fn split_keys(name: &str) -> (&str, &str) {
-    name.rsplit_once('/').unwrap_or(("", name))
+/// Says which sheet of a workbook would be lost with it, if only these `sheets` are held.
+async fn lacking_sheet(
+    file: &SourceFile,
+    sheets: &[String],
+    scratch: &Scratch,
+) -> Result<Option<String>> {
+    let (file, sheets, scratch) = (file.clone(), sheets.to_vec(), scratch.clone());
+    let others = blocking(move || {
+        file.sheets_beside(&Vec::from_iter(sheets.iter().map(String::as_str)), &scratch)
+    });
+    Ok(others.await?.first().map(|sheet| format!("the archive lacks its sheet {sheet:?}")))
+}
+
+/// Without its folders, its sheet and a compressor's extension.
+fn bare(name: &str) -> &str {
+    unpacked(split_sheet(name).0.rsplit('/').next().unwrap_or(name))
 }

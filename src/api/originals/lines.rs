@@ -7,7 +7,7 @@ use arrow::datatypes::Int64Type;
 use datafusion::prelude::SessionContext;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use permafrost_convert::{CsvOptions, Dictionaries, Encoder, ExportFormat, LineForm};
+use permafrost_convert::{LineForm, LinesEncoder};
 use permafrost_core::file::{Archive, ChunkReader};
 use permafrost_core::store::{Workers, blocking};
 use permafrost_core::table::Snapshot;
@@ -29,7 +29,7 @@ pub(in crate::api) struct SpeltLines {
     is_whole: bool,
     open: Option<OpenFile>,
     /// For the rows that have none. It owes a line feed until it is ended.
-    plain: Option<Encoder>,
+    plain: Option<LinesEncoder>,
 }
 
 /// Some rows of one chunk.
@@ -98,7 +98,7 @@ impl SpeltLines {
     /// The next bytes, and how many rows they are.
     pub(in crate::api) async fn next(mut self) -> Result<Option<((Vec<u8>, usize), Self)>> {
         let Some(Stretch { file, chunk, rows }) = self.stretches.try_next().await? else {
-            let last = self.plain.take().map(|plain| plain.finish(&mut Vec::new())).transpose()?;
+            let last = self.plain.take().map(LinesEncoder::finish);
             return Ok(
                 last.map(|bytes| ((bytes, 0), Self { stretches: stream::empty().boxed(), ..self }))
             );
@@ -137,26 +137,13 @@ impl SpeltLines {
         let (mut printer, mut out) = (Printer::new(batch, spelling)?, Vec::new());
         for run in rows.chunk_by(|&a, &b| a + 1 == b && spelling.source(a) == spelling.source(b)) {
             let Some(recipe) = recipe_of(run[0]) else {
-                let new = || {
-                    Encoder::new(
-                        ExportFormat::Lines,
-                        batch.schema(),
-                        &CsvOptions::default(),
-                        Dictionaries::default(),
-                    )
-                };
+                let new = || LinesEncoder::new(&batch.schema());
                 let mut plain = self.plain.take().map_or_else(new, Ok)?;
                 out.extend(plain.write(&batch.slice(run[0], run.len()))?);
                 self.plain = Some(plain);
                 continue;
             };
-            out.extend(
-                self.plain
-                    .take()
-                    .map(|it| it.finish(&mut Vec::new()))
-                    .transpose()?
-                    .unwrap_or_default(),
-            );
+            out.extend(self.plain.take().map(LinesEncoder::finish).unwrap_or_default());
             for &row in run {
                 let start = out.len();
                 if printer.print(row, &recipe.charset, &mut out)?.row == 0 && makes_files {

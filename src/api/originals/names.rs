@@ -18,7 +18,9 @@ pub(super) fn unpacked(name: &str) -> &str {
 }
 
 pub(super) fn answers_to(source: &SourceRecord, name: &str) -> bool {
-    source.name == name || unpacked(&source.name) == name
+    let in_zip =
+        source.name.to_ascii_lowercase().find(".zip/").map(|at| &source.name[at + ".zip/".len()..]);
+    in_zip.into_iter().chain([&*source.name]).any(|own| own == name || unpacked(own) == name)
 }
 
 /// Hands out paths inside one folder, no two of which a file system would take for the same.

@@ -13,6 +13,7 @@ const EXAMPLES: &str = "\
 Examples:
   permafrost freeze vendas.csv -p ano
   permafrost freeze 2021-*.csv -o 2021.permafrost --types 'total=decimal(12,2)'
+  permafrost freeze fechamento.xlsx --sheet '*'
   permafrost freeze logs.jsonl.gz -o s3://bucket/logs.permafrost -c lzma2
   psql -c 'COPY t TO STDOUT CSV HEADER' | permafrost freeze - -o t.permafrost";
 
@@ -20,7 +21,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Freeze {
-    /// CSV, TSV, JSON, Parquet, Arrow or Permafrost files, folders, globs or URLs, or - for standard input. Without
+    /// CSV, TSV, JSON, Parquet, Arrow or Permafrost files, workbooks, zips, folders, globs or URLs, or - for standard input. Without
     /// -o, a second one is the output
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<String>,

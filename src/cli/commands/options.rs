@@ -69,9 +69,15 @@ struct WriteFlags {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Input (each is detected unless it is given)")]
 pub(super) struct InputFlags {
-    /// csv, json, jsonl, parquet, arrow, or lines for any file
+    /// csv, json, jsonl, parquet, arrow, xlsx, or lines for any file
     #[arg(long, value_name = "FORMAT")]
     input_format: Option<String>,
+    /// A workbook's sheet, or '*' for all as one table
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// The files of a zip, such as '*.csv'
+    #[arg(long, value_name = "GLOB")]
+    member: Option<String>,
     /// One character, tab, or none for a single column
     #[arg(long, visible_alias = "separator", value_name = "CHAR")]
     delimiter: Option<String>,
@@ -169,6 +175,8 @@ impl InputFlags {
     pub(super) fn options(self) -> crate::Result<InputOptions> {
         let flags = [
             ("input_format", self.input_format),
+            ("sheet", self.sheet),
+            ("member", self.member),
             ("delimiter", self.delimiter),
             ("quote", self.quote),
             ("escape", self.escape),

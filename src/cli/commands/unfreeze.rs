@@ -17,10 +17,11 @@ const EXAMPLES: &str = "\
 Examples:
   permafrost unfreeze vendas.permafrost -o 2021.parquet --filter-col ano --filter-val 2021
   permafrost unfreeze vendas.permafrost -o - --rows 0-9 --columns id,total
+  permafrost unfreeze archive/ -o auditor.xlsx --where 'ano = 2021'
   permafrost unfreeze vendas.permafrost --excel --delimiter ';' --decimal ,
   permafrost unfreeze archive/ -o large.csv --where 'total > 9000'";
 
-/// Write an archive's rows, in order, to CSV, JSON, Parquet or Arrow
+/// Write an archive's rows, in order, to CSV, JSON, Parquet, Arrow or a workbook
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Unfreeze {
@@ -29,7 +30,7 @@ pub struct Unfreeze {
     /// The same as --output
     #[arg(value_name = "OUTPUT", conflicts_with = "output")]
     target: Option<String>,
-    /// A .csv, .tsv, .json, .jsonl, .parquet or .arrow file, or - for standard output [default: the input's name with .csv]
+    /// A .csv, .tsv, .json, .jsonl, .parquet, .arrow or .xlsx file, or - for standard output [default: the input's name with .csv]
     #[arg(short, long)]
     output: Option<String>,
     /// The output's format, whatever its extension; lines gives back a file that was frozen as lines

@@ -120,7 +120,8 @@ impl SourceTable {
         let access = Access::common_to(found.iter().map(SourceFile::access));
         files.copy = (files.path == STANDARD_STREAM).then(|| found.clone());
         let table = wait_for(files.open(found))?;
-        let has_text_files = table.summary().format.contains("csv");
+        let has_text_files =
+            ["csv", "xls", "ods"].iter().any(|it| table.summary().format.contains(it));
         Ok(Self {
             files,
             schema: table.schema(),

@@ -13,9 +13,10 @@ use datafusion::sql::sqlparser::ast::{
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
+use permafrost_convert::has_table_extension;
 use permafrost_core::store::Location;
 
-use crate::sql::input::{expand, has_table_extension};
+use crate::sql::input::expand;
 use crate::sql::{PermafrostTable, wait_for};
 
 /// A float holds any number of so many digits.

@@ -9,13 +9,13 @@ use permafrost_format::{Error, ErrorExt, Result};
 use crate::import::LINE_COLUMN;
 
 /// Ends each line with a line feed, unless a NULL follows it.
-pub(super) struct LinesEncoder {
+pub struct LinesEncoder {
     column: usize,
     owes_line_feed: bool,
 }
 
 impl LinesEncoder {
-    pub(super) fn new(schema: &Schema) -> Result<Self> {
+    pub fn new(schema: &Schema) -> Result<Self> {
         let found = schema.column_with_name(LINE_COLUMN).filter(|(_, field)| {
             let values = value_type(field.data_type());
             values.is_string() || is_bytes(values)
@@ -28,7 +28,7 @@ impl LinesEncoder {
         Ok(Self { column, owes_line_feed: false })
     }
 
-    pub(super) fn write(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
         let column = batch.column(self.column);
         let lines = cast(&cast(column, value_type(column.data_type()))?, &DataType::BinaryView)?;
         let mut out = Vec::new();
@@ -42,7 +42,7 @@ impl LinesEncoder {
         Ok(out)
     }
 
-    pub(super) fn finish(self) -> Vec<u8> {
+    pub fn finish(self) -> Vec<u8> {
         Vec::from_iter(self.owes_line_feed.then_some(b'\n'))
     }
 }

@@ -1,6 +1,6 @@
-//! Record batches to CSV, JSON, Parquet and Arrow files, with every value exact or refused.
+//! Record batches to CSV, JSON, Parquet and Arrow files and workbooks, with every value exact or refused.
 //!
-//! An [`Encoder`] does no I/O: it takes a batch and returns the file's next bytes. Each format has
+//! An [`Encoder`] takes a batch and returns the file's next bytes. Each format has
 //! a module. `spelling` turns a value into text for CSV and JSON, and `csv_size` measures with it.
 
 mod csv;
@@ -14,22 +14,28 @@ mod parquet;
 mod spelling;
 #[cfg(test)]
 pub(crate) mod tests;
+#[cfg(feature = "workbooks")]
+mod xlsx;
+#[cfg(feature = "workbooks")]
+mod xlsx_cell;
 
+use std::io::{Cursor, Read};
 use std::str::FromStr;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::FileWriter;
+use permafrost_core::store::Scratch;
 use permafrost_format::{Error, ErrorExt, Result, compacted};
 
 use self::csv::CsvEncoder;
 use self::json::JsonEncoder;
-use self::lines::LinesEncoder;
 use self::parquet::ParquetEncoder;
 
 pub use csv_options::CsvOptions;
 pub use csv_size::SampledCsvSize;
 pub use dictionaries::Dictionaries;
+pub use lines::LinesEncoder;
 
 /// A format that an archive can be unfrozen to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +55,9 @@ pub enum ExportFormat {
     Arrow,
     /// The bytes of the files that were frozen as lines, from the column `line`.
     Lines,
+    /// An Excel workbook. A value that Excel would change is text.
+    #[cfg(feature = "workbooks")]
+    Xlsx,
 }
 
 impl FromStr for ExportFormat {
@@ -64,9 +73,11 @@ impl FromStr for ExportFormat {
             "parquet" => Self::Parquet,
             "arrow" | "feather" | "ipc" => Self::Arrow,
             "lines" => Self::Lines,
+            #[cfg(feature = "workbooks")]
+            "xlsx" => Self::Xlsx,
             _ => {
                 return Err(Error::option(format!(
-                    "unknown output format {extension:?}; choose from csv, tsv, json, jsonl, parquet, arrow, lines"
+                    "unknown output format {extension:?}; choose from csv, tsv, json, jsonl, parquet, arrow, xlsx, lines"
                 )));
             }
         })
@@ -82,6 +93,8 @@ enum FormatEncoder {
     Lines(LinesEncoder),
     Parquet(Box<ParquetEncoder>),
     Arrow(Box<FileWriter<Vec<u8>>>, Dictionaries),
+    #[cfg(feature = "workbooks")]
+    Xlsx(Box<xlsx::XlsxEncoder>),
 }
 
 impl Encoder {
@@ -90,6 +103,7 @@ impl Encoder {
         schema: SchemaRef,
         csv: &CsvOptions,
         dictionaries: Dictionaries,
+        #[cfg_attr(not(feature = "workbooks"), expect(unused_variables))] scratch: &Scratch,
     ) -> Result<Self> {
         csv.validate(format)?;
         Ok(Self(match format {
@@ -102,6 +116,10 @@ impl Encoder {
                 Box::new(FileWriter::try_new(Vec::new(), &schema)?),
                 dictionaries,
             ),
+            #[cfg(feature = "workbooks")]
+            ExportFormat::Xlsx => {
+                FormatEncoder::Xlsx(Box::new(xlsx::XlsxEncoder::new(schema, scratch)?))
+            }
             ExportFormat::Parquet => {
                 FormatEncoder::Parquet(Box::new(ParquetEncoder::new(&schema)?))
             }
@@ -115,6 +133,8 @@ impl Encoder {
             FormatEncoder::Csv(encoder) => encoder.write(batch),
             FormatEncoder::Json(encoder) => encoder.write(batch),
             FormatEncoder::Lines(encoder) => encoder.write(batch),
+            #[cfg(feature = "workbooks")]
+            FormatEncoder::Xlsx(encoder) => encoder.write(batch),
             FormatEncoder::Parquet(encoder) => encoder.write(&compacted(batch)?),
             FormatEncoder::Arrow(writer, dictionaries) => {
                 writer.write(&dictionaries.apply(&compacted(batch)?)?)?;
@@ -123,14 +143,16 @@ impl Encoder {
         }
     }
 
-    /// Returns the last bytes, and adds a line to `warnings` for what the format could not hold.
-    pub fn finish(self, warnings: &mut Vec<String>) -> Result<Vec<u8>> {
-        Ok(match self.0 {
+    /// Returns the last bytes, which of a workbook are all, and adds a line to `warnings` for what the format could not hold.
+    pub fn finish(self, warnings: &mut Vec<String>) -> Result<Box<dyn Read + Send>> {
+        Ok(Box::new(Cursor::new(match self.0 {
             FormatEncoder::Csv(encoder) => encoder.finish(warnings),
             FormatEncoder::Json(encoder) => encoder.finish(),
             FormatEncoder::Lines(encoder) => encoder.finish(),
             FormatEncoder::Arrow(writer, _) => writer.into_inner()?,
             FormatEncoder::Parquet(encoder) => encoder.finish()?,
-        })
+            #[cfg(feature = "workbooks")]
+            FormatEncoder::Xlsx(encoder) => return encoder.finish(warnings),
+        })))
     }
 }

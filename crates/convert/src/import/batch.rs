@@ -24,6 +24,11 @@ pub(super) trait Batches: Send {
     /// The file's own columns for some more rows, and how many rows those are.
     fn next_batch(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>>;
 
+    /// The sheet of those rows, if the file has several that are read.
+    fn sheet(&self) -> Option<&str> {
+        None
+    }
+
     /// The text of those rows, if it has been asked to keep that.
     fn tape(&mut self) -> Option<&mut Tape> {
         None

@@ -62,7 +62,8 @@ struct Decompressed {
 impl Read for Decompressed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.inner.read(buffer).map_err(|error| {
-            if error.raw_os_error().is_some() {
+            if error.raw_os_error().is_some() || error.get_ref().is_some_and(|it| it.is::<Error>())
+            {
                 return error;
             }
             let name = self.compression.name();

@@ -10,18 +10,13 @@ use super::options::{Format, InputFormat, InputOptions};
 const EXPORT: &str = "export the table as CSV and freeze that";
 const UNPACK: &str = "unpack it first, or use gzip, zstd or xz";
 
+const TABLE_EXTENSIONS: [&str; 15] = [
+    "csv", "tsv", "json", "jsonl", "ndjson", "parquet", "arrow", "feather", "ipc", "xlsx", "xlsm",
+    "xlsb", "xls", "ods", "zip",
+];
+
 /// Signatures of files that people mistake for tables, with what to do about each.
-const FOREIGN: [(&[u8], &str, &str); 7] = [
-    (
-        b"PK\x03\x04",
-        "an Excel workbook (.xlsx) or another zip file",
-        "save the sheet as \"CSV UTF-8\", or unzip the file, and freeze the result",
-    ),
-    (
-        b"\xD0\xCF\x11\xE0",
-        "an Excel workbook (.xls) or another Office file",
-        "save the sheet as \"CSV UTF-8\" and freeze that",
-    ),
+const FOREIGN: [(&[u8], &str, &str); 5] = [
     (b"%PDF-", "a PDF document", EXPORT),
     (b"SQLite format 3\0", "an SQLite database", EXPORT),
     (b"7z\xBC\xAF", "a 7-Zip file", UNPACK),
@@ -44,6 +39,8 @@ pub(super) fn format(file: &SourceFile, options: &InputOptions) -> Result<Format
         return Err(Error::input(format!("this is {what}; {advice}")));
     }
     Ok(match options.format {
+        _ if is_packed(head) => Format::Workbook,
+        Some(InputFormat::Workbook) => return Err(Error::input("this is no workbook")),
         Some(InputFormat::Csv | InputFormat::Json) => Format::Text,
         Some(InputFormat::Parquet) => Format::Parquet,
         Some(InputFormat::Arrow) => Format::Arrow,
@@ -63,6 +60,33 @@ pub(super) fn format(file: &SourceFile, options: &InputOptions) -> Result<Format
             },
         },
     })
+}
+
+pub(super) fn is_zip(head: &[u8]) -> bool {
+    head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
+}
+
+/// Whether it is a zip, or the container of an `.xls`.
+pub(super) fn is_packed(head: &[u8]) -> bool {
+    is_zip(head) || head.starts_with(b"\xD0\xCF\x11\xE0")
+}
+
+#[cfg(not(feature = "workbooks"))]
+pub(super) fn needs_workbooks() -> Error {
+    Error::input("this is a workbook or a zip, and this build lacks the feature `workbooks`")
+}
+
+/// Whether `name` ends as that of a table in another format does, compressed or not.
+pub fn has_table_extension(name: &str) -> bool {
+    TABLE_EXTENSIONS.contains(&extension(name).as_str())
+}
+
+/// Whether `name` is what systems leave in folders, or Excel beside an open workbook.
+pub fn is_litter(name: &str) -> bool {
+    [".DS_Store", "Thumbs.db", "desktop.ini", "_SUCCESS"].contains(&name)
+        || name.starts_with("._")
+        || name.starts_with('.') && name.ends_with(".crc")
+        || name.starts_with("~$") && extension(name).starts_with("xls")
 }
 
 fn foreign(head: &[u8]) -> Option<(&'static str, &'static str)> {

@@ -25,8 +25,10 @@ pub(super) struct PlannedFile {
     pub(super) reader: FileReader,
     pub(super) columns: Arc<[ColumnPlan]>,
     pub(super) json: Arc<JsonColumns>,
-    /// Its name and its folders' keys. A column that it holds itself comes first.
+    /// Its folders' keys. A column that it holds itself comes first.
     pub(super) constants: Vec<Constant>,
+    /// The position of the column for its name.
+    pub(super) source_column: Option<usize>,
     /// If its spelling is wanted, its position among the sources and the place for its recipe.
     pub(super) recipe: Option<(usize, RecipeSlot)>,
 }
@@ -46,6 +48,8 @@ impl PlannedFile {
             FileReader::Json(json) => json.batches(file, &self.json, columns, is_taped),
             FileReader::Columnar(columnar) => columnar.batches(file, scratch),
             FileReader::Lines(lines) => lines.batches(file, is_taped),
+            #[cfg(feature = "workbooks")]
+            FileReader::Workbook(workbook) => Ok(workbook.batches(columns)),
         };
         let batches = batches.map_err(|error| file.blame(error))?;
         let wanted = self.recipe.clone().and_then(|recipe| Some((recipe, self.reading(schema)?)));
@@ -60,7 +64,7 @@ impl PlannedFile {
             FileReader::Csv(csv) => Some(csv.reading(file, columns)),
             FileReader::Json(json) => Some(json.reading(file, &self.json, (columns, schema))),
             FileReader::Lines(lines) => Some(lines.reading(file, columns)),
-            FileReader::Columnar(_) => None,
+            _ => None,
         }
     }
 }
@@ -121,7 +125,12 @@ impl FileRows {
             })?;
             arrays[column.position] = Some(array);
         }
-        for (position, value) in &self.plan.constants {
+        let name = self
+            .batches
+            .sheet()
+            .map_or_else(|| file.file_name().to_owned(), |it| file.name_of_sheet(it));
+        let own_name = self.plan.source_column.map(|position| (position, Some(name)));
+        for (position, value) in own_name.iter().chain(&self.plan.constants) {
             if arrays[*position].is_none() {
                 arrays[*position] =
                     Some(repeated(value.as_deref(), schema.field(*position), rows)?);

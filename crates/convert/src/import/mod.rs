@@ -20,6 +20,11 @@ mod lines;
 mod naming;
 mod options;
 mod original;
+#[cfg(feature = "workbooks")]
+mod packed;
+#[cfg(not(feature = "workbooks"))]
+#[path = "not_packed.rs"]
+mod packed;
 mod recorded;
 mod scan;
 mod schema;
@@ -34,6 +39,10 @@ mod target;
 pub(crate) mod tests;
 mod text;
 mod values;
+#[cfg(feature = "workbooks")]
+mod workbook;
+#[cfg(feature = "workbooks")]
+mod zip;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -44,11 +53,13 @@ use tempfile::TempPath;
 
 pub use self::cast::cast_as_input;
 pub(crate) use self::csv::SEPARATORS;
-pub use self::detect::is_named_as_log;
+pub use self::detect::{has_table_extension, is_litter, is_named_as_log};
 pub(crate) use self::lines::LINE_COLUMN;
 pub use self::options::{InputOptions, LineForm};
 pub use self::recorded::InputOptionsExt;
 pub use self::source::SourceFile;
+#[cfg(feature = "workbooks")]
+pub(crate) use self::summary::name_columns;
 pub use self::summary::{DroppedRows, InputSummary};
 pub use self::table::{InputTable, SourceFacts};
 

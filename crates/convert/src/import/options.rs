@@ -16,6 +16,8 @@ pub(super) enum Format {
     Parquet,
     Arrow,
     Text,
+    /// Or a zip, if that has not been taken apart.
+    Workbook,
     Lines,
     /// Only its name says that it is lines.
     Log,
@@ -28,6 +30,7 @@ pub(super) enum InputFormat {
     Json,
     Parquet,
     Arrow,
+    Workbook,
     Lines,
 }
 
@@ -85,6 +88,9 @@ pub struct InputOptions {
     /// Whether a last row of totals is a row.
     pub(super) keeps_totals: Option<bool>,
     pub(super) folder_keys: Option<bool>,
+    pub(super) sheet: Option<String>,
+    /// A glob for the files of a zip.
+    pub(super) member: Option<String>,
     pub(super) line_form: Option<LineForm>,
 }
 
@@ -108,6 +114,8 @@ impl InputOptions {
         "rename",
         "totals",
         "folder_keys",
+        "sheet",
+        "member",
     ];
 
     /// The defaults: find everything from the content.
@@ -135,8 +143,9 @@ impl InputOptions {
                     "json" | "jsonl" | "ndjson" => InputFormat::Json,
                     "parquet" => InputFormat::Parquet,
                     "arrow" => InputFormat::Arrow,
+                    "xlsx" | "xlsm" | "xlsb" | "xls" | "ods" => InputFormat::Workbook,
                     "lines" => InputFormat::Lines,
-                    _ => return Err(invalid("csv, json, jsonl, parquet, arrow or lines")),
+                    _ => return Err(invalid("csv, json, jsonl, parquet, arrow, xlsx or lines")),
                 });
             }
             "delimiter" => self.delimiter = Some(character("one ASCII character, tab or none")?),
@@ -177,6 +186,9 @@ impl InputOptions {
             }
             "totals" => return Err(invalid("keep or drop")),
             "folder_keys" => self.folder_keys = Some(boolean()?),
+            "sheet" | "member" if value.is_empty() => return Err(invalid("a name or '*'")),
+            "sheet" => self.sheet = Some(value.to_owned()),
+            "member" => self.member = Some(value.to_owned()),
             _ => return Err(unknown_option(name, Self::NAMES.iter().copied())),
         }
         Ok(self)
@@ -256,10 +268,24 @@ impl Settings {
         self.set(option, Vec::from_iter(columns.iter().copied().map(quoted)).join(","));
     }
 
+    pub(super) fn set_null_values_and_totals(&mut self, options: &InputOptions) {
+        if let Some(null_values) = &options.null_values {
+            self.set(NULL_VALUES, null_values.join(","));
+        }
+        if let Some(keeps) = options.keeps_totals {
+            self.set(TOTALS, if keeps { "keep" } else { "drop" });
+        }
+    }
+
     pub(super) fn set_renames(&mut self, renames: &[(String, String)]) {
         let pairs = renames.iter().map(|(old, new)| format!("{}={}", quoted(old), quoted(new)));
         self.set(RENAME, Vec::from_iter(pairs).join(","));
     }
+}
+
+/// Excel lets no two sheets differ only in letter case.
+pub(super) fn is_sheet_named(sheet: &str, name: &str) -> bool {
+    sheet.trim().to_lowercase() == name.trim().to_lowercase()
 }
 
 fn quoted(name: &str) -> String {
@@ -302,6 +328,9 @@ pub(super) const SOURCE_COLUMN: OptionName = OptionName("source_column");
 pub(super) const RENAME: OptionName = OptionName("rename");
 pub(super) const TOTALS: OptionName = OptionName("totals");
 pub(super) const FOLDER_KEYS: OptionName = OptionName("folder_keys");
+pub(super) const SHEET: OptionName = OptionName("sheet");
+pub(super) const ALL_SHEETS: &str = "*";
+pub(super) const MEMBER: OptionName = OptionName("member");
 /// No option: the columns whose types were declared, which later files may spell as that one did.
 pub(super) const DECLARED: OptionName = OptionName("declared");
 /// No option: the name of a [`LineForm`].

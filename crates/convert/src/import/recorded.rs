@@ -87,6 +87,8 @@ impl InputOptionsExt for InputOptions {
             renames: if own.renames.is_empty() { recorded.renames } else { own.renames },
             keeps_totals: own.keeps_totals.or(recorded.keeps_totals),
             folder_keys: own.folder_keys.or(recorded.folder_keys),
+            sheet: own.sheet.or(recorded.sheet),
+            member: own.member,
             line_form: own.line_form.or(LineForm::recorded(settings)),
         })
     }

@@ -15,6 +15,9 @@ use super::options::{ENCODING, Format, InputFormat, Settings};
 use super::schema::ColumnGroup;
 use super::target::Targets;
 use super::text::Text;
+use super::values::Candidates;
+#[cfg(feature = "workbooks")]
+use super::workbook::{self, Spool, WorkbookFile};
 use super::{InputOptions, InputSummary, SourceFile, detect};
 
 /// Progress is reported once in so many rows.
@@ -48,12 +51,14 @@ pub(super) enum FileReader {
     Json(JsonFile),
     Columnar(ColumnarFile),
     Lines(LinesFile),
+    #[cfg(feature = "workbooks")]
+    Workbook(WorkbookFile),
 }
 
 impl FileReader {
     /// Whether the types of its columns come from their text.
     pub(super) fn is_text(&self) -> bool {
-        matches!(self, Self::Csv(_) | Self::Json(_))
+        !matches!(self, Self::Columnar(_) | Self::Lines(_))
     }
 }
 
@@ -65,6 +70,8 @@ pub(super) struct FirstPass {
     pub(super) json_rows: ObjectType,
     pub(super) groups: Vec<ColumnGroup>,
     pub(super) group_of_file: Vec<usize>,
+    #[cfg(feature = "workbooks")]
+    spool: Spool,
 }
 
 impl FirstPass {
@@ -101,7 +108,7 @@ impl FirstPass {
             let progress = &mut |position| progress(done + position, total);
             let is_alone = files.len() == 1;
             let mut scanner = Scanner { file, is_alone, options, targets, scratch, progress };
-            let mut scan = scanner.scan(&mut pass.json_rows).map_err(|error| file.blame(error))?;
+            let mut scan = scanner.scan(&mut pass).map_err(|error| file.blame(error))?;
             done += file.size();
             let next = pass.groups.len();
             let group = if scan.columns.is_some() { next } else { *json_group.get_or_insert(next) };
@@ -118,8 +125,18 @@ impl FirstPass {
 }
 
 impl Scanner<'_> {
-    /// Adds the objects of a JSON file to `json_rows`.
-    fn scan(&mut self, json_rows: &mut ObjectType) -> Result<Scan> {
+    /// The types that a column of this name may turn out to have.
+    pub(super) fn candidates_for(&self, name: &str, options: &InputOptions) -> Candidates {
+        match self.targets.of_own(name) {
+            Some(target) => Candidates::of_target(target, options.decimal, options),
+            None if options.keeps_as_text(self.targets.naming.of(name)) => Candidates::text(),
+            None => Candidates::fields(options.decimal),
+        }
+    }
+
+    /// Adds to `pass` what files share: the objects of JSON, and the cells of workbooks.
+    fn scan(&mut self, pass: &mut FirstPass) -> Result<Scan> {
+        let json_rows = &mut pass.json_rows;
         let mut scan = match detect::format(self.file, self.options)? {
             Format::Archive => {
                 return Err(Error::input(
@@ -131,6 +148,10 @@ impl Scanner<'_> {
             Format::Lines | Format::Log => return lines::scan(self),
             Format::Parquet => columnar::scan_parquet(self)?,
             Format::Arrow => columnar::scan_arrow(self)?,
+            #[cfg(feature = "workbooks")]
+            Format::Workbook => workbook::scan(self, &mut pass.spool)?,
+            #[cfg(not(feature = "workbooks"))]
+            Format::Workbook => return Err(detect::needs_workbooks()),
             Format::Text => self.scan_text(json_rows)?,
         };
         if let Some(compression) = self.file.compression() {

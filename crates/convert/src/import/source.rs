@@ -12,9 +12,11 @@ use permafrost_core::store::{Access, FolderKey, Scratch, TemporaryFile};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::compression::Compression;
-use super::options::Format;
+use super::options::{ALL_SHEETS, Format, InputFormat, is_sheet_named};
 use super::stored::StoredBytes;
-use super::{InputOptions, detect};
+#[cfg(feature = "workbooks")]
+use super::zip::Member;
+use super::{InputOptions, detect, packed};
 
 /// Holds every signature, and enough text to tell it from binary data.
 const HEAD_BYTES: u64 = 4096;
@@ -41,6 +43,8 @@ enum Storage {
     },
     /// A copy that no one else can change.
     Private(StoredBytes),
+    #[cfg(feature = "workbooks")]
+    Member(Arc<Member>),
 }
 
 impl SourceFile {
@@ -90,6 +94,48 @@ impl SourceFile {
         Ok(Self { compression: Compression::of(&file.head()?), ..file })
     }
 
+    /// The inputs that it stands for: the tables in it if it is a zip, and otherwise itself.
+    pub fn into_inputs(self, options: &InputOptions, scratch: &Scratch) -> Result<Vec<Self>> {
+        match options.format {
+            Some(InputFormat::Lines) if options.member.is_none() => Ok(vec![self]),
+            _ => packed::inputs(self.clone(), options, scratch).map_err(|it| self.blame(it)),
+        }
+    }
+
+    /// Every file in it if it is a zip, and otherwise itself.
+    pub fn into_contents(self, scratch: &Scratch) -> Result<Vec<Self>> {
+        packed::contents(self.clone(), scratch).map_err(|error| self.blame(error))
+    }
+
+    /// The sheets of a workbook that hold anything, but for those that the option `sheet` reads
+    /// with one of the values `read`.
+    pub fn sheets_beside(&self, read: &[&str], scratch: &Scratch) -> Result<Vec<String>> {
+        let mut sheets = packed::sheets(self, scratch).map_err(|error| self.blame(error))?;
+        sheets.retain(|name| !read.iter().any(|it| *it == ALL_SHEETS || is_sheet_named(name, it)));
+        Ok(sheets)
+    }
+
+    /// One of the files in it, at the path `inner`.
+    #[cfg(feature = "workbooks")]
+    pub(super) fn member(&self, inner: &str, member: Member, takes_keys: bool) -> Result<Self> {
+        let (name, size) = (format!("{}/{inner}", self.path_in_name()), member.entry.size);
+        let file = Self::new(&name, Storage::Member(Arc::new(member)), size);
+        let file = file.map_err(|error| error.in_file(&name))?;
+        let own_keys = FolderKey::of_file(inner).into_iter().filter(|_| takes_keys);
+        let keys = self.keys.iter().cloned().chain(own_keys).collect();
+        Ok(Self { keys, ..file.recorded_as(format!("{}/{inner}", self.file_name())) })
+    }
+
+    /// As the source of only one of its sheets, so that a folder can take the others too.
+    pub(super) fn of_sheet(self, sheet: String) -> Self {
+        let name = self.name_of_sheet(&sheet);
+        self.recorded_as(name)
+    }
+
+    pub(super) fn name_of_sheet(&self, sheet: &str) -> String {
+        format!("{}[{sheet}]", self.file_name())
+    }
+
     /// What messages call the file.
     pub fn name(&self) -> &str {
         &self.name
@@ -122,18 +168,23 @@ impl SourceFile {
         match &self.storage {
             Storage::Path { path, .. } => Access::of(path),
             Storage::Private(_) => Access::default(),
+            #[cfg(feature = "workbooks")]
+            Storage::Member(member) => member.zip.access(),
         }
     }
 
-    /// The name as an archive records it, with no folders but those of its keys.
+    /// The name as an archive records it, with no folders but those of its keys and of a zip.
     pub fn file_name(&self) -> &str {
         if let Some(name) = &self.recorded_name {
             return name;
         }
-        // The query of a URL may hold a secret.
+        self.path_in_name().rsplit(std::path::is_separator).next().unwrap_or_default()
+    }
+
+    /// The query of a URL may hold a secret.
+    fn path_in_name(&self) -> &str {
         let is_web = self.name.starts_with("http://") || self.name.starts_with("https://");
-        let path = self.name.split(|mark| is_web && mark == '?').next().unwrap_or_default();
-        path.rsplit(std::path::is_separator).next().unwrap_or_default()
+        self.name.split(|mark| is_web && mark == '?').next().unwrap_or_default()
     }
 
     /// Whether this is a Permafrost archive, and `options` do not say to read it as something else.
@@ -209,11 +260,27 @@ impl SourceFile {
     }
 
     /// The bytes before any decompression.
-    pub(super) fn stored(&self) -> Result<StoredBytes> {
+    pub(super) fn stored(&self) -> Result<Box<dyn Read + Send>> {
+        match &self.storage {
+            #[cfg(feature = "workbooks")]
+            Storage::Member(member) => member.reader(),
+            _ => Ok(Box::new(self.in_place()?)),
+        }
+    }
+
+    /// Whether its decompressed bytes can be read from any place without a copy.
+    pub(super) fn is_seekable(&self) -> bool {
+        self.compression.is_none()
+            && matches!(self.storage, Storage::Path { .. } | Storage::Private(_))
+    }
+
+    pub(super) fn in_place(&self) -> Result<StoredBytes> {
         self.check_unchanged()?;
         match &self.storage {
             Storage::Path { path, .. } => Ok(StoredBytes::new(File::open(path)?)?),
             Storage::Private(bytes) => Ok(bytes.clone()),
+            #[cfg(feature = "workbooks")]
+            Storage::Member(_) => Err(Error::internal("a file in a zip has no place of its own")),
         }
     }
 
@@ -233,13 +300,17 @@ impl SourceFile {
 
     /// The decompressed bytes, for formats that seek.
     pub(super) fn seekable(&self, scratch: &Scratch) -> Result<StoredBytes> {
-        match self.compression {
-            Some(_) => Ok(StoredBytes::new(scratch.copy_of(&mut self.reader()?)?)?),
-            None => self.stored(),
+        match self.is_seekable() {
+            true => self.in_place(),
+            false => Ok(StoredBytes::new(scratch.copy_of(&mut self.reader()?)?)?),
         }
     }
 
     pub(super) fn check_unchanged(&self) -> Result<()> {
+        #[cfg(feature = "workbooks")]
+        if let Storage::Member(member) = &self.storage {
+            return member.zip.check_unchanged();
+        }
         let Storage::Path { path, modified } = &self.storage else { return Ok(()) };
         match fs::metadata(path) {
             Ok(now) if (now.len(), now.modified().ok()) == (self.size, *modified) => Ok(()),
@@ -266,7 +337,7 @@ pub(super) fn changed() -> Error {
 }
 
 struct Counted {
-    inner: StoredBytes,
+    inner: Box<dyn Read + Send>,
     position: Arc<AtomicU64>,
 }
 

@@ -1,6 +1,7 @@
 //! Readers of one open file, each at a position of its own.
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
@@ -22,6 +23,14 @@ impl StoredBytes {
     pub(super) fn new(mut file: impl Read + Seek + Send + 'static) -> io::Result<Self> {
         let size = file.seek(SeekFrom::End(0))?;
         Ok(Self { file: Arc::new(Mutex::new(file)), size, position: 0 })
+    }
+
+    /// A part of a file that others may add to.
+    pub(super) fn within(
+        file: Arc<Mutex<impl Read + Seek + Send + 'static>>,
+        part: Range<u64>,
+    ) -> io::Take<Self> {
+        Self { file, size: part.end, position: part.start }.take(part.end - part.start)
     }
 
     pub(super) fn size(&self) -> u64 {

@@ -10,7 +10,7 @@ const EXCERPT_CHARACTERS: usize = 60;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct InputSummary {
-    /// `csv`, `json`, `jsonl`, `parquet`, `arrow` or `lines`, with any compression: `csv (gzip)`.
+    /// `csv`, `json`, `jsonl`, `parquet`, `arrow`, `lines` or a workbook's extension, with any compression: `csv (gzip)`.
     /// The formats of several files are joined by commas.
     pub format: String,
     /// One line for each guess, with the flag that overrides it.
@@ -21,11 +21,11 @@ pub struct InputSummary {
     pub dropped_rows: DroppedRows,
 }
 
-/// Counts of the lines of a CSV file that did not become rows.
+/// Counts of the lines of a CSV file or a sheet that did not become rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct DroppedRows {
-    /// Lines of text above the header.
+    /// Lines of text above the header, and notes below the table of a sheet.
     pub title: u64,
     /// Blank lines.
     pub blank: u64,
@@ -103,12 +103,12 @@ pub(super) fn excerpt(text: &str) -> String {
 }
 
 /// Names the first few of some columns for a message.
-pub(super) fn name_columns(names: &[impl AsRef<str>]) -> String {
+pub(crate) fn name_columns(names: &[impl AsRef<str>]) -> String {
     let noun = if names.len() == 1 { "column" } else { "columns" };
     format!("{noun} {}", first_few(names))
 }
 
-fn first_few(names: &[impl AsRef<str>]) -> String {
+pub(super) fn first_few(names: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 5;
     let shown: Vec<_> = names.iter().take(SHOWN).map(|name| excerpt(name.as_ref())).collect();
     match names.len() {

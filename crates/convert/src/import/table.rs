@@ -96,7 +96,10 @@ impl InputTable {
         scan: &mut dyn FnMut(&InputOptions) -> Result<Self>,
         options: &InputOptions,
     ) -> Result<Vec<String>> {
-        let files = self.waiting.iter().filter(|file| matches!(file.reader, FileReader::Csv(_)));
+        let files = self
+            .waiting
+            .iter()
+            .filter(|file| file.reader.is_text() && !matches!(file.reader, FileReader::Json(_)));
         let columns = files.flat_map(|file| file.columns.iter()).filter(|it| it.may_be_codes);
         let suspect = |column: &ColumnPlan| {
             Some((column.name.clone(), column.conversion.as_ref()?.conventions.mark?))
@@ -115,7 +118,7 @@ impl InputTable {
         precedent: Option<&Precedent>,
         scratch: &Scratch,
     ) -> Result<Self> {
-        let FirstPass { scans, json_rows, mut groups, group_of_file } = first_pass;
+        let FirstPass { scans, json_rows, mut groups, group_of_file, .. } = first_pass;
         let recorded = precedent.map(conventions_of).transpose()?.unwrap_or_default();
         let shown = Conventions::common_to(groups.iter().map(|group| group.shown));
         let mut remarks = Remarks::default();
@@ -183,11 +186,13 @@ impl InputTable {
             let name = file.file_name().to_owned();
             sources.push(SourceFacts { name, bytes, rows, sha256, settings: settings.0 });
             let keys = file.keys().iter().rev().map(|key| (&key.column, key.value.clone()));
-            let own_name =
-                options.source_column.iter().map(|it| (it, Some(file.file_name().into())));
             let constant = |(name, value): (&String, _)| Some((schema.index_of(name).ok()?, value));
             waiting.push_back(PlannedFile {
-                constants: own_name.chain(keys).filter_map(constant).collect(),
+                constants: keys.filter_map(constant).collect(),
+                source_column: options
+                    .source_column
+                    .as_ref()
+                    .and_then(|it| schema.index_of(it).ok()),
                 file,
                 rows,
                 reader,

@@ -131,18 +131,26 @@ impl Target {
     }
 }
 
-/// A line of a text file.
+/// A line of a text file, or a cell of a sheet.
 #[derive(Clone, Copy)]
 pub(super) struct Line<'a> {
     pub(super) file: &'a str,
+    /// What comes before the number in a message.
+    pub(super) label: &'a str,
     pub(super) number: u64,
+}
+
+impl<'a> Line<'a> {
+    pub(super) fn new(file: &'a str, number: u64) -> Self {
+        Self { file, label: "line ", number }
+    }
 }
 
 /// A value that does not fit a type, and where it is.
 #[derive(Clone)]
 pub(super) struct Misfit {
     pub(super) file: String,
-    /// `line 3` or `row 3`.
+    /// `line 3`, `row 3`, or a sheet and a cell.
     pub(super) place: String,
     /// Quoted.
     pub(super) value: String,
@@ -152,7 +160,7 @@ pub(super) struct Misfit {
 
 impl Misfit {
     pub(super) fn on_line(line: Line, value: &str) -> Self {
-        Self::new(line.file, format!("line {}", line.number), value)
+        Self::new(line.file, format!("{}{}", line.label, line.number), value)
     }
 
     pub(super) fn in_row(file: &str, row: u64, value: &str) -> Self {

@@ -72,7 +72,8 @@ impl Scratch {
         Ok(copy)
     }
 
-    fn folder(&self) -> Result<&Path> {
+    /// For a library that makes its own temporary files.
+    pub fn folder(&self) -> Result<&Path> {
         let message = "this needs a temporary file, and the session allows none";
         self.folder.as_deref().ok_or_else(|| Error::new(ErrorKind::OutOfMemory, message))
     }

@@ -37,6 +37,17 @@ pub fn is_text_source(source: &SourceRecord) -> bool {
     matches!(format, Some("csv" | "json" | "jsonl" | "lines"))
 }
 
+/// The `key=value` folders in a source's name, which may have a zip and its folders too.
+pub fn keys_in(name: &str) -> Vec<&str> {
+    name.rsplit('/').skip(1).filter(|folder| folder.contains('=')).collect()
+}
+
+/// The sheet with which a source's name ends, as in `2021.xlsx[January]`, and the name without it.
+pub fn split_sheet(name: &str) -> (&str, Option<&str>) {
+    let split = name.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
+    split.map_or((name, None), |(workbook, sheet)| (workbook, Some(sheet)))
+}
+
 /// Rows that were erased. Nothing says which they were.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -33,7 +33,7 @@ from ._options import (
     QUANT_MEDIUM,
     QUANT_NONE,
 )
-from ._reading import QueryResult, peek, read_table, sql, unfreeze
+from ._reading import QueryResult, export, peek, read_table, sql, unfreeze
 
 __version__ = _native.VERSION
 
@@ -77,6 +77,7 @@ __all__ = [
     "compact",
     "dataset",
     "diff",
+    "export",
     "extract",
     "freeze",
     "freeze_file",

@@ -20,6 +20,7 @@ __all__ = [
     "check",
     "compact",
     "diff",
+    "export",
     "expression_steps",
     "extract",
     "freeze_files",
@@ -67,6 +68,14 @@ def read(
     rows: tuple[int, int] | None,
     options: Options,
 ) -> Rows: ...
+def export(
+    paths: tuple[str, str],
+    chosen: tuple[Sequence[str] | None, Sequence[Predicate], tuple[int, int] | None],
+    condition: str | None,
+    format: str | None,
+    overwrite: bool,
+    options: Options,
+) -> int: ...
 def sql(text: str, key_file: str | None) -> Query: ...
 
 @final

@@ -38,7 +38,7 @@ WRITE = (
 INPUT = (
     *("input_format", "delimiter", "quote", "escape", "encoding", "skip_rows", "header", "trim"),
     *("decimal", "date_order", "null_values", "text_columns", "all_text", "types", "types_from"),
-    *("source_column", "rename", "totals", "folder_keys"),
+    *("source_column", "rename", "totals", "folder_keys", "sheet", "member"),
 )
 _NUMBERED = {
     "codec": {CODEC_ZSTD: "zstd", CODEC_LZMA2: "lzma2"},

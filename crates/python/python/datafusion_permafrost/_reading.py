@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pathlib
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _LAST_ROW = 2**63
-_OUTPUTS = ("dataframe", "records", "json", "csv", "parquet")
+_OUTPUTS = ("dataframe", "records", "json", "csv", "parquet", "xlsx")
 
 
 def read_table(
@@ -38,11 +40,37 @@ def read_table(
 def _rows(
     path: Path, columns: Any, filter: Any, row_range: Any, options: Mapping[str, Any]
 ) -> _native.Rows:
-    names = None if columns is None else [str(name) for name in _options.listed(columns)]
-    selection = names, from_mapping(filter), _range(row_range)
+    selection = _names(columns), from_mapping(filter), _range(row_range)
     return _native.read(
         _options.location(path), *selection, _options.native(options, _options.READ)
     )
+
+
+def _names(columns: Any) -> list[str] | None:
+    return None if columns is None else [str(name) for name in _options.listed(columns)]
+
+
+def export(
+    path: Path,
+    output: Path,
+    *,
+    columns: Sequence[Any] | None = None,
+    filter: Mapping[Any, Any] | None = None,
+    where: str | None = None,
+    row_range: tuple[int, int] | None = None,
+    format: str | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> int:
+    """Write rows to a file as `permafrost unfreeze` does, and return their number.
+
+    `where` is a condition in SQL. The format is that of the extension, such as `.xlsx`.
+    """
+    paths = _options.location(path), _options.location(output, "output")
+    selection = _names(columns), from_mapping(filter), _range(row_range)
+    replaces = _options.flag(overwrite, "overwrite")
+    native = _options.native(options, _options.READ)
+    return _native.export(paths, selection, where, format, replaces, native)
 
 
 def _range(ends: Any) -> tuple[int, int] | None:
@@ -81,6 +109,11 @@ def unfreeze(
     options |= {"verify": _options.flag(verify, "verify"), "key": key}
     if engine == "polars":
         return _to_polars(read_table(path, columns, filter, row_range, **options))
+    if output_format == "xlsx":
+        with tempfile.TemporaryDirectory() as folder:
+            file = pathlib.Path(folder, "rows.xlsx")
+            export(path, file, columns=columns, filter=filter, row_range=row_range, **options)
+            return file.read_bytes()
     from ._pandas import index_columns, to_frame
 
     if columns is not None:

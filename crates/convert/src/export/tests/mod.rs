@@ -21,11 +21,13 @@ fn export_with(
     if format == ExportFormat::Arrow {
         batches.iter().for_each(|batch| dictionaries.collect(batch).unwrap());
     }
-    let mut encoder = Encoder::new(format, batches[0].schema(), &options, dictionaries).unwrap();
+    let mut encoder =
+        Encoder::new(format, batches[0].schema(), &options, dictionaries, &Scratch::default())
+            .unwrap();
     let mut file: Vec<u8> =
         batches.iter().flat_map(|batch| encoder.write(batch).unwrap()).collect();
     let mut warnings = Vec::new();
-    file.extend(encoder.finish(&mut warnings).unwrap());
+    encoder.finish(&mut warnings).unwrap().read_to_end(&mut file).unwrap();
     (file, warnings)
 }
 

@@ -12,7 +12,6 @@ use super::rows::{Rows, skip_lines};
 use super::totals::LastRow;
 use super::{CsvFile, names};
 use crate::import::encoding::TextEncoding;
-use crate::import::options::{NULL_VALUES, TOTALS};
 use crate::import::scan::{FileReader, Scan, Scanner};
 use crate::import::schema::{ColumnGroup, ColumnValues};
 use crate::import::summary::excerpt;
@@ -54,12 +53,7 @@ pub(in crate::import) fn scan(scanner: &mut Scanner, encoding: TextEncoding) -> 
     }
     let Attempt { layout, summary, names, columns, rows, checksum, .. } = attempt;
     let mut settings = layout.settings();
-    if let Some(null_values) = &options.null_values {
-        settings.set(NULL_VALUES, null_values.join(","));
-    }
-    if let Some(keeps) = options.keeps_totals {
-        settings.set(TOTALS, if keeps { "keep" } else { "drop" });
-    }
+    settings.set_null_values_and_totals(options);
     let shown = Conventions::common_to(columns.iter().map(Conventions::shown_by));
     let values = columns.into_iter().map(|candidates| ColumnValues::Text(Box::new(candidates)));
     let group = ColumnGroup {
@@ -111,12 +105,7 @@ impl Attempt {
         if scanner.is_alone && scanner.file.keys().is_empty() {
             options.check_columns(names.iter().map(|name| naming.of(name)), true)?;
         }
-        let candidates = |name: &String| match scanner.targets.of_own(name) {
-            Some(target) => Candidates::of_target(target, options.decimal, options),
-            None if options.keeps_as_text(naming.of(name)) => Candidates::text(),
-            None => Candidates::fields(options.decimal),
-        };
-        let columns = names.iter().map(candidates).collect();
+        let columns = names.iter().map(|name| scanner.candidates_for(name, options)).collect();
         let quotes = QuoteEvidence::new(&layout);
         let mut attempt = Self {
             layout,
@@ -171,7 +160,7 @@ impl Attempt {
                 let mut text = Text::open(scanner.file, encoding)?;
                 skip_lines(&mut text, layout.lines_above)?;
                 match last_row.holds_a_sum(Rows::after_header(text, layout)?)? {
-                    true => Err(last_row.refusal(label)),
+                    true => Err(LastRow::refusal(&format!("line {}", last_row.line), label)),
                     false => Ok(self),
                 }
             }
@@ -194,7 +183,7 @@ impl Attempt {
                 let mut used_width = 0;
                 for (field, &number) in block.column(index).zip(&block.lines) {
                     if let Some(field) = field {
-                        column.observe_field(field, nulls, Line { file, number });
+                        column.observe_field(field, nulls, Line::new(file, number));
                         used_width = index + 1;
                     }
                 }

@@ -6,10 +6,10 @@ use super::delimiter;
 use super::record::Syntax;
 use super::rows::{explain, skip_lines};
 use super::sample::{Sample, SampleRow};
-use super::titles::{count_titles, is_data_row, may_be_a_table};
+use super::titles::find_header;
 use crate::import::options::{DELIMITER, ESCAPE, HEADER, QUOTE, SKIP_ROWS, Settings, TRIM};
 use crate::import::summary::excerpt;
-use crate::import::text::{Text, error_at};
+use crate::import::text::Text;
 use crate::import::values::DecimalMark;
 use crate::import::{InputOptions, InputSummary};
 
@@ -44,8 +44,7 @@ impl Layout {
         let mut syntax = choose_syntax(text, declared, options, summary)?;
         let sample = Sample::take(text.unread(), text.ended(), syntax);
         let has_header = options.header.unwrap_or(true);
-        let may_have_titles = has_header && options.skip_rows.is_none();
-        let titles = if may_have_titles { count_titles(&sample) } else { 0 };
+        let titles = find_header(&sample, options, skipped, &|line| format!("line {line}"))?;
         let Some((first, body)) = sample.rows.get(titles..).and_then(<[_]>::split_first) else {
             return Err(match sample.fault {
                 Some((fault, lines)) => explain(fault, skipped + lines + 1),
@@ -56,24 +55,6 @@ impl Layout {
             });
         };
         let lines_above = skipped + first.lines_above;
-        if may_be_a_table(&sample, titles) {
-            return Err(error_at(
-                lines_above + 1,
-                format!(
-                    "this looks like a header, but the rows above it look like a table too; use {SKIP_ROWS} {lines_above} to drop them, or {SKIP_ROWS} {skipped} to keep them"
-                ),
-            ));
-        }
-        if options.header.is_none() && is_data_row(first, body) {
-            return Err(error_at(
-                lines_above + 1,
-                format!(
-                    "this looks like a row of data, not a header; use {HEADER} false if the file \
-                     has no header, {HEADER} true if these are the names of its columns, or \
-                     {SKIP_ROWS} if the header is further down"
-                ),
-            ));
-        }
         report_dropped(&sample, titles, first.lines_above, summary);
         if titles > 0 {
             let quoted =

@@ -39,6 +39,10 @@ use super::values::{ColumnBuilder, NullTokens};
 
 pub(crate) use self::delimiter::SEPARATORS;
 pub(super) use self::first_pass::scan;
+pub(super) use self::names::{column_names, report_renamed};
+pub(super) use self::sample::{MAX_CELLS, MAX_ROWS, Sample, SampleRow};
+pub(super) use self::titles::{find_header, names_data};
+pub(super) use self::totals::LastRow;
 
 /// How to read a file again as the first pass did.
 pub(super) struct CsvFile {

@@ -6,7 +6,7 @@ use crate::import::InputSummary;
 use crate::import::summary::name_columns;
 
 /// Names an unnamed third column `column_3`, and a second `a` `a_2`.
-pub(super) fn column_names(header: Option<&[String]>, width: usize) -> Vec<String> {
+pub(in crate::import) fn column_names(header: Option<&[String]>, width: usize) -> Vec<String> {
     let header = header.unwrap_or_default();
     let written: AHashSet<&str> = header.iter().map(String::as_str).collect();
     let mut taken = AHashSet::new();
@@ -40,7 +40,11 @@ pub(super) fn drop_unused(
     }
 }
 
-pub(super) fn report_renamed(names: &[String], header: &[String], summary: &mut InputSummary) {
+pub(in crate::import) fn report_renamed(
+    names: &[String],
+    header: &[String],
+    summary: &mut InputSummary,
+) {
     let renamed = names.iter().enumerate().filter(|&(index, name)| header.get(index) != Some(name));
     let renamed: Vec<_> = renamed.map(|(_, name)| name.as_str()).collect();
     if !renamed.is_empty() {

@@ -6,25 +6,25 @@ use super::record::{Fault, Splitter, Syntax};
 use crate::import::values::looks_like_data;
 
 /// Enough to outvote any titles, and few enough to split once for each candidate separator.
-const MAX_ROWS: usize = 1000;
+pub(in crate::import) const MAX_ROWS: usize = 1000;
 /// Bounds the sample of a very wide table.
-const MAX_CELLS: usize = 500_000;
+pub(in crate::import) const MAX_CELLS: usize = 500_000;
 
-pub(super) struct SampleRow {
+pub(in crate::import) struct SampleRow {
     /// The lines of the sample above this row.
-    pub(super) lines_above: u64,
+    pub(in crate::import) lines_above: u64,
     /// Without their padding.
-    pub(super) cells: Vec<String>,
+    pub(in crate::import) cells: Vec<String>,
     /// Whether a space follows every separator before an unquoted value.
-    pub(super) spaced: bool,
+    pub(in crate::import) spaced: bool,
 }
 
 impl SampleRow {
-    pub(super) fn width(&self) -> usize {
+    pub(in crate::import) fn width(&self) -> usize {
         self.cells.len()
     }
 
-    pub(super) fn filled(&self) -> usize {
+    pub(in crate::import) fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 
@@ -33,30 +33,26 @@ impl SampleRow {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
 
-    pub(super) fn has_data_in(&self, column: usize) -> bool {
+    pub(in crate::import) fn has_data_in(&self, column: usize) -> bool {
         self.cells.get(column).is_some_and(|cell| looks_like_data(cell))
     }
 }
 
-pub(super) struct Sample {
+#[derive(Default)]
+pub(in crate::import) struct Sample {
     /// The rows that hold something.
-    pub(super) rows: Vec<SampleRow>,
+    pub(in crate::import) rows: Vec<SampleRow>,
     /// For each row of bare separators, the lines above it.
     pub(super) bare_separators: Vec<u64>,
     /// For each row that holds something, the lines above it and in it.
-    pub(super) row_ends: Vec<u64>,
+    pub(in crate::import) row_ends: Vec<u64>,
     /// What stopped the sample early, after how many lines.
     pub(super) fault: Option<(Fault, u64)>,
 }
 
 impl Sample {
     pub(super) fn take(mut text: &str, ended: bool, syntax: Syntax) -> Self {
-        let mut sample = Self {
-            rows: Vec::new(),
-            bare_separators: Vec::new(),
-            row_ends: Vec::new(),
-            fault: None,
-        };
+        let mut sample = Self::default();
         let mut splitter = Splitter::new(syntax);
         let (mut lines_above, mut cell_count) = (0, 0);
         while !text.is_empty() && sample.rows.len() < MAX_ROWS && cell_count < MAX_CELLS {

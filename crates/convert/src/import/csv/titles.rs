@@ -2,7 +2,11 @@
 
 use std::ops::Range;
 
+use permafrost_format::{Error, ErrorExt, Result};
+
 use super::sample::{Sample, SampleRow, usual_width};
+use crate::import::InputOptions;
+use crate::import::options::{HEADER, SKIP_ROWS};
 use crate::import::values::NullTokens;
 
 /// Reports start with a few lines. Below this many, a header is better named than guessed.
@@ -13,9 +17,38 @@ const MAX_ONE_WORD_TITLES: usize = 4;
 /// The numbers that pass for a year in a header.
 const YEARS: Range<u16> = 1900..2100;
 
+/// The position in `sample` of the header, or of the first row if there is none. The sample starts
+/// below `skipped` lines, and `place` names a line for a message.
+pub(in crate::import) fn find_header(
+    sample: &Sample,
+    options: &InputOptions,
+    skipped: u64,
+    place: &dyn Fn(u64) -> String,
+) -> Result<usize> {
+    let may_have_titles = options.header != Some(false) && options.skip_rows.is_none();
+    let titles = if may_have_titles { count_titles(sample) } else { 0 };
+    let Some([first, body @ ..]) = sample.rows.get(titles..) else { return Ok(titles) };
+    let lines_above = skipped + first.lines_above;
+    let doubt = if may_be_a_table(sample, titles) {
+        format!(
+            "this looks like a header, but the rows above it look like a table too; use {SKIP_ROWS} \
+             {lines_above} to drop them, or {SKIP_ROWS} {skipped} to keep them"
+        )
+    } else if options.header.is_none() && is_data_row(first, body) {
+        format!(
+            "this looks like a row of data, not a header; use {HEADER} false if the file has no \
+             header, {HEADER} true if these are the names of its columns, or {SKIP_ROWS} if the \
+             header is further down"
+        )
+    } else {
+        return Ok(titles);
+    };
+    Err(Error::input(format!("{}: {doubt}", place(lines_above + 1))))
+}
+
 /// Counts the rows above the header, but only on evidence: a short header or a ragged row must
 /// never pass for a title.
-pub(super) fn count_titles(sample: &Sample) -> usize {
+fn count_titles(sample: &Sample) -> usize {
     let rows = &sample.rows;
     // Titles may outnumber the rows of a small table, so its width is taken from further down.
     let lower = &rows[(rows.len() / 2).min(MAX_TITLE_ROWS)..];
@@ -53,7 +86,7 @@ fn is_prose(row: &SampleRow, header: &SampleRow) -> bool {
 
 /// Whether the first `count` rows may be the top of the table, or another one, instead of titles.
 /// Labelled values that a gap sets apart, as on a bank statement, are not.
-pub(super) fn may_be_a_table(sample: &Sample, count: usize) -> bool {
+fn may_be_a_table(sample: &Sample, count: usize) -> bool {
     let (titles, [header, ..]) = sample.rows.split_at(count) else { return false };
     let is_a_word = |row: &&SampleRow| row.used_width() == 1 && !row.cells[0].contains(' ');
     if titles.iter().filter(is_a_word).count() > MAX_ONE_WORD_TITLES {
@@ -66,7 +99,7 @@ pub(super) fn may_be_a_table(sample: &Sample, count: usize) -> bool {
 }
 
 /// Whether `row` has a name in this column, above values that are mostly numbers or dates.
-fn names_data(row: &SampleRow, body: &[SampleRow], column: usize) -> bool {
+pub(in crate::import) fn names_data(row: &SampleRow, body: &[SampleRow], column: usize) -> bool {
     let Some(cell) = row.cells.get(column).filter(|cell| !cell.is_empty()) else { return false };
     let below =
         body.iter().filter(|row| row.cells.get(column).is_some_and(|cell| !cell.is_empty()));
@@ -80,7 +113,7 @@ fn names_data(row: &SampleRow, body: &[SampleRow], column: usize) -> bool {
 }
 
 /// Whether `row` holds numbers or dates where the rows below do, and names none of them.
-pub(super) fn is_data_row(row: &SampleRow, body: &[SampleRow]) -> bool {
+fn is_data_row(row: &SampleRow, body: &[SampleRow]) -> bool {
     let continues = |column| {
         row.has_data_in(column)
             && (body.is_empty() || body.iter().any(|below| below.has_data_in(column)))

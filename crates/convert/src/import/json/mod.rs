@@ -52,7 +52,7 @@ pub(super) fn scan(
     let mut context = Context {
         options: scanner.options,
         targets: scanner.targets,
-        line: Line { file: scanner.file.name(), number: 0 },
+        line: Line::new(scanner.file.name(), 0),
         fields: rows_type.count_fields(),
         has_other_keys: scanner
             .targets

@@ -94,7 +94,7 @@ impl LinesFile {
 
     fn splitter(self, file: &SourceFile) -> Result<Splitter<Box<dyn Read + Send>>> {
         let reader: Box<dyn Read + Send> = match (self.form, self.encoding) {
-            (LineForm::Stored, _) => Box::new(file.stored()?),
+            (LineForm::Stored, _) => file.stored()?,
             (_, Some(encoding)) => Box::new(DecodingReader::new(file.reader()?, encoding)),
             (_, None) => file.reader()?,
         };
@@ -106,8 +106,7 @@ impl LinesFile {
         let mut splitter = self.splitter(file)?;
         while let Some(row) = splitter.next()? {
             tally.rows += 1;
-            let (line, place) =
-                (row.unwrap_or_default(), Line { file: file.name(), number: tally.rows });
+            let (line, place) = (row.unwrap_or_default(), Line::new(file.name(), tally.rows));
             let misfit = || Misfit::on_line(place, &String::from_utf8_lossy(line));
             tally.first.get_or_insert_with(misfit);
             if tally.first_invalid.is_none() && simdutf8::basic::from_utf8(line).is_err() {

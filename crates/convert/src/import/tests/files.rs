@@ -39,7 +39,7 @@ fn the_longest_window_of_zstd_is_read() {
 fn other_files_get_advice() {
     assert_refused(b"", &["empty"]);
     assert_refused(b"\n \n", &["empty"]);
-    assert_refused(b"PK\x03\x04\x14\0", &[".xlsx", "CSV"]);
+    assert_refused(b"PK\x03\x04\x14\0", &["zip"]);
     assert_refused((0..=255).collect::<Vec<u8>>(), &["binary"]);
     assert_refused(b"PAR1\0\0\0", &["Parquet"]);
     for name in ["PAR1", "PRMS_ID"] {

@@ -116,6 +116,14 @@ impl ColumnBuilder {
         self.append(text)
     }
 
+    /// Appends a value whose decimal mark is the point, whatever the column's is.
+    pub(in crate::import) fn append_plain(&mut self, text: &str) -> Result<()> {
+        let own = mem::replace(&mut self.mark, DecimalMark::Point);
+        let appended = self.append(text);
+        self.mark = own;
+        appended
+    }
+
     /// Every value fitted in the first pass, so one that does not has been written since.
     pub(in crate::import) fn append(&mut self, text: &str) -> Result<()> {
         let converted = self.convert(text).or_else(|| {

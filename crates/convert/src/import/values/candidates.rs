@@ -32,6 +32,8 @@ pub(in crate::import) struct Candidates {
     pub(super) has_null_tokens: bool,
     /// The value that ruled out the last reading.
     pub(super) misfit: Option<Box<Misfit>>,
+    /// Whether that deserves a warning in any case, as beside cells that are known to be numbers.
+    pub(super) is_surprising: bool,
     /// For CSV, where one odd field near the top would otherwise make a column text in silence.
     pub(super) after_misfit: Option<TextSample>,
     pub(super) check: Option<Box<TargetCheck>>,
@@ -200,6 +202,22 @@ impl Candidates {
     }
 
     pub(in crate::import) fn observe(&mut self, text: &str, line: Line) {
+        self.observe_with(text, line, DecimalMark::Comma);
+    }
+
+    /// Takes in a number with a decimal point, which says nothing of how the others are spelt.
+    pub(in crate::import) fn observe_number(&mut self, text: &str, line: Line) {
+        self.observe_with(text, line, DecimalMark::Point);
+    }
+
+    /// Has the value that made it text be named, however few came before it.
+    pub(in crate::import) fn expect_warning(&mut self) {
+        self.is_surprising = true;
+    }
+
+    /// `other_mark` is that of `text` if the column's is the comma.
+    #[inline]
+    fn observe_with(&mut self, text: &str, line: Line, other_mark: DecimalMark) {
         if self.is_settled() {
             return;
         }
@@ -209,7 +227,7 @@ impl Candidates {
         let value = Value { text, line, check: self.check.as_deref() };
         self.boolean = self.boolean && parse_boolean(text).is_some();
         self.point.take_if(|point| !point.observe(&value, DecimalMark::Point, &mut self.scratch));
-        self.comma.take_if(|comma| !comma.observe(&value, DecimalMark::Comma, &mut self.scratch));
+        self.comma.take_if(|comma| !comma.observe(&value, other_mark, &mut self.scratch));
         self.temporal.take_if(|temporal| !temporal.observe(&value));
         if self.is_text() {
             self.misfit.get_or_insert_with(|| Box::new(Misfit::on_line(line, written)));

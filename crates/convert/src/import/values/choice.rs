@@ -94,6 +94,8 @@ impl Chooser<'_> {
         if let Some(misfit) = &candidates.misfit {
             if candidates.values >= SURPRISING_MISFIT {
                 self.remarks.misfit(self.column, misfit, "the values above");
+            } else if candidates.is_surprising {
+                self.remarks.misfit(self.column, misfit, "other cells");
             } else if let Some(rest) = &candidates.after_misfit {
                 if rest.is_mostly_typed(candidates.values) {
                     self.remarks.misfit(self.column, misfit, "most other values");

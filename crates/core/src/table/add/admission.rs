@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::str::FromStr;
 
 use object_store::path::Path;
-use permafrost_format::layout::SourceRecord;
+use permafrost_format::layout::{SourceRecord, keys_in, split_sheet};
 use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName, Result};
 
 use super::ledger::Held;
@@ -94,7 +94,7 @@ enum Verdict {
 struct Accepted<'a> {
     by_name: HashMap<&'a str, usize>,
     /// By the keys of their folders, and their digests.
-    by_content: HashMap<(&'a str, &'a str), usize>,
+    by_content: HashMap<(Vec<&'a str>, &'a str), usize>,
 }
 
 impl Intake {
@@ -172,7 +172,11 @@ impl Intake {
         }
 
         let bare = name.rsplit('/').next().unwrap_or(name);
-        if policy.replaces && namesakes.is_empty() && !self.ledger.with_name(bare).is_empty() {
+        if policy.replaces
+            && namesakes.is_empty()
+            && !keys_in(name).is_empty()
+            && !self.ledger.with_name(bare).is_empty()
+        {
             return Err(refusal(format!(
                 "the folder has no {name:?} to replace, but a {bare:?} without its folders; to \
                  replace that one, name it with {SOURCE_NAME}"
@@ -182,10 +186,12 @@ impl Intake {
         // What damage has left of this same file makes way for all of it.
         let mut replaces = namesakes.to_vec();
         let twins = self.ledger.with_content(&offer.sha256);
-        // Under other keys, the same bytes are other rows.
+        // Under other keys, or for another sheet, the same bytes are other rows.
         let is_rival = |held: &&Held| {
             let keys = [keys_in(&held.source.name), keys_in(name)];
-            held.source.name != *name && (keys[0] == keys[1] || keys.contains(&""))
+            held.source.name != *name
+                && (keys[0] == keys[1] || keys.iter().any(Vec::is_empty))
+                && !are_other_sheets(&held.source.name, name)
         };
         let twin = twins.iter().filter(is_rival).max_by_key(|held| held.source.complete);
         let earlier = accepted.by_content.get(&(keys_in(name), offer.sha256.as_str())).copied();
@@ -215,7 +221,7 @@ impl Intake {
     async fn vouch_for(
         &self,
         held: &Held,
-        rows_by_archive: &mut HashMap<Path, HashMap<String, u64>>,
+        rows_by_archive: &mut HashMap<Path, HashMap<(String, String), u64>>,
     ) -> Result<Known> {
         // Taking another source out of its archive may have renamed that, or taken it along.
         let is_same = |other: &&Held| other.source == held.source;
@@ -232,12 +238,17 @@ impl Intake {
             let archive = file.member.clone().open().await?.unlock(&self.read).await?;
             check_intact(&archive).await?;
             let sources = archive.description.header.provenance.sources.iter();
-            let rows = sources.map(|source| (source.sha256.clone(), source.rows)).collect();
+            let rows = sources
+                .map(|source| ((source.name.clone(), source.sha256.clone()), source.rows))
+                .collect();
             rows_by_archive.insert(held.archive.clone(), rows);
         }
         Ok(Known {
             name: held.source.name.clone(),
-            rows: rows_by_archive[&held.archive].get(&held.source.sha256).copied().unwrap_or(0),
+            rows: rows_by_archive[&held.archive]
+                .get(&(held.source.name.clone(), held.source.sha256.clone()))
+                .copied()
+                .unwrap_or(0),
             archive: self.folder.at(&held.archive)?.name,
             encrypted: file.entry.encrypted,
         })
@@ -252,7 +263,9 @@ impl Intake {
     ) -> Result<()> {
         for source in sources.iter().filter(|source| source.rows > 0) {
             let counts = |held: &&Held| {
-                held.source.name == source.name || same_content != Some(SameContent::Add)
+                held.source.name == source.name
+                    || same_content != Some(SameContent::Add)
+                        && !are_other_sheets(&held.source.name, &source.name)
             };
             if let Some(held) = self.ledger.with_content(&source.sha256).iter().find(counts) {
                 let mut message = format!(
@@ -272,9 +285,8 @@ impl Intake {
     }
 }
 
-/// The `key=value` folders with which a source's name starts.
-fn keys_in(name: &str) -> &str {
-    name.rsplit_once('/').map_or("", |(folders, _)| folders)
+fn are_other_sheets(one: &str, other: &str) -> bool {
+    split_sheet(one).1.zip(split_sheet(other).1).is_some_and(|(one, other)| one != other)
 }
 
 fn refusal(message: String) -> Error {
