@@ -21,6 +21,7 @@ use permafrost_format::{Error, ErrorExt, OptionName, Result};
 use serde::Serialize;
 use tokio::sync::Mutex;
 
+use super::database::{self, check_names_no_rows, database_among};
 use super::source::{Archives, Source, archives_keep_their_columns, record_of};
 use super::upkeep::folder_at;
 use super::{FreezeFileOptions, Stage, session_read};
@@ -32,9 +33,10 @@ use crate::sql::{environment, place, scratch};
 /// The options of [`add`].
 #[derive(Clone, Debug, Default)]
 pub struct AddOptions {
-    freeze: FreezeFileOptions,
-    source_name: Option<String>,
-    policy: Policy,
+    pub(super) freeze: FreezeFileOptions,
+    pub(super) source_name: Option<String>,
+    pub(super) policy: Policy,
+    pub(super) deletes_source: bool,
 }
 
 impl AddOptions {
@@ -64,6 +66,13 @@ impl AddOptions {
     /// What to do with a file that has another's bytes under a new name. Without this it is refused.
     pub fn with_same_content(mut self, choice: SameContent) -> Self {
         self.policy.same_content = Some(choice);
+        self
+    }
+
+    /// Whether a table's rows are deleted from their database, once they have been read back from the
+    /// folder and compared.
+    pub fn with_delete_source(mut self, delete_source: bool) -> Self {
+        self.deletes_source = delete_source;
         self
     }
 
@@ -98,7 +107,11 @@ pub struct AddReport {
     pub path: String,
     /// The rows that were added.
     pub rows: u64,
-    /// The size of the archives that hold them, in millions of bytes.
+    /// The rows of a database that the folder had already.
+    pub known: u64,
+    /// The rows that were deleted from a database.
+    pub deleted: u64,
+    /// The size of the archives that hold the new rows, in millions of bytes.
     pub stored_mb: f64,
     /// The part of that which lets [`extract`](crate::extract) give the inputs back.
     pub spelling_mb: f64,
@@ -137,6 +150,7 @@ pub struct AddedFile {
 /// folder a manifest. All are added or none, and one that it has already, by name and bytes, is skipped.
 ///
 /// An archive that lies in the folder is taken in as it is; naming the folder takes in all of them.
+/// Of a database, which must be the only input, the rows that the folder lacks are added.
 ///
 /// ```
 /// use datafusion::prelude::SessionContext;
@@ -159,11 +173,22 @@ pub async fn add(
 ) -> Result<AddReport> {
     options.validate(inputs)?;
     let folder = folder_at(ctx, folder)?;
+    let (input, scratch) = (&options.freeze.source.input, scratch(&ctx.runtime_env()));
+    if let Some(database) = database_among(ctx, inputs, input, &scratch).await? {
+        return Box::pin(database::add(ctx, &database, &folder, options, scratch)).await;
+    }
+    check_names_no_rows(input)?;
+    if options.deletes_source {
+        let option = OptionName("delete_source");
+        return Err(Error::option(format!(
+            "{option} is for a database; for files, run `permafrost check` before deleting them"
+        )));
+    }
     let mut addition = Addition {
         ctx,
         options,
         read: session_read(ctx, &options.freeze.source.read),
-        scratch: scratch(&ctx.runtime_env()),
+        scratch,
         inside: Vec::new(),
         candidates: Vec::new(),
     };

@@ -1,4 +1,4 @@
-//! Comparing any two things that can be read: source files, archives and folders.
+//! Comparing any two things that can be read: source files, databases, archives and folders.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,6 +14,7 @@ use permafrost_format::options::{ReadOptions, column_index};
 use permafrost_format::types::{Conformer, Precedent, unify};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
+use super::database::check_names_no_rows;
 use super::originals::holds_bytes_of;
 use super::progress::Observer;
 use super::source::{Archives, Inputs, Source, SourceOptions};
@@ -83,6 +84,9 @@ pub async fn diff(
     let scratch = scratch(&ctx.runtime_env());
     let reader = Reader { ctx, options: &options.source, scratch: &scratch };
     let inputs = reader.open_both(left, right).await?;
+    if !matches!(inputs, (Inputs::Database(_), _) | (_, Inputs::Database(_))) {
+        check_names_no_rows(&options.source.input)?;
+    }
     let mut report = reader.compare(inputs.clone(), options).await?;
     if let (Inputs::Files(files), Inputs::Archives(archives))
     | (Inputs::Archives(archives), Inputs::Files(files)) = &inputs
@@ -111,6 +115,12 @@ async fn try_comparing(
             [reader.archives(archives).await?, right]
         }
         (Inputs::Files(left), Inputs::Files(right)) => reader.files(left, right).await?,
+        (Inputs::Database(left), right) => {
+            [left.source(), reader.beside_rows(right, &left.schema()).await?]
+        }
+        (left, Inputs::Database(right)) => {
+            [reader.beside_rows(left, &right.schema()).await?, right.source()]
+        }
     };
     for warning in [&left, &right]
         .into_iter()
@@ -202,7 +212,14 @@ impl Reader<'_> {
             Some(Inputs::Archives(archives)) => input_beside(archives, &self.options.input)?,
             _ => self.options.input.clone(),
         };
-        Inputs::open(self.ctx, &[input], &options, &self.options.read, self.scratch).await
+        Inputs::open(
+            self.ctx,
+            &[input],
+            &options,
+            &self.options.read,
+            (self.scratch, &self.options.observer),
+        )
+        .await
     }
 
     /// A proof reads every byte with its digest, whatever the session says.
@@ -245,6 +262,19 @@ impl Reader<'_> {
         }
         let precedent = archives.precedent(self.ctx, &options.read).await?;
         Source::of_files(files, &options, Some(precedent), self.scratch).await
+    }
+
+    /// Reads a file with the types of a database's rows.
+    async fn beside_rows(&self, inputs: Inputs, schema: &SchemaRef) -> Result<Source> {
+        let precedent =
+            Precedent { schema: schema.clone(), settings: Default::default(), source_column: None };
+        match inputs {
+            Inputs::Archives(archives) => self.archives(archives).await,
+            Inputs::Database(rows) => Ok(rows.source()),
+            Inputs::Files(files) => {
+                Source::of_files(files, self.options, Some(precedent), self.scratch).await
+            }
+        }
     }
 
     /// If their own types differ, both get those that they would have as one table.

@@ -8,9 +8,11 @@ use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
 use permafrost_convert::{CsvOptions, Dictionaries, Encoder, ExportFormat, RowLabels};
 use permafrost_core::store::{Location, Output, blocking};
+use permafrost_database::Address;
 use permafrost_format::types::{Conformer, without_value_lists};
 use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
+use super::database::restore;
 use super::originals::SpeltLines;
 use super::progress::Observer;
 use super::unfreeze::Selection;
@@ -27,6 +29,8 @@ pub struct ExportOptions {
     format: Option<ExportFormat>,
     overwrite: bool,
     csv: CsvOptions,
+    table: Option<String>,
+    appends: bool,
     observer: Observer,
 }
 
@@ -72,6 +76,18 @@ impl ExportOptions {
         self
     }
 
+    /// The table to make, if the output is a database.
+    pub fn with_table(mut self, table: impl Into<String>) -> Self {
+        self.table = Some(table.into());
+        self
+    }
+
+    /// Whether that table may exist, and then gets these rows too.
+    pub fn with_append(mut self, append: bool) -> Self {
+        self.appends = append;
+        self
+    }
+
     /// Calls `observe` as the work goes on.
     pub fn with_progress(mut self, observe: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         self.observer = Observer::new(observe);
@@ -83,7 +99,29 @@ impl ExportOptions {
         if selection.columns.as_ref().is_some_and(Vec::is_empty) {
             return Err(Error::option(format!("{} names no column", OptionName("columns"))));
         }
-        self.csv.validate(self.format_of(output)?)
+        match self.database_of(output)? {
+            Some(_) => self.csv.validate(ExportFormat::Arrow),
+            None => self.csv.validate(self.format_of(output)?),
+        }
+    }
+
+    fn database_of(&self, output: &str) -> Result<Option<(Address, &str)>> {
+        let [table, append] = ["table", "append"].map(OptionName);
+        let address = Address::of_url(output)
+            .or(Address::of_output(output).filter(|_| self.format.is_none()));
+        match (address, self.table.as_deref()) {
+            (Some(Address::Sqlite(_)), _) if output.contains("://") => {
+                Err(Error::option("an SQLite file must be on this machine"))
+            }
+            (Some(address), Some(name)) if !name.is_empty() => Ok(Some((address, name))),
+            (Some(_), _) => {
+                Err(Error::option(format!("name the table for these rows with {table}")))
+            }
+            (None, None) if !self.appends => Ok(None),
+            (None, _) => Err(Error::option(format!(
+                "{table} and {append} are for a postgres:// URL, or a .sqlite or .db file"
+            ))),
+        }
     }
 
     fn format_of(&self, output: &str) -> Result<ExportFormat> {
@@ -97,6 +135,7 @@ impl ExportOptions {
 
 /// Writes what [`unfreeze`](crate::unfreeze) returns to a path or URL, whole or not at all, and
 /// returns the number of rows. An `output` of `-` is standard output, as CSV by default.
+/// A `postgres://` URL, or a file named `.sqlite`, `.sqlite3` or `.db`, gets the rows as a table.
 pub async fn unfreeze_to(
     ctx: &SessionContext,
     input: &str,
@@ -105,6 +144,10 @@ pub async fn unfreeze_to(
     options: &ExportOptions,
 ) -> Result<u64> {
     options.validate(output, selection)?;
+    if let Some((address, table)) = options.database_of(output)? {
+        let target = (address, table, options.appends);
+        return Box::pin(restore(ctx, (input, selection), target, &options.observer)).await;
+    }
     let format = options.format_of(output)?;
     let planned = Selection::plan(ctx, input, selection).await?;
     let mut file = None;

@@ -1,6 +1,7 @@
 //! A function for each command: thin doors to the layers below.
 
 mod add;
+mod database;
 mod diff;
 mod export;
 mod freeze;

@@ -20,6 +20,10 @@ pub enum Stage {
     Comparing,
     /// Checking and restoring a file, in bytes.
     Repairing,
+    /// Reading from a database, in rows.
+    Reading,
+    /// Deleting from a database, in rows.
+    Deleting,
 }
 
 /// How far one stage has come.

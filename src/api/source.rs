@@ -11,13 +11,14 @@ use permafrost_convert::{
 };
 use permafrost_core::file::{Archive, Batches, Rows, with_originals};
 use permafrost_core::store::{Access, Location, Scratch, blocking};
-use permafrost_core::table::{Member, precedent_of};
+use permafrost_core::table::{Member, Snapshot, precedent_of};
 use permafrost_format::layout::{RowHistory, SourceRecord, is_text_source};
 use permafrost_format::options::keeping::for_same_rows;
 use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt};
 use permafrost_format::types::Precedent;
 use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
+use super::database::{Extracted, database_among};
 use super::progress::Observer;
 use super::unfreeze::Selection;
 use super::{Stage, UnfreezeOptions, session_read};
@@ -50,6 +51,7 @@ impl SourceOptions {
 pub(super) enum Inputs {
     Files(Vec<SourceFile>),
     Archives(Archives),
+    Database(Extracted),
 }
 
 #[derive(Clone, Default)]
@@ -69,8 +71,11 @@ impl Inputs {
         inputs: &[&str],
         options: &InputOptions,
         read: &ReadOptions,
-        scratch: &Scratch,
+        (scratch, observer): (&Scratch, &Observer),
     ) -> Result<Self> {
+        if let Some(database) = database_among(ctx, inputs, options, scratch).await? {
+            return Ok(Self::Database(database.extract(observer, scratch).await?));
+        }
         let (mut files, mut archives) = (Vec::new(), Archives::default());
         for &input in inputs {
             let runtime = ctx.runtime_env();
@@ -123,10 +128,54 @@ impl Archives {
         }
         let snapshot =
             table_at(&ctx.runtime_env(), &location)?.open(&session_read(ctx, read)).await?;
+        self.extend(location, snapshot);
+        Ok(())
+    }
+
+    pub(super) fn extend(&mut self, location: Location, snapshot: Snapshot) {
         self.opened.extend(snapshot.archives);
         self.members.extend(snapshot.members);
         self.locations.push(location);
-        Ok(())
+    }
+
+    pub(super) fn access(&self) -> Access {
+        Access::common_to(self.opened.iter().map(|archive| archive.object.access()))
+    }
+
+    async fn table(&self, ctx: &SessionContext, read: &ReadOptions) -> Result<PermafrostTable> {
+        let (locations, read) = (self.locations.clone(), session_read(ctx, read));
+        let mut table =
+            PermafrostTable::infer(locations, self.members.clone(), read.clone(), &read).await?;
+        (table.settings.pinned_files, table.settings.rows) =
+            (Some(self.members.clone()), self.rows.clone());
+        Ok(table)
+    }
+
+    pub(super) async fn select(
+        &self,
+        ctx: &SessionContext,
+        read: &ReadOptions,
+        options: &UnfreezeOptions,
+    ) -> Result<Selection> {
+        Selection::of_table(ctx, self.table(ctx, read).await?, options).await
+    }
+
+    /// The selected rows with their table's types, in a part for each run of files that have one schema.
+    pub(super) async fn by_schema(
+        &self,
+        ctx: &SessionContext,
+        options: &UnfreezeOptions,
+    ) -> Result<Vec<(SchemaRef, Selection)>> {
+        let (whole, mut parts, mut start) = (self.table(ctx, &options.read).await?, Vec::new(), 0);
+        let schema_of = |archive: &Archive| archive.description.header.schema.clone();
+        for files in self.opened.chunk_by(|one, other| schema_of(one) == schema_of(other)) {
+            let mut table = whole.clone();
+            table.settings.pinned_files = Some(self.members[start..start + files.len()].to_vec());
+            table.settings.rows = options.rows.clone();
+            start += files.len();
+            parts.push((schema_of(&files[0]), Selection::of_table(ctx, table, options).await?));
+        }
+        Ok(parts)
     }
 
     pub(super) async fn add_file(
@@ -176,7 +225,7 @@ pub(super) struct Source {
     /// That of the files which the rows are from.
     pub access: Access,
     /// The archives that the rows are from, if they are.
-    archives: Vec<Archive>,
+    pub archives: Vec<Archive>,
 }
 
 impl Source {
@@ -216,12 +265,9 @@ impl Source {
         archives: Archives,
         read: &ReadOptions,
     ) -> Result<Self> {
-        let Archives { locations, members, opened, copies, rows } = archives;
-        let read = session_read(ctx, read);
-        let mut table =
-            PermafrostTable::infer(locations, members.clone(), read.clone(), &read).await?;
-        (table.settings.pinned_files, table.settings.rows) = (Some(members), rows);
-        let selection = Selection::of_table(ctx, table, &UnfreezeOptions::new()).await?;
+        let (selection, access) =
+            (archives.select(ctx, read, &UnfreezeOptions::new()).await?, archives.access());
+        let Archives { opened, copies, .. } = archives;
         let stream = selection.execute()?;
         Ok(Self {
             schema: stream.schema(),
@@ -229,7 +275,7 @@ impl Source {
             rows: selection.rows,
             summary: None,
             past: RowHistory::of_all(opened.iter().map(|archive| &*archive.description)),
-            access: Access::common_to(opened.iter().map(|archive| archive.object.access())),
+            access,
             archives: opened,
         })
     }

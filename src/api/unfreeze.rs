@@ -232,6 +232,10 @@ impl Selection {
         Ok(Self { plan, context: ctx.task_ctx(), schema, rows })
     }
 
+    pub(super) fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
     pub(super) fn execute(&self) -> Result<SendableRecordBatchStream> {
         let schema = self.schema.clone();
         let relabel = move |batch: RecordBatch| {

@@ -48,6 +48,8 @@ fn style(progress: Progress) -> ProgressStyle {
         Stage::Verifying => ("Verifying", bytes),
         Stage::Comparing => ("Comparing", rows),
         Stage::Repairing => ("Repairing", bytes),
+        Stage::Reading => ("Reading", rows),
+        Stage::Deleting => ("Deleting", rows),
         Stage::Grouping => ("Grouping", rows),
         _ => ("Writing", rows),
     };

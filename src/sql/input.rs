@@ -1,5 +1,6 @@
 //! Opening a file of another format by path or URL, and reading it off the runtime's threads.
 
+use arrow::array::RecordBatch;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use futures::StreamExt;
 use permafrost_convert::{
@@ -153,7 +154,9 @@ pub(crate) async fn open_table(
 }
 
 /// One thread reads it all: an allocator keeps spare memory for each thread that it has served.
-pub(crate) fn read_on_one_thread(table: InputTable) -> Batches {
+pub(crate) fn read_on_one_thread(
+    table: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+) -> Batches {
     let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
     let reading = blocking(move || {
         for batch in table {

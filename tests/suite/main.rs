@@ -8,6 +8,8 @@ mod cluster;
 mod command_line;
 mod compression;
 mod damage;
+#[cfg(unix)]
+mod databases;
 mod datasets;
 mod encryption;
 mod faults;

@@ -14,7 +14,9 @@ mod nested;
 mod pandas;
 mod parquet_annotations;
 
-pub use export::{CsvOptions, Dictionaries, Encoder, ExportFormat, LinesEncoder, SampledCsvSize};
+pub use export::{
+    CsvOptions, Dictionaries, Encoder, ExportFormat, LinesEncoder, SampledCsvSize, texts_of,
+};
 pub use import::{
     DroppedRows, InputFile, InputOptions, InputOptionsExt, InputSummary, InputTable, LineForm,
     SourceFacts, SourceFile, cast_as_input, detect_for_fuzzing, has_table_extension, is_litter,

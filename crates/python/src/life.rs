@@ -63,14 +63,15 @@ pub fn add(
     py: Python<'_>,
     inputs: Vec<String>,
     folder: &str,
-    flags: (bool, bool),
+    flags: (bool, bool, bool),
     same_content: Option<&str>,
     source_name: Option<String>,
     options: &Options,
 ) -> PyResult<String> {
     let (engine, inputs) = (Engine::get(py)?, Vec::from_iter(inputs.iter().map(String::as_str)));
-    let (replace, force) = flags;
+    let (replace, force, delete_source) = flags;
     let options = AddOptions::new(options.for_files()).with_replace(replace).with_force(force);
+    let options = options.with_delete_source(delete_source);
     let options = source_name.into_iter().fold(options, AddOptions::with_source_name);
     engine.report(py, async {
         let same_content = same_content.map(str::parse).transpose()?;

@@ -118,19 +118,26 @@ pub fn export(
     paths: (String, String),
     chosen: Chosen,
     condition: Option<String>,
-    format: Option<&str>,
-    overwrite: bool,
+    target: (Option<String>, Option<String>),
+    flags: (bool, bool),
     options: &Options,
 ) -> PyResult<u64> {
     let (columns, filters, rows) = chosen;
+    let (format, table) = target;
+    let (overwrite, append) = flags;
     let selection = selection(columns, &filters, rows, options)?;
     let selection =
         condition.into_iter().map(Filter::sql).fold(selection, UnfreezeOptions::with_filter);
     let engine = Engine::get(py)?;
     engine.wait(py, async {
-        let job = ExportOptions::new().with_overwrite(overwrite);
-        let job =
-            format.map(str::parse).transpose()?.into_iter().fold(job, ExportOptions::with_format);
+        let job = ExportOptions::new().with_overwrite(overwrite).with_append(append);
+        let job = table.into_iter().fold(job, ExportOptions::with_table);
+        let job = format
+            .as_deref()
+            .map(str::parse)
+            .transpose()?
+            .into_iter()
+            .fold(job, ExportOptions::with_format);
         unfreeze_to(&engine.session, &paths.0, &paths.1, &selection, &job).await
     })
 }

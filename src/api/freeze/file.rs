@@ -8,11 +8,13 @@ use futures::{StreamExt, TryStreamExt};
 use permafrost_convert::{InputOptions, InputOptionsExt};
 use permafrost_core::store::{Location, Output};
 use permafrost_core::table::{joining_folder_of, write_archive};
+use permafrost_database::Address;
 use permafrost_format::Result;
 use permafrost_format::options::{ReadOptions, WriteOptions, WriteOptionsExt};
 use permafrost_format::types::Precedent;
 
 use super::FreezeReport;
+use crate::api::database::check_names_no_rows;
 use crate::api::progress::Observer;
 use crate::api::source::{Archives, Inputs, Source, SourceOptions, archives_keep_their_columns};
 use crate::api::{Progress, Stage, check_distinct};
@@ -73,7 +75,8 @@ impl FreezeFileOptions {
     }
 }
 
-/// Freezes a CSV, JSON, Parquet, Arrow or Permafrost file, a workbook or a zip. An `input` of `-` is standard input.
+/// Freezes a CSV, JSON, Parquet, Arrow or Permafrost file, a workbook, a zip, or the rows of a database that the input options `table`, `where` or `query` name.
+/// An `input` of `-` is standard input.
 ///
 /// An archive keeps what `options` leave open: its comment, partitions, codec, expiry and sources.
 pub async fn freeze_file(
@@ -97,15 +100,20 @@ pub async fn freeze_files(
     let read = read_options(ctx.copied_config().options(), &options.source.read);
     let write = options.write.clone().or_keys_of(&read);
     write.recipients()?;
-    for input in inputs {
+    for input in inputs.iter().filter(|input| Address::of_url(input).is_none()) {
         check_distinct(ctx, input, &location).await?;
     }
     let place = place(&ctx.runtime_env(), &location)?;
     // Find out now, not after a pass over the input, that the output cannot be written.
     Output::check(&place, options.write.overwrites()).await?;
     let scratch = scratch(&ctx.runtime_env());
-    let mut source = match Inputs::open(ctx, inputs, &options.source.input, &read, &scratch).await?
-    {
+    let means = (&scratch, &options.source.observer);
+    let opened = Inputs::open(ctx, inputs, &options.source.input, &read, means).await?;
+    if !matches!(opened, Inputs::Database(_)) {
+        check_names_no_rows(&options.source.input)?;
+    }
+    let mut source = match opened {
+        Inputs::Database(rows) => rows.source(),
         Inputs::Files(files) => {
             let source = options.source.for_writing(&write);
             Source::of_files(files, &source, options.precedent(ctx).await?, &scratch).await?

@@ -13,13 +13,14 @@ const EXAMPLES: &str = "\
 Examples:
   permafrost add 2021-01.csv --to archive/ --types 'total=decimal(12,2)' --expires 2028-12-31
   permafrost add export.csv --to s3://bucket/archive/ --source-name 2021-02.csv
-  permafrost add 2021-01.csv --to archive/ --replace";
+  permafrost add 2021-01.csv --to archive/ --replace
+  permafrost add postgres://app@localhost/shop --table orders --where \"placed < '2020-01-01'\" --to archive/ --delete-source";
 
 /// Freeze files into a folder, each once, with the types that the folder has
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Add {
-    /// Files, folders, globs or URLs, or - for standard input. An archive inside the folder is taken in as it is
+    /// Files, folders, globs, URLs or one database, or - for standard input. An archive inside the folder is taken in as it is
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<String>,
     /// The folder, on disk or in a bucket
@@ -37,6 +38,9 @@ pub struct Add {
     /// For a file that has another's bytes under a new name: add its rows too, or skip it
     #[arg(long, value_name = "add|skip")]
     same_content: Option<SameContent>,
+    /// Delete a table's rows from the database, once they have been read back from the folder and compared
+    #[arg(long)]
+    delete_source: bool,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -49,6 +53,7 @@ impl Add {
         let (inputs, bar) = (Vec::from_iter(self.inputs.iter().map(String::as_str)), Bar::new());
         let freeze = self.flags.options(false)?.with_progress(bar.observer());
         let options = AddOptions::new(freeze).with_replace(self.replace).with_force(self.force);
+        let options = options.with_delete_source(self.delete_source);
         let options = self.same_content.into_iter().fold(options, AddOptions::with_same_content);
         let options = self.source_name.into_iter().fold(options, AddOptions::with_source_name);
         options.validate(&inputs).map_err(wrong_option)?;
@@ -78,6 +83,20 @@ fn describe(report: &AddReport) -> String {
         format!("{verb} {}: {} in {}", file.name, counted(file.rows, "row"), file.path)
     });
     let mut lines = Vec::from_iter(taken_in.chain(skipped).chain(added).map(|line| escape(&line)));
+    lines.extend(
+        (report.known > 0).then(|| {
+            format!("Skipped {} that the folder has already", counted(report.known, "row"))
+        }),
+    );
+    lines.extend((report.deleted > 0).then(|| {
+        format!(
+            "Deleted {} from the table, after reading them back from the folder",
+            counted(report.deleted, "row")
+        )
+    }));
+    if lines.is_empty() && report.input.is_some() {
+        lines.push("There are no such rows.".to_owned());
+    }
     let mut facts = Vec::from_iter(report.input.iter().flat_map(reading::describe));
     let spelling = describe_spelling(report.spelling_mb / report.stored_mb, report.spelling_mb);
     facts.extend((!spelling.is_empty()).then(|| vec!["original".to_owned(), spelling]));

@@ -7,6 +7,7 @@ use crate::{DiffOptions, DiffReport, diff, parse_column_names};
 use datafusion::prelude::SessionContext;
 
 use super::options::InputFlags;
+use super::output::shown;
 use super::{usage, verdict, wrong_option};
 use crate::cli::progress::Bar;
 use crate::cli::terminal::{self, columns, counted, escape};
@@ -22,7 +23,7 @@ The order of rows does not count, and duplicates do. The exit status is 1 if the
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Diff {
-    /// A source file, an archive, a folder, a glob or a URL
+    /// A source file, a database, an archive, a folder, a glob or a URL
     left: String,
     /// Another one
     right: String,
@@ -49,10 +50,8 @@ impl Diff {
         drop(bar);
         let printed = match self.json {
             true => terminal::print_json(&report),
-            false => {
-                terminal::print(describe(&report, [&escape(&self.left), &escape(&self.right)]))
-                    .map_err(Into::into)
-            }
+            false => terminal::print(describe(&report, [&shown(&self.left), &shown(&self.right)]))
+                .map_err(Into::into),
         };
         verdict(report.same, printed)
     }

@@ -3,6 +3,8 @@
 use crate::{FreezeReport, freeze_files};
 use datafusion::prelude::SessionContext;
 
+use permafrost_database::Address;
+
 use super::options::FreezeFlags;
 use super::output::{Writes, check_positional, output_named_after};
 use super::{keys, reading, usage};
@@ -15,17 +17,17 @@ Examples:
   permafrost freeze 2021-*.csv -o 2021.permafrost --types 'total=decimal(12,2)'
   permafrost freeze fechamento.xlsx --sheet '*'
   permafrost freeze logs.jsonl.gz -o s3://bucket/logs.permafrost -c lzma2
-  psql -c 'COPY t TO STDOUT CSV HEADER' | permafrost freeze - -o t.permafrost";
+  permafrost freeze postgres://app@localhost/shop --table orders";
 
 /// Write a table to an archive
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Freeze {
-    /// CSV, TSV, JSON, Parquet, Arrow or Permafrost files, workbooks, zips, folders, globs or URLs, or - for standard input. Without
+    /// CSV, TSV, JSON, Parquet, Arrow or Permafrost files, workbooks, zips, databases, folders, globs or URLs, or - for standard input. Without
     /// -o, a second one is the output
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<String>,
-    /// The archive to write [default: named after the input]
+    /// The archive to write [default: named after the input or the table]
     #[arg(short, long)]
     output: Option<String>,
     /// Replace the output if it exists
@@ -43,6 +45,12 @@ impl Freeze {
         let mut inputs = Vec::from_iter(self.inputs.iter().map(String::as_str));
         let output = match (self.output, inputs.as_slice()) {
             (Some(output), _) => output,
+            (None, &[input])
+                if self.flags.table().is_some() || Address::of_url(input).is_some() =>
+            {
+                let table = self.flags.table().unwrap_or("query");
+                table.replace(|mark: char| !mark.is_alphanumeric(), "_") + ".permafrost"
+            }
             (None, &[input]) => output_named_after(input, "permafrost")?,
             (None, &[input, output]) => {
                 check_positional(context, input, output, Writes::Archive).await?;

@@ -78,6 +78,15 @@ pub(super) struct InputFlags {
     /// The files of a zip, such as '*.csv'
     #[arg(long, value_name = "GLOB")]
     member: Option<String>,
+    /// A database's table
+    #[arg(long, value_name = "NAME")]
+    table: Option<String>,
+    /// Only its rows for which this holds, in the database's own SQL
+    #[arg(long = "where", value_name = "SQL", allow_hyphen_values = true)]
+    condition: Option<String>,
+    /// The rows of a query instead, in the database's own SQL
+    #[arg(long, value_name = "SQL", allow_hyphen_values = true, conflicts_with_all = ["table", "condition"])]
+    query: Option<String>,
     /// One character, tab, or none for a single column
     #[arg(long, visible_alias = "separator", value_name = "CHAR")]
     delimiter: Option<String>,
@@ -177,6 +186,9 @@ impl InputFlags {
             ("input_format", self.input_format),
             ("sheet", self.sheet),
             ("member", self.member),
+            ("table", self.table),
+            ("where", self.condition),
+            ("query", self.query),
             ("delimiter", self.delimiter),
             ("quote", self.quote),
             ("escape", self.escape),
@@ -212,6 +224,10 @@ pub(super) struct FreezeFlags {
 }
 
 impl FreezeFlags {
+    pub(super) fn table(&self) -> Option<&str> {
+        self.input.table.as_deref()
+    }
+
     pub(super) fn options(self, overwrite: bool) -> anyhow::Result<FreezeFileOptions> {
         let options = FreezeFileOptions::new(self.write.options()?.with_overwrite(overwrite));
         let options = options.with_input(self.input.options().map_err(wrong_option)?);

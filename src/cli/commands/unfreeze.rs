@@ -8,7 +8,7 @@ use crate::{
 };
 use datafusion::prelude::SessionContext;
 
-use super::output::{Writes, check_positional, output_named_after};
+use super::output::{Writes, check_positional, output_named_after, shown};
 use super::wrong_option;
 use crate::cli::progress::Bar;
 use crate::cli::terminal;
@@ -18,10 +18,11 @@ Examples:
   permafrost unfreeze vendas.permafrost -o 2021.parquet --filter-col ano --filter-val 2021
   permafrost unfreeze vendas.permafrost -o - --rows 0-9 --columns id,total
   permafrost unfreeze archive/ -o auditor.xlsx --where 'ano = 2021'
+  permafrost unfreeze archive/ -o postgres://app@localhost/shop --table orders_2019
   permafrost unfreeze vendas.permafrost --excel --delimiter ';' --decimal ,
   permafrost unfreeze archive/ -o large.csv --where 'total > 9000'";
 
-/// Write an archive's rows, in order, to CSV, JSON, Parquet, Arrow or a workbook
+/// Write an archive's rows, in order, to CSV, JSON, Parquet, Arrow, a workbook or a database
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Unfreeze {
@@ -30,7 +31,7 @@ pub struct Unfreeze {
     /// The same as --output
     #[arg(value_name = "OUTPUT", conflicts_with = "output")]
     target: Option<String>,
-    /// A .csv, .tsv, .json, .jsonl, .parquet, .arrow or .xlsx file, or - for standard output [default: the input's name with .csv]
+    /// A .csv, .tsv, .json, .jsonl, .parquet, .arrow or .xlsx file, a postgres:// URL or a .sqlite file, or - for standard output [default: the input's name with .csv]
     #[arg(short, long)]
     output: Option<String>,
     /// The output's format, whatever its extension; lines gives back a file that was frozen as lines
@@ -66,7 +67,13 @@ pub struct Unfreeze {
     /// The decimal mark in CSV: . or ,
     #[arg(long, value_name = "MARK")]
     decimal: Option<char>,
-    /// Replace the output if it exists
+    /// The table to make, if the output is a database
+    #[arg(long, value_name = "NAME")]
+    table: Option<String>,
+    /// Add the rows to that table if it exists
+    #[arg(long, requires = "table")]
+    append: bool,
+    /// Replace the output if it is a file that exists
     #[arg(long)]
     force: bool,
 }
@@ -113,7 +120,9 @@ impl Unfreeze {
         let mut export = ExportOptions::new()
             .with_overwrite(self.force)
             .with_spreadsheet_safe(self.spreadsheet_safe)
-            .with_excel(self.excel);
+            .with_excel(self.excel)
+            .with_append(self.append);
+        export = self.table.into_iter().fold(export, ExportOptions::with_table);
         export = self.delimiter.into_iter().fold(export, ExportOptions::with_delimiter);
         export = self.decimal.into_iter().fold(export, ExportOptions::with_decimal);
         if let Some(format) = &self.format {
@@ -133,7 +142,7 @@ impl Unfreeze {
             terminal::print(format_args!(
                 "Wrote {} to {}",
                 terminal::counted(rows, "row"),
-                terminal::escape(&output)
+                shown(&output)
             ))?;
         }
         Ok(())

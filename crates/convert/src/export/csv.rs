@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 use std::mem;
 
-use arrow::array::{Array, RecordBatch};
+use arrow::array::{Array, LargeStringArray, LargeStringBuilder, RecordBatch};
 use arrow::datatypes::{DataType, FieldRef, Schema};
 use arrow::json::writer::{EncoderOptions, make_encoder};
 use permafrost_format::types::{is_bytes, value_type};
@@ -171,4 +171,20 @@ pub(super) fn write_cell(prefix: &str, text: &str, delimiter: u8, out: &mut Vec<
         out.extend_from_slice(prefix.as_bytes());
         out.extend_from_slice(text.as_bytes());
     }
+}
+
+/// Each value as CSV spells it before any quoting, and empty text for NULL.
+pub fn texts_of(field: &FieldRef, array: &dyn Array) -> Result<LargeStringArray> {
+    let exact = ExactValues::default();
+    let (json, nulls) = (exact.options(), array.logical_nulls());
+    let (mut spell, mut texts, mut text) =
+        (cell_speller(field, array, &json)?, LargeStringBuilder::new(), String::new());
+    for row in 0..array.len() {
+        text.clear();
+        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+            spell(row, &mut text).map_err(|error| error.in_column(field.name()))?;
+        }
+        texts.append_value(&text);
+    }
+    exact.check().map(|()| texts.finish())
 }

@@ -32,6 +32,7 @@ use self::csv::CsvEncoder;
 use self::json::JsonEncoder;
 use self::parquet::ParquetEncoder;
 
+pub use csv::texts_of;
 pub use csv_options::CsvOptions;
 pub use csv_size::SampledCsvSize;
 pub use dictionaries::Dictionaries;

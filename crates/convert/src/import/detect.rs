@@ -10,6 +10,8 @@ use super::options::{Format, InputFormat, InputOptions};
 const EXPORT: &str = "export the table as CSV and freeze that";
 const UNPACK: &str = "unpack it first, or use gzip, zstd or xz";
 
+pub(super) const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
+
 const TABLE_EXTENSIONS: [&str; 15] = [
     "csv", "tsv", "json", "jsonl", "ndjson", "parquet", "arrow", "feather", "ipc", "xlsx", "xlsm",
     "xlsb", "xls", "ods", "zip",
@@ -18,7 +20,7 @@ const TABLE_EXTENSIONS: [&str; 15] = [
 /// Signatures of files that people mistake for tables, with what to do about each.
 const FOREIGN: [(&[u8], &str, &str); 5] = [
     (b"%PDF-", "a PDF document", EXPORT),
-    (b"SQLite format 3\0", "an SQLite database", EXPORT),
+    (SQLITE_MAGIC, "an SQLite database", "freeze or add it alone, with --table"),
     (b"7z\xBC\xAF", "a 7-Zip file", UNPACK),
     (b"Rar!\x1A", "a RAR file", UNPACK),
     (b"\x04\x22\x4D\x18", "an LZ4 file", UNPACK),

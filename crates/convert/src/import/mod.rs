@@ -63,28 +63,33 @@ pub(crate) use self::summary::name_columns;
 pub use self::summary::{DroppedRows, InputSummary};
 pub use self::table::{InputTable, SourceFacts};
 
-/// An archive on the local disk. If it came from a stream, it is deleted when this is dropped.
+/// An archive or a database on the local disk. If it came from a stream, it is deleted when this is dropped.
 #[derive(Debug)]
 pub struct InputFile {
     path: PathBuf,
-    _temporary: Option<(TemporaryFile, TempPath)>,
+    temporary: Option<(TemporaryFile, TempPath)>,
 }
 
 impl InputFile {
     /// Gives an archive a path, by copying it if it is compressed or has none.
     pub fn of(archive: &SourceFile, scratch: &Scratch) -> Result<Self> {
         if let Some(path) = archive.path() {
-            return Ok(Self { path: path.to_owned(), _temporary: None });
+            return Ok(Self { path: path.to_owned(), temporary: None });
         }
         let copy = || -> Result<Self> {
             let (mut file, path) = scratch.named_file(".permafrost")?;
             io::copy(&mut archive.reader()?, &mut file)?;
-            Ok(Self { path: path.to_path_buf(), _temporary: Some((file, path)) })
+            Ok(Self { path: path.to_path_buf(), temporary: Some((file, path)) })
         };
         copy().map_err(|error| error.in_file(archive.name()))
     }
 
-    /// Where the archive can be read.
+    /// Whether it is a copy, so that a change to it would not reach the input.
+    pub fn is_copy(&self) -> bool {
+        self.temporary.is_some()
+    }
+
+    /// Where it can be read.
     pub fn path(&self) -> &Path {
         &self.path
     }

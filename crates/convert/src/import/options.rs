@@ -91,6 +91,8 @@ pub struct InputOptions {
     pub(super) sheet: Option<String>,
     /// A glob for the files of a zip.
     pub(super) member: Option<String>,
+    /// Of a database: the table, a condition on its rows, or else a query.
+    pub(super) rows: [Option<String>; 3],
     pub(super) line_form: Option<LineForm>,
 }
 
@@ -116,6 +118,9 @@ impl InputOptions {
         "folder_keys",
         "sheet",
         "member",
+        "table",
+        "where",
+        "query",
     ];
 
     /// The defaults: find everything from the content.
@@ -189,6 +194,10 @@ impl InputOptions {
             "sheet" | "member" if value.is_empty() => return Err(invalid("a name or '*'")),
             "sheet" => self.sheet = Some(value.to_owned()),
             "member" => self.member = Some(value.to_owned()),
+            "table" | "where" | "query" if word.is_empty() => return Err(invalid("some text")),
+            "table" => self.rows[0] = Some(value.to_owned()),
+            "where" => self.rows[1] = Some(value.to_owned()),
+            "query" => self.rows[2] = Some(value.to_owned()),
             _ => return Err(unknown_option(name, Self::NAMES.iter().copied())),
         }
         Ok(self)

@@ -23,6 +23,9 @@ pub trait InputOptionsExt: Sized {
     /// Whether `key=value` folders become columns.
     fn takes_folder_keys(&self) -> bool;
 
+    /// The options `table`, `where` and `query`, which choose the rows of a database.
+    fn database_rows(&self) -> [Option<&str>; 3];
+
     /// Keeps these columns as text too.
     fn with_text_columns(self, columns: Vec<String>) -> Self;
 
@@ -52,6 +55,10 @@ impl InputOptionsExt for InputOptions {
 
     fn takes_folder_keys(&self) -> bool {
         self.folder_keys.unwrap_or(!self.reads_lines())
+    }
+
+    fn database_rows(&self) -> [Option<&str>; 3] {
+        self.rows.each_ref().map(Option::as_deref)
     }
 
     fn with_text_columns(mut self, columns: Vec<String>) -> Self {
@@ -89,6 +96,7 @@ impl InputOptionsExt for InputOptions {
             folder_keys: own.folder_keys.or(recorded.folder_keys),
             sheet: own.sheet.or(recorded.sheet),
             member: own.member,
+            rows: own.rows,
             line_form: own.line_form.or(LineForm::recorded(settings)),
         })
     }

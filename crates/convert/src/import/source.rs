@@ -193,6 +193,12 @@ impl SourceFile {
         Ok(format == Format::Archive)
     }
 
+    /// Whether this is an SQLite database, and `options` do not say to read it as lines.
+    pub fn is_database(&self, options: &InputOptions) -> Result<bool> {
+        let head = self.head().map_err(|error| error.in_file(&self.name))?;
+        Ok(head.starts_with(detect::SQLITE_MAGIC) && options.format != Some(InputFormat::Lines))
+    }
+
     /// The size and the SHA-256 of the bytes as they are stored. They are read only the first time.
     pub fn fingerprint(&self) -> Result<(u64, [u8; 32])> {
         Ok((self.size, self.sha256(&AtomicBool::new(false))?))

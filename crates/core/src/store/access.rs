@@ -43,11 +43,7 @@ impl Access {
     }
 
     /// Creates a file that allows no more than this, nor than the file that it is to replace.
-    pub(super) fn create(
-        self,
-        path: &Path,
-        replaced: Option<&std::fs::Metadata>,
-    ) -> io::Result<File> {
+    pub fn create(self, path: &Path, replaced: Option<&std::fs::Metadata>) -> io::Result<File> {
         let mut options = File::options();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o666 & !self.denied);

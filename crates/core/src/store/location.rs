@@ -70,6 +70,12 @@ impl Location {
         if text.is_empty() {
             return Err(invalid(&"it is empty"));
         }
+        // Its password must reach no message.
+        if scheme.is_some_and(|it| it.to_ascii_lowercase().starts_with("postgres")) {
+            return Err(Error::option(
+                "a database can be only the input of freeze, add or diff, or the output of unfreeze",
+            ));
+        }
         let is_literal = !allows_globs || scheme.is_none() && std::path::Path::new(text).exists();
         let wildcard = text.match_indices(['*', '?', '[']).map(|(at, _)| at).find(|&at| {
             !is_literal

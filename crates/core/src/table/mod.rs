@@ -94,6 +94,14 @@ impl Snapshot {
         Ok(Self { archives: open_all(&members, read).await?, members })
     }
 
+    /// Only the member at `position`.
+    pub fn clone_one(&self, position: usize) -> Self {
+        Self {
+            members: vec![self.members[position].clone()],
+            archives: vec![self.archives[position].clone()],
+        }
+    }
+
     /// The columns that its files make together.
     pub async fn columns(&self, read: &ReadOptions) -> Result<Columns> {
         columns_of(&self.members, &self.archives, read).await

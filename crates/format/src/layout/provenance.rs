@@ -6,7 +6,7 @@ use std::ops::Range;
 use chrono::{SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 
-/// A file whose rows were frozen.
+/// A file, or a table of a database, whose rows were frozen.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SourceRecord {

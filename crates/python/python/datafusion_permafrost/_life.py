@@ -72,11 +72,12 @@ def add(
     force: bool = False,
     same_content: Literal["add", "skip"] | None = None,
     source_name: str | None = None,
+    delete_source: bool = False,
     **options: Any,
 ) -> Report:
-    """Freeze files into a folder's table. Write and input options are keywords."""
+    """Freeze files, or rows of a database, into a folder. Write and input options are keywords."""
     native = _options.for_writing(options, (*_options.WRITE, *_options.INPUT))
-    flags = flag(replace, "replace"), flag(force, "force")
+    flags = flag(replace, "replace"), flag(force, "force"), flag(delete_source, "delete_source")
     text = _native.add(
         locations(inputs, "inputs"), location(to, "to"), flags, same_content, source_name, native
     )

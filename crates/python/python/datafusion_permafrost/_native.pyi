@@ -72,8 +72,8 @@ def export(
     paths: tuple[str, str],
     chosen: tuple[Sequence[str] | None, Sequence[Predicate], tuple[int, int] | None],
     condition: str | None,
-    format: str | None,
-    overwrite: bool,
+    target: tuple[str | None, str | None],
+    flags: tuple[bool, bool],
     options: Options,
 ) -> int: ...
 def sql(text: str, key_file: str | None) -> Query: ...
@@ -95,7 +95,7 @@ def salvage(
 def add(
     inputs: Sequence[str],
     folder: str,
-    flags: tuple[bool, bool],
+    flags: tuple[bool, bool, bool],
     same_content: str | None,
     source_name: str | None,
     options: Options,

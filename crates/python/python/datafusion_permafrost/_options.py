@@ -39,6 +39,7 @@ INPUT = (
     *("input_format", "delimiter", "quote", "escape", "encoding", "skip_rows", "header", "trim"),
     *("decimal", "date_order", "null_values", "text_columns", "all_text", "types", "types_from"),
     *("source_column", "rename", "totals", "folder_keys", "sheet", "member"),
+    *("table", "where", "query"),
 )
 _NUMBERED = {
     "codec": {CODEC_ZSTD: "zstd", CODEC_LZMA2: "lzma2"},

@@ -59,18 +59,21 @@ def export(
     where: str | None = None,
     row_range: tuple[int, int] | None = None,
     format: str | None = None,
+    table: str | None = None,
     overwrite: bool = False,
+    append: bool = False,
     **options: Any,
 ) -> int:
-    """Write rows to a file as `permafrost unfreeze` does, and return their number.
+    """Write rows to a file or a database as `permafrost unfreeze` does, and return their number.
 
     `where` is a condition in SQL. The format is that of the extension, such as `.xlsx`.
+    In a database they become `table`, or with `append` a part of it.
     """
     paths = _options.location(path), _options.location(output, "output")
     selection = _names(columns), from_mapping(filter), _range(row_range)
-    replaces = _options.flag(overwrite, "overwrite")
+    flags = _options.flag(overwrite, "overwrite"), _options.flag(append, "append")
     native = _options.native(options, _options.READ)
-    return _native.export(paths, selection, where, format, replaces, native)
+    return _native.export(paths, selection, where, (format, table), flags, native)
 
 
 def _range(ends: Any) -> tuple[int, int] | None:

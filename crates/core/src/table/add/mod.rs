@@ -7,12 +7,14 @@
 //! | List the archives that lie in the folder already | `take_in` |
 //! | Tell new files from known ones, by the `ledger` of sources | `admission` |
 //! | Take out the rows that are replaced | `replacement` |
+//! | Take out what a database has not deleted after all | `withdrawal` |
 //! | Write each new file as the folder's others are written | here |
 
 mod admission;
 mod ledger;
 mod replacement;
 mod take_in;
+mod withdrawal;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -110,6 +112,11 @@ impl Intake {
         options.recipients().map(|_| options)
     }
 
+    /// All the folder's archives, with the changes so far.
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        self.open(self.files.values().collect()).await
+    }
+
     /// The folder's types and conventions, unless it is empty.
     pub async fn precedent(&self) -> Result<Option<Precedent>> {
         let Snapshot { members, archives } = self.open(self.one_of_each_layout()).await?;
@@ -163,7 +170,7 @@ impl Intake {
     pub async fn check_is_one_table(&self) -> Result<()> {
         let sample = self.open(self.one_of_each_layout()).await?;
         if sample.columns(&self.read).await?.depends_on_values {
-            self.open(self.files.values().collect()).await?.columns(&self.read).await?;
+            self.snapshot().await?.columns(&self.read).await?;
         }
         Ok(())
     }

@@ -96,6 +96,11 @@ impl Removal {
         ends.into_iter().try_for_each(|row| self.add(row))
     }
 
+    /// How many are to go.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
     pub(super) fn loses_rows(&self) -> bool {
         self.rows > 0
     }

@@ -1,0 +1,110 @@
+//! Where a database is.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use permafrost_core::store::Access;
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
+
+use crate::{Choice, Dialect, Loader, Reader};
+
+/// It has no `Debug`, since a URL may hold a password.
+#[derive(Clone)]
+pub enum Address {
+    Postgres(String),
+    Sqlite(PathBuf),
+}
+
+impl Address {
+    /// That of a `postgres://` URL.
+    pub fn of_url(text: &str) -> Option<Self> {
+        let scheme = text.split_once("://")?.0.to_ascii_lowercase();
+        matches!(&*scheme, "postgres" | "postgresql").then(|| Self::Postgres(text.to_owned()))
+    }
+
+    /// That of a URL, or of a path that is named as an SQLite file is.
+    pub fn of_output(text: &str) -> Option<Self> {
+        let extension = text.rsplit_once('.').map(|(_, end)| end.to_ascii_lowercase());
+        let is_sqlite = matches!(extension.as_deref(), Some("sqlite" | "sqlite3" | "db"));
+        Self::of_url(text).or_else(|| is_sqlite.then(|| Self::Sqlite(text.into())))
+    }
+
+    /// For messages, without a password.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Sqlite(path) => path.display().to_string(),
+            Self::Postgres(url) => {
+                let (scheme, rest) = url.split_once("://").unwrap_or_default();
+                // A password may hold any mark that was not escaped, and so may one in the query.
+                let has_query_first =
+                    rest.find('?').is_some_and(|at| rest[at..].contains("password="));
+                let rest =
+                    if has_query_first { rest.split('?').next().unwrap_or_default() } else { rest };
+                let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+                let (user, place) = (login.split(':').next(), place.split('?').next());
+                let user = user.filter(|it| !it.is_empty()).map(|user| format!("{user}@"));
+                format!("{scheme}://{}{}", user.unwrap_or_default(), place.unwrap_or_default())
+            }
+        }
+    }
+
+    /// Starts the one transaction in which rows are read, and deleted if there is a `deletion`: a
+    /// name for the folder that they go to, and an id for this run.
+    pub async fn read(
+        &self,
+        choice: Option<Choice>,
+        deletion: Option<(&str, &str)>,
+    ) -> Result<Box<dyn Reader>> {
+        let opened = match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(url) => crate::postgres::read(url, choice, deletion.is_some()).await,
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(path) => crate::sqlite::read(path, choice, deletion).await,
+            #[allow(unreachable_patterns)]
+            _ => Err(self.lacks_feature()),
+        };
+        opened.map_err(|error| error.in_file(self.name()))
+    }
+
+    /// Starts the one transaction in which `table` is made, unless it `appends` to one that is there.
+    /// A new file gets `access`.
+    pub async fn load(
+        &self,
+        table: &str,
+        schema: SchemaRef,
+        appends: bool,
+        access: Access,
+    ) -> Result<(Box<dyn Loader>, Arc<dyn Dialect>)> {
+        let opened = match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(url) => crate::postgres::load(url, table, &schema, appends).await,
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(path) => crate::sqlite::load(path, table, schema, appends, access).await,
+            #[allow(unreachable_patterns)]
+            _ => Err(self.lacks_feature()),
+        };
+        opened.map_err(|error| error.in_file(self.name()))
+    }
+
+    #[allow(dead_code)]
+    fn lacks_feature(&self) -> Error {
+        let feature = if matches!(self, Self::Postgres(_)) { "postgres" } else { "sqlite" };
+        Error::new(ErrorKind::Unsupported, format!("this build lacks the feature `{feature}`"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_shows_a_password() {
+        for url in
+            ["app:se@cr/et?x@h/db", "app@h/db?password=se@cret", "app:secret@h/db?sslmode=require"]
+        {
+            let address = Address::of_url(&format!("postgres://{url}")).unwrap();
+            assert_eq!(address.name(), "postgres://app@h/db");
+        }
+    }
+}

@@ -1,0 +1,342 @@
+//! Adding a table's rows to a folder, once each, and deleting them once they are proved to be there.
+//!
+//! All that the database does lies in one transaction:
+//!
+//! 1. Read the rows.
+//! 2. Take out of the folder what a run that was rolled back has left there.
+//! 3. Commit an archive of the rows that the folder lacks.
+//! 4. Read that archive from the store, and compare it with what the deletion gives.
+//! 5. Commit the deletion. Before that, any failure takes the archive out again.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion::prelude::SessionContext;
+use futures::FutureExt;
+use permafrost_core::file::Environment;
+use permafrost_core::store::{Location, Scratch};
+use permafrost_core::table::{Intake, Replaced, Snapshot, Table, retrying};
+use permafrost_database::{Block, Choice, Fetch, Outcome, Reader, RowSum, fold_blocks};
+use permafrost_format::layout::Digest;
+use permafrost_format::options::{Quant, ReadOptions, WriteOptionsExt};
+use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName, Result};
+use tokio::sync::Mutex;
+
+use super::ledger::{self, Run};
+use super::overlap::{FolderRows, Overlap};
+use super::{Database, Extracted, TABLE};
+use crate::api::{AddOptions, AddReport, AddedFile, Stage, session_read};
+use crate::sql::environment;
+
+const DELETE_SOURCE: OptionName = OptionName("delete_source");
+
+struct Job<'a> {
+    ctx: &'a SessionContext,
+    database: &'a Database,
+    folder: &'a Table,
+    location: Location,
+    options: &'a AddOptions,
+    read: ReadOptions,
+    environment: Environment,
+    id: String,
+}
+
+/// What step 3 has done.
+struct Archived {
+    report: AddReport,
+    /// Absent if no archive was needed.
+    digest: Option<Digest>,
+    overlap: Overlap,
+}
+
+pub(in crate::api) async fn add(
+    ctx: &SessionContext,
+    database: &Database,
+    folder: &Table,
+    options: &AddOptions,
+    scratch: Scratch,
+) -> Result<AddReport> {
+    check_options(database, options)?;
+    let mut environment = environment(&ctx.task_ctx())?;
+    (environment.scratch, environment.access) = (scratch, database.access);
+    let job = Job {
+        ctx,
+        database,
+        folder,
+        location: Location::of_folder(folder.place()),
+        options,
+        read: session_read(ctx, &options.freeze.source.read),
+        environment,
+        id: uuid::Uuid::new_v4().simple().to_string(),
+    };
+    let url = job.location.url();
+    let deletion = options.deletes_source.then_some((url.as_str(), job.id.as_str()));
+    let mut reader = database.address.read(database.choice.clone(), deletion).await?;
+    let (rows, archived) = match Box::pin(job.archive(&mut *reader)).await {
+        Ok((_, archived)) if !options.deletes_source => return Ok(archived.report),
+        Ok(archived) => archived,
+        // The archive may be committed all the same, so the database must remember this run.
+        Err(error) if error.kind() == ErrorKind::Io => return Err(error),
+        Err(error) => {
+            reader.roll_back().await;
+            return Err(error);
+        }
+    };
+
+    let mut undoing = Undoing { folder: folder.clone(), digest: archived.digest };
+    if let Err(error) = Box::pin(job.prove_and_delete(&mut *reader, &rows, &archived)).await {
+        let outcome = match undoing.run().await {
+            true => reader.roll_back().map(|()| "Nothing was added, and nothing deleted").await,
+            false => {
+                "Nothing was deleted, and the rows are in the folder too; the same command again settles that"
+            }
+        };
+        let message = format!("{}. {outcome}", error.message());
+        return Err(
+            Error::new(error.kind(), message).in_file(error.path().unwrap_or(&database.name))
+        );
+    }
+    undoing.digest = None;
+    reader.commit().await.map_err(|error| {
+        let message = format!(
+            "{}. The rows are in the folder, and may still be in the table too; the same command again settles that",
+            error.message()
+        );
+        Error::new(ErrorKind::Io, message).in_file(&database.name)
+    })?;
+    Ok(AddReport { deleted: rows.rows.sum.rows, ..archived.report })
+}
+
+fn check_options(database: &Database, options: &AddOptions) -> Result<()> {
+    let refusal = match options.deletes_source {
+        _ if options.policy.replaces => {
+            format!(
+                "{} is for files: the folder may hold the only copy of a table's earlier rows",
+                OptionName("replace")
+            )
+        }
+        true if matches!(database.choice, Some(Choice::Query(_))) => {
+            format!("{DELETE_SOURCE} needs {TABLE}")
+        }
+        true if options.freeze.write.quant() != Quant::None => {
+            format!("{DELETE_SOURCE} cannot go with {}, which rounds values", OptionName("quant"))
+        }
+        true if database.file.as_ref().is_some_and(|file| file.is_copy()) => {
+            format!(
+                "{DELETE_SOURCE} needs the database's own file, and not a stream, a URL or a compressed copy"
+            )
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::option(refusal))
+}
+
+impl Job<'_> {
+    fn rows_of<'a>(&'a self, folder: &'a Snapshot, rows: &'a Extracted) -> FolderRows<'a> {
+        FolderRows {
+            ctx: self.ctx,
+            location: &self.location,
+            folder,
+            read: &self.read,
+            extract: &rows.rows,
+        }
+    }
+
+    async fn archive(&self, reader: &mut dyn Reader) -> Result<(Extracted, Archived)> {
+        // Find out now, not after reading the table, that the folder takes no rows.
+        let mut intake = self.folder.intake(&self.read).await?;
+        intake.prepare(&self.options.freeze.write).await?;
+        let precedent = intake.precedent().await?;
+        drop(intake);
+
+        let observer = &self.options.freeze.source.observer;
+        let mut extract = self.database.read(reader, observer, &self.environment.scratch).await?;
+        precedent.iter().for_each(|precedent| extract.follow(&precedent.schema));
+        let (rows, reader) = (
+            Extracted { rows: Arc::new(extract), access: self.database.access },
+            Mutex::new(reader),
+        );
+        let attempt = || async {
+            let mut intake = self.folder.intake(&self.read).await?;
+            let outcome = Box::pin(self.fill(&mut intake, &rows, &mut **reader.lock().await)).await;
+            intake.conclude(outcome).await
+        };
+        let archived = retrying(attempt).await?;
+        Ok((rows, archived))
+    }
+
+    async fn fill(
+        &self,
+        intake: &mut Intake,
+        rows: &Extracted,
+        reader: &mut dyn Reader,
+    ) -> Result<Archived> {
+        let facts = &rows.rows.facts;
+        intake.take_in(&[], None).await?;
+        let options = intake.prepare(&self.options.freeze.write).await?;
+        let rolled_back = self.settle(intake, rows, reader).await?;
+
+        let folder = intake.snapshot().await?;
+        let runs = Run::all_of(&folder, &facts.origin);
+        let earlier = match facts.key.is_empty() {
+            true => ledger::undeleted(&runs, &rolled_back),
+            false => runs.iter().collect(),
+        };
+        let overlap = self.rows_of(&folder, rows).overlap(earlier).await?;
+        let mut source = rows.source_without(overlap.rows.clone());
+        let mut report = AddReport {
+            path: self.folder.place().name.clone(),
+            known: overlap.by_run.values().sum(),
+            input: source.summary.take(),
+            ..AddReport::default()
+        };
+        if let Some(input) = report.input.as_mut().filter(|_| overlap.changed > 0) {
+            let count = overlap.changed;
+            input.warnings.push(format!("the folder has the keys of {count} of these rows with other values, and now holds both"));
+        }
+
+        let draws = overlap.by_run.iter().map(|(run, count)| format!("{run}:{count}"));
+        let draws = draws.filter(|_| facts.transaction.is_some() && facts.key.is_empty());
+        let notes = [
+            (ledger::SETTLES, Vec::from_iter(rolled_back).join(",")),
+            (ledger::DRAWS_ON, Vec::from_iter(draws).join(",")),
+        ];
+        // An archive without rows still gives a new folder its columns, and records what is noted.
+        if source.rows == Some(0)
+            && !folder.members.is_empty()
+            && notes.iter().all(|(_, it)| it.is_empty())
+        {
+            return Ok(Archived { report, digest: None, overlap });
+        }
+        let record = &mut source.past.provenance.sources[0];
+        let ids = [
+            (ledger::RUN, self.id.clone()),
+            (ledger::TRANSACTION, facts.transaction.clone().unwrap_or_default()),
+        ];
+        let notes = notes.into_iter().chain(ids).filter(|(_, value)| !value.is_empty());
+        record.settings.extend(notes.map(|(name, value)| (name.to_owned(), value)));
+        self.options.source_name.iter().for_each(|name| record.name.clone_from(name));
+        let record = record.clone();
+
+        let options = source.write_options(&options, &self.read)?;
+        let mut environment = self.environment.clone();
+        environment.on_rows =
+            Arc::new(self.options.freeze.source.observer.counter(Stage::Writing, source.rows));
+        let new_rows = source.into_rows(&options, &self.read).await?;
+        let written = intake.write(&environment, new_rows, &options, &Replaced::default()).await?;
+        if !folder.members.is_empty() {
+            intake.check_is_one_table().await?;
+        }
+        (report.rows, report.stored_mb) = (record.rows, written.bytes as f64 / 1e6);
+        report.added.push(AddedFile {
+            input: self.database.name.clone(),
+            name: record.name,
+            sha256: record.sha256,
+            rows: record.rows,
+            path: written.name,
+            replaced: false,
+            encrypted: options.encrypts(),
+        });
+        Ok(Archived { report, digest: Some(written.description.digest), overlap })
+    }
+
+    /// Finishes the rollback of the runs that were cut short, and returns their ids.
+    async fn settle(
+        &self,
+        intake: &mut Intake,
+        rows: &Extracted,
+        reader: &mut dyn Reader,
+    ) -> Result<HashSet<String>> {
+        let (origin, mut rolled_back) = (&rows.rows.facts.origin, HashSet::new());
+        // Only a run that deletes holds the lock which keeps those others from being alive.
+        if !self.options.deletes_source {
+            return Ok(rolled_back);
+        }
+        let runs = Run::all_of(&intake.snapshot().await?, origin);
+        let settled = ledger::settled(&runs);
+        for run in runs.iter().filter(|run| !settled.contains(run.id())) {
+            let Some(transaction) = run.transaction() else { continue };
+            if reader.outcome_of(transaction).await? == Outcome::Committed {
+                continue;
+            }
+            // Taking out another run's rows may have moved these.
+            let folder = intake.snapshot().await?;
+            if let Some(run) = Run::all_of(&folder, origin).iter().find(|now| now.id() == run.id())
+            {
+                let removal = self.rows_of(&folder, rows).still_in_table(run, reader).await?;
+                if removal.rows() > 0 {
+                    intake.withdraw(&self.environment, removal, run.position).await?;
+                }
+            }
+            rolled_back.insert(run.id().to_owned());
+        }
+        Ok(rolled_back)
+    }
+
+    async fn prove_and_delete(
+        &self,
+        reader: &mut dyn Reader,
+        rows: &Extracted,
+        archived: &Archived,
+    ) -> Result<()> {
+        let (observer, all) = (&self.options.freeze.source.observer, rows.rows.sum);
+        let mut stored = RowSum::default();
+        if let Some(digest) = archived.digest {
+            let folder = self.folder.open(&self.read).await?;
+            let position =
+                folder.archives.iter().position(|archive| archive.description.digest == digest);
+            let position = position.ok_or_else(|| {
+                Error::new(ErrorKind::Changed, "another write has changed the new archive")
+            })?;
+            let count = observer.counter(Stage::Comparing, Some(archived.report.rows));
+            stored = self.rows_of(&folder, rows).sum_of(position, count).await?;
+        }
+        // These were read from the store a moment ago.
+        for (digest, &count) in &archived.overlap.rows {
+            (0..count).for_each(|_| stored.add(digest));
+        }
+        if stored != all {
+            return Err(Error::internal("the archive does not give back the rows that were read"));
+        }
+
+        let count = observer.counter(Stage::Deleting, Some(all.rows));
+        let add = move |sum: &mut RowSum, block: Block| {
+            sum.add_all(&block);
+            count(block.len());
+            Ok(())
+        };
+        let deleted = fold_blocks(reader, Fetch::Deleted, RowSum::default(), add).await?;
+        let message = format!(
+            "the deletion would take other rows than the archive has: {} of them, against {}. Does the condition \
+             match the same rows each time?",
+            deleted.rows, stored.rows
+        );
+        (deleted == stored).then_some(()).ok_or_else(|| Error::new(ErrorKind::Changed, message))
+    }
+}
+
+/// Takes a new archive out again, also if the work is dropped, as by Ctrl-C.
+struct Undoing {
+    folder: Table,
+    digest: Option<Digest>,
+}
+
+impl Undoing {
+    /// Says whether the folder is without it now.
+    async fn run(&mut self) -> bool {
+        let Some(digest) = self.digest else { return true };
+        let is_out = self.folder.withdraw(digest).await.unwrap_or(false);
+        self.digest = None;
+        is_out
+    }
+}
+
+impl Drop for Undoing {
+    fn drop(&mut self) {
+        if let Some((digest, runtime)) = self.digest.zip(tokio::runtime::Handle::try_current().ok())
+        {
+            let folder = self.folder.clone();
+            runtime.spawn(async move { folder.withdraw(digest).await });
+        }
+    }
+}

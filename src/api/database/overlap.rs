@@ -1,0 +1,230 @@
+//! The rows that both a folder and their table have. Only those that the folder has are in memory.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::datatypes::{DataType, Field, Schema};
+use datafusion::common::ScalarValue;
+use datafusion::functions_aggregate::min_max::{MaxAccumulator, MinAccumulator};
+use datafusion::logical_expr::Accumulator;
+use datafusion::prelude::SessionContext;
+use futures::TryStreamExt;
+use permafrost_core::store::{Location, blocking};
+use permafrost_core::table::{Removal, Snapshot};
+use permafrost_database::{Block, Extract, Fetch, Reader, RowDigest, RowSum, fold_blocks};
+use permafrost_format::Result;
+use permafrost_format::options::ReadOptions;
+
+use super::ledger::Run;
+use crate::api::source::Archives;
+use crate::api::{Filter, UnfreezeOptions};
+
+/// More would rarely rule out a further chunk.
+const MOST_BOUNDS: usize = 8;
+
+/// Reads a folder's rows from its store, as the database would give them.
+pub(super) struct FolderRows<'a> {
+    pub ctx: &'a SessionContext,
+    pub location: &'a Location,
+    pub folder: &'a Snapshot,
+    pub read: &'a ReadOptions,
+    pub extract: &'a Arc<Extract>,
+}
+
+/// Those of an extract that a folder has already.
+#[derive(Default)]
+pub(super) struct Overlap {
+    pub rows: HashMap<RowDigest, u64>,
+    /// How many each run has.
+    pub by_run: BTreeMap<String, u64>,
+    /// The others whose key the folder has, with other values.
+    pub changed: u64,
+}
+
+/// A column that has no NULL, and its least and its greatest value.
+type Bounds = (Field, [ScalarValue; 2]);
+
+impl FolderRows<'_> {
+    /// Gives `visit` the `rows` of an archive that lie within `bounds`, in their order.
+    async fn visit(
+        &self,
+        (archive, rows): (usize, Option<Range<u64>>),
+        bounds: &[Bounds],
+        mut visit: impl FnMut(&Block),
+    ) -> Result<()> {
+        let own = &self.folder.archives[archive].description.header.schema;
+        let mut options = UnfreezeOptions::new();
+        for (field, [least, greatest]) in bounds {
+            if own
+                .field_with_name(field.name())
+                .is_ok_and(|own| own.data_type() == field.data_type())
+            {
+                options = options.with_filter(Filter::between(
+                    field.name(),
+                    least.clone(),
+                    greatest.clone(),
+                ));
+            }
+        }
+        let mut folder = Archives::default();
+        folder.extend(self.location.clone(), self.folder.clone_one(archive));
+        let read = self.read.clone().with_verify(true);
+        let mut batches =
+            folder.part(0, rows).select(self.ctx, &read, &options).await?.execute()?;
+        while let Some(batch) = batches.try_next().await? {
+            let extract = self.extract.clone();
+            visit(
+                &blocking(move || {
+                    extract.facts.dialect.block_of(&with_columns_of(&batch, &extract.schema())?)
+                })
+                .await?,
+            );
+        }
+        Ok(())
+    }
+
+    /// Of a whole archive. `count` receives the rows as they come.
+    pub(super) async fn sum_of(&self, archive: usize, count: impl Fn(usize)) -> Result<RowSum> {
+        let mut sum = RowSum::default();
+        let add = |block: &Block| {
+            sum.add_all(block);
+            count(block.len());
+        };
+        self.visit((archive, None), &[], add).await.map(|()| sum)
+    }
+
+    pub(super) async fn overlap(&self, runs: Vec<&Run>) -> Result<Overlap> {
+        if runs.is_empty() || self.extract.sum.rows == 0 {
+            return Ok(Overlap::default());
+        }
+        let (extract, key) = (self.extract.clone(), self.extract.facts.key.clone());
+        let bounds = blocking(move || bounds_of(extract)).await?;
+        // Where a run's rows are mixed with others, a key still tells them apart.
+        let is_mixed = |run: &&&Run| run.record.held_at.is_none();
+        let mixed = BTreeSet::from_iter(
+            runs.iter().filter(is_mixed).map(|run| run.archive).filter(|_| !key.is_empty()),
+        );
+        let (mut archived, mut keys, mut whole) =
+            (HashMap::<RowDigest, Vec<usize>>::new(), HashSet::new(), HashSet::new());
+        for (number, run) in runs.iter().enumerate() {
+            let sources = &self.folder.archives[run.archive].description.header.provenance.sources;
+            let rows = match run.record.held_at.clone() {
+                _ if mixed.contains(&run.archive) && whole.insert(run.archive) => None,
+                Some(rows) if !mixed.contains(&run.archive) => Some(rows),
+                None if sources.len() == 1 => None,
+                _ => continue,
+            };
+            let note = |block: &Block| {
+                block.digests().for_each(|digest| archived.entry(digest).or_default().push(number));
+                keys.extend(block.digests_of(&key).filter(|_| !key.is_empty()));
+            };
+            self.visit((run.archive, rows), &bounds, note).await?;
+        }
+        if archived.is_empty() {
+            return Ok(Overlap::default());
+        }
+
+        let (extract, ids) =
+            (self.extract.clone(), Vec::from_iter(runs.iter().map(|run| run.id().to_owned())));
+        let compare = move || {
+            let mut overlap = Overlap::default();
+            for block in extract.blocks() {
+                let block = block?;
+                for (digest, key) in block.digests().zip(block.digests_of(&key)) {
+                    let Some(run) = archived.get_mut(&digest).and_then(Vec::pop) else {
+                        overlap.changed += u64::from(keys.contains(&key));
+                        continue;
+                    };
+                    *overlap.rows.entry(digest).or_default() += 1;
+                    *overlap.by_run.entry(ids[run].clone()).or_default() += 1;
+                }
+            }
+            Ok(overlap)
+        };
+        blocking(compare).await
+    }
+
+    /// The rows of a run that was rolled back, as far as its table has them still, changed or not.
+    ///
+    /// Any other row stays. Its owner may have deleted it because it seemed to be archived.
+    pub(super) async fn still_in_table(
+        &self,
+        run: &Run,
+        reader: &mut dyn Reader,
+    ) -> Result<Removal> {
+        let mut removal = Removal::new(
+            self.folder.members[run.archive].clone(),
+            self.folder.archives[run.archive].clone(),
+        );
+        let Some(held) = run.record.held_at.clone() else { return Ok(removal) };
+        let key = match self.extract.facts.key.clone() {
+            none if none.is_empty() => (0..self.extract.schema().fields().len()).collect(),
+            key => key,
+        };
+        let (mut archived, mut places) =
+            (HashMap::<RowDigest, Vec<(u64, RowDigest)>>::new(), held.start..);
+        let note = |block: &Block| {
+            for ((key, digest), place) in
+                block.digests_of(&key).zip(block.digests()).zip(&mut places)
+            {
+                archived.entry(key).or_default().push((place, digest));
+            }
+        };
+        self.visit((run.archive, Some(held)), &[], note).await?;
+
+        let find = move |(found, is_any_unchanged): &mut (Vec<u64>, bool), block: Block| {
+            for (key, digest) in block.digests_of(&key).zip(block.digests()) {
+                if let Some((place, old)) = archived.get_mut(&key).and_then(Vec::pop) {
+                    found.push(place);
+                    *is_any_unchanged |= old == digest;
+                }
+            }
+            Ok(())
+        };
+        let (found, is_any_unchanged) =
+            fold_blocks(reader, Fetch::WholeTable, (Vec::new(), false), find).await?;
+        // Otherwise the table may have been emptied, and its keys given to other rows.
+        found.into_iter().filter(|_| is_any_unchanged).try_for_each(|place| removal.add(place))?;
+        Ok(removal)
+    }
+}
+
+/// By name, each with its own type. One that `batch` lacks is NULL.
+fn with_columns_of(batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch> {
+    let column = |field: &Arc<Field>| match batch.schema_ref().fields().find(field.name()) {
+        Some((position, own)) => (own.clone(), batch.column(position).clone()),
+        None => (field.clone(), new_null_array(field.data_type(), batch.num_rows())),
+    };
+    let (fields, arrays): (Vec<_>, Vec<_>) = schema.fields().iter().map(column).unzip();
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)?)
+}
+
+/// An archived row that equals one of `extract` lies within these, which spares reading most chunks.
+fn bounds_of(extract: Arc<Extract>) -> Result<Vec<Bounds>> {
+    let (schema, mut open) = (extract.schema(), Vec::new());
+    for (column, field) in schema.fields().iter().enumerate() {
+        let own = field.data_type();
+        if own.is_integer() || matches!(own, DataType::Date32 | DataType::Timestamp(..)) {
+            open.push((column, MinAccumulator::try_new(own)?, MaxAccumulator::try_new(own)?));
+        }
+    }
+    // Beside a key of integers, other columns would hide the rows that have changed in them.
+    if open.iter().any(|(column, ..)| extract.facts.key.contains(column)) {
+        open.retain(|(column, ..)| extract.facts.key.contains(column));
+    }
+    for batch in extract.batches(HashMap::new()) {
+        let batch = batch?;
+        open.retain(|(column, ..)| batch.column(*column).null_count() == 0);
+        for (column, least, greatest) in &mut open {
+            least.update_batch(&batch.columns()[*column..=*column])?;
+            greatest.update_batch(&batch.columns()[*column..=*column])?;
+        }
+    }
+    let ends = |(column, mut least, mut greatest): (usize, MinAccumulator, MaxAccumulator)| {
+        Ok((schema.field(column).clone(), [least.evaluate()?, greatest.evaluate()?]))
+    };
+    open.into_iter().take(MOST_BOUNDS).map(ends).collect()
+}
