@@ -116,6 +116,7 @@ CASES = {
         f"--sort-by region,year --bloom-filter id --chunk-rows 100 --recipient {RECIPIENT}",
         sorted_by("region", "year"),
     ),
+    "sums": Case(tables.flat_types, "--chunk-rows 25"),
     "assembled": Case(golden_assembled.table, assemble=golden_assembled.archive),
 }
 #: Archives in the folder `spelling`, each with its source there and its options.
@@ -190,10 +191,10 @@ def main() -> None:
             make(arguments.binary, case, archive, expected)
             print(f"wrote {name}")
     make_spelt(arguments.binary, arguments.folder.with_name("spelling"))
-    months = arguments.folder.with_name("manifest-1")
-    if not months.exists():
-        make_folder(arguments.binary.resolve(), months)
-        print(f"wrote {months.name}")
+    for months in map(arguments.folder.with_name, ("manifest-1", "catalog")):
+        if not months.exists():
+            make_folder(arguments.binary.resolve(), months)
+            print(f"wrote {months.name}")
 
 
 if __name__ == "__main__":

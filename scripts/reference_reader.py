@@ -14,6 +14,7 @@ import json
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 
 import pyarrow as pa
@@ -151,7 +152,18 @@ def read_archive(data: bytes, secrets: Sequence[str] = ()) -> Archive:
         require(data.startswith(frames, span.end), "a span's parity is wrong")
     for group, sealed in zip(index.get("filters", []), filters, strict=True):
         _check_filters(archive, group, sealed)
+    _check_sums(archive)
     return archive
+
+
+def _check_sums(archive: Archive) -> None:
+    for column, entries in enumerate(archive.index["columns"]):
+        for chunk, stated in zip(archive.chunks, entries.get("sum", []), strict=False):
+            if stated is not None:
+                values = chunk[column].values
+                scale = Fraction(10) ** getattr(values.type, "scale", 0)
+                found = sum(map(Fraction, values.drop_null().to_pylist())) * scale
+                require(found == int(stated), "a sum differs from its chunk")
 
 
 def _check_filters(archive: Archive, group: Json, sealed: Cursor) -> None:

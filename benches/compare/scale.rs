@@ -103,9 +103,10 @@ pub async fn files(work: &Path) -> anyhow::Result<()> {
     };
     let origin = std::env::current_dir()?;
     println!(
-        "\n| files | first plan, ms | later plan, ms | one-file query, ms |\n| --: | --: | --: | --: |"
+        "\n| files | manifest | first plan, ms | later plan, ms | one-file query, ms | peak MB |\n\
+         | --: | --- | --: | --: | --: | --: |"
     );
-    for count in [100, 1000] {
+    for count in [100, 1000, 10_000] {
         let folder = work.join(format!("files{count}"));
         std::fs::create_dir(&folder)?;
         let copy = format!(
@@ -116,15 +117,21 @@ pub async fn files(work: &Path) -> anyhow::Result<()> {
         let plan = async |ctx: &SessionContext| {
             Ok(ctx.sql(sql).await?.create_physical_plan().await.map(drop)?)
         };
-        let mut times = [Vec::new(), Vec::new(), Vec::new()];
-        for _ in 0..9 {
-            let ctx = session(&folder)?;
-            times[0].push(seconds(plan(&ctx)).await?);
-            times[1].push(seconds(plan(&ctx)).await?);
-            times[2].push(seconds(drain(&ctx, sql)).await?);
+        for manifest in ["no", "yes"] {
+            if manifest == "yes" {
+                datafusion_permafrost::compact(&session(&folder)?, "days/").await?;
+            }
+            let mut times = [Vec::new(), Vec::new(), Vec::new()];
+            for _ in 0..9 {
+                let ctx = session(&folder)?;
+                times[0].push(seconds(plan(&ctx)).await?);
+                times[1].push(seconds(plan(&ctx)).await?);
+                times[2].push(seconds(drain(&ctx, sql)).await?);
+            }
+            let [first, later, query] = times.map(|times| median(times) * 1e3);
+            let (_, peak) = watch(&folder, &[BINARY, "-q", "-c", sql])?;
+            println!("| {count} | {manifest} | {first:.1} | {later:.1} | {query:.1} | {peak:.0} |");
         }
-        let [first, later, query] = times.map(|times| median(times) * 1e3);
-        println!("| {count} | {first:.1} | {later:.1} | {query:.1} |");
     }
     Ok(std::env::set_current_dir(origin)?)
 }

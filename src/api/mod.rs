@@ -10,6 +10,7 @@ mod originals;
 mod progress;
 mod rekey;
 mod repair;
+mod retrieve;
 mod source;
 mod unfreeze;
 mod upkeep;
@@ -36,6 +37,7 @@ pub use originals::{
 pub use progress::{Progress, Stage};
 pub use rekey::{RekeyOptions, RekeyReport, rekey};
 pub use repair::{RepairOptions, repair};
+pub use retrieve::{RetrieveOptions, RetrieveReport, RetrievedFile, retrieve};
 pub use unfreeze::{Filter, UnfreezeOptions, unfreeze};
 pub use upkeep::{ExpiredFile, PruneOptions, PruneReport, compact, prune};
 

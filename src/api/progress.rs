@@ -24,6 +24,8 @@ pub enum Stage {
     Reading,
     /// Deleting from a database, in rows.
     Deleting,
+    /// Waiting for cold files, in files.
+    Restoring,
 }
 
 /// How far one stage has come.

@@ -14,10 +14,12 @@ use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt};
 use permafrost_core::file::with_schema;
+use permafrost_core::store::Need;
 use permafrost_format::options::{ReadOptions, ReadOptionsExt, column_index};
 use permafrost_format::{Error, ErrorExt, Result, compacted};
 
 use crate::sql::PermafrostTable;
+use crate::sql::scan::needs_of;
 use crate::sql::table::to_range;
 use crate::sql::uuids::{UUID_TYPE, uuid_in};
 
@@ -230,6 +232,11 @@ impl Selection {
             StatisticsContext::new().compute(plan.as_ref(), &StatisticsArgs::new())?.num_rows;
         let rows = rows.get_value().filter(|_| options.filters.is_empty()).map(|&rows| rows as u64);
         Ok(Self { plan, context: ctx.task_ctx(), schema, rows })
+    }
+
+    /// The files that it would read.
+    pub(super) fn needs(&self) -> Result<Vec<Need>> {
+        needs_of(self.plan.as_ref())
     }
 
     pub(super) fn schema(&self) -> SchemaRef {

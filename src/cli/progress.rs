@@ -50,6 +50,7 @@ fn style(progress: Progress) -> ProgressStyle {
         Stage::Repairing => ("Repairing", bytes),
         Stage::Reading => ("Reading", rows),
         Stage::Deleting => ("Deleting", rows),
+        Stage::Restoring => ("Restoring", "{human_pos} files"),
         Stage::Grouping => ("Grouping", rows),
         _ => ("Writing", rows),
     };

@@ -13,7 +13,6 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::TableType;
 use datafusion::prelude::SessionContext;
 use permafrost_core::store::Location;
-use permafrost_core::table::Survey;
 use permafrost_format::options::ReadOptions;
 
 use super::{PermafrostTable, read_options, table_at};
@@ -125,21 +124,25 @@ impl WithArchives<dyn SchemaProvider> {
             return Ok(None);
         }
 
-        let survey = async { table_at(&self.session.runtime, &location)?.survey().await?.found() };
-        let members = match survey.await.and_then(Survey::into_members) {
+        let listed = async {
+            let table = table_at(&self.session.runtime, &location)?;
+            let survey = table.survey().await?.found()?;
+            Ok::<_, crate::Error>((survey.version(&table), survey.into_members()?))
+        };
+        let (version, members) = match listed.await {
             Err(error) if error.kind() == crate::ErrorKind::NotFound && !is_certain => {
                 return Ok(None);
             }
-            members => members?,
+            listed => listed?,
         };
         if !is_certain && !members.iter().any(|it| Location::has_archive_extension(&it.object.name))
         {
             return Ok(None);
         }
         let session = (self.session.read_options)();
-        PermafrostTable::infer(vec![location], members, ReadOptions::new(), &session)
-            .await
-            .map(Some)
+        let table =
+            PermafrostTable::infer(vec![location], members.clone(), ReadOptions::new(), &session);
+        Ok(Some(table.await?.just_listed(members, version)))
     }
 }
 

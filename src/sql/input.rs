@@ -4,8 +4,7 @@ use arrow::array::RecordBatch;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use futures::StreamExt;
 use permafrost_convert::{
-    InputOptions, InputOptionsExt, InputTable, SourceFile, has_table_extension, is_litter,
-    is_named_as_log,
+    InputOptions, InputOptionsExt, InputTable, SourceFile, has_table_extension, is_named_as_log,
 };
 use permafrost_core::file::Batches;
 use permafrost_core::store::{FolderKey, Location, Place, Scratch, blocking};
@@ -45,10 +44,7 @@ pub(crate) async fn expand_unless(
         true => Location::of_file(&file).url().into(),
         false => file.name,
     };
-    let is_wanted = |file: &Place| {
-        !file.path.filename().is_some_and(|name| name.starts_with("~$") && is_litter(name))
-    };
-    Ok(files.into_iter().filter(is_wanted).map(spell).collect())
+    Ok(files.into_iter().map(spell).collect())
 }
 
 /// A folder's `README.md` would be read as a table, or be left out in silence.

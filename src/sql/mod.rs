@@ -95,6 +95,7 @@ fn with_rules(old: &SessionState) -> Result<SessionState> {
         .with_physical_optimizer_rule(Arc::new(copy::ArrowSinkRule))
         .with_physical_optimizer_rule(Arc::new(copy::OverwriteRule))
         .with_physical_optimizer_rule(Arc::new(scan::ScanAggregateRule))
+        .with_physical_optimizer_rule(Arc::new(scan::NeedsRule))
         .build();
     // It registers functions in any order, so a built-in's alias may displace the application's own.
     for (name, function) in old.scalar_functions() {

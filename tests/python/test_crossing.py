@@ -7,6 +7,7 @@ import datetime
 import decimal
 import io
 import json
+import uuid
 import warnings
 import zipfile
 
@@ -20,6 +21,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import datafusion_permafrost as pf
+import postgres
 
 Decimal, Day, Moment = decimal.Decimal, datetime.date, datetime.datetime
 
@@ -264,6 +266,46 @@ def test_each_value_comes_back_or_is_refused(column, way_in, tmp_path, run):
         pf.extract(tmp_path / "whole.permafrost", tmp_path / "back")
         for source in sources if way_in.endswith((".csv", ".jsonl")) else []:
             assert (tmp_path / "back" / source.name).read_bytes() == source.read_bytes()
+
+
+@pytest.fixture(scope="module")
+def postgres_url():
+    with postgres.server() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, tmp_path):
+    is_file = request.param == "sqlite"
+    return str(tmp_path / "shop.db") if is_file else request.getfixturevalue("postgres_url")
+
+
+def held_by(database, name):
+    """The values of a column in that database. What it has no type for is text there."""
+    is_sqlite = database.endswith(".db")
+    if name == "objects" or (is_sqlite and name == "lists"):
+        return [it if it is None else spelt(it) for it in COLUMNS[name].to_pylist()]
+    return COLUMNS[name].to_pylist()
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+def test_each_value_goes_through_a_database_and_out_each_way(column, database, tmp_path, run):
+    warnings.simplefilter("ignore")
+    first, name = tmp_path / "first.permafrost", f"t{uuid.uuid4().hex}"
+    pf.freeze(table_of(column), first)
+    pf.export(first, database, table=name)
+    for rows in ("id = 0", "id > 0"):
+        pf.add(database, tmp_path / "t", table=name, where=rows, delete_source=True)
+    pf.compact(tmp_path / "t")
+    pf.export(tmp_path / "t", database, table=name, append=True)
+    assert pf.diff(database, tmp_path / "t", table=name)["same"]
+
+    given = held_by(database, column)
+    for way, way_out in WAYS_OUT.items():
+        if way != "out.xlsx" or column not in NOT_IN_CELLS:
+            rows = sorted(way_out(tmp_path / "t", run), key=lambda row: row["id"])
+            back = [row.get("v") for row in rows]
+            assert is_same(given, back), (way, back)
 
 
 SECRET, KEY = "erased-name", "ab" * 32

@@ -70,7 +70,7 @@ fn the_golden_folder_with_an_unfinished_commit_is_read_and_finished() {
     lab.write("3.csv", "id\n3\n");
     lab.line("add 3.csv --to t/").ok();
     assert_eq!(lab.line("unfreeze t/ -o -").ok(), "id\n1\n2\n3\n");
-    assert_eq!(files_in(lab.path("t").as_ref()).len(), 3);
+    assert_eq!(files_in(lab.path("t").as_ref()).len(), 4);
 }
 
 #[cfg(target_os = "linux")]

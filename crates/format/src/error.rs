@@ -38,6 +38,8 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The archive was replaced while it was being read.
     Changed,
+    /// A file is in cold storage, and must be retrieved first.
+    Cold,
     /// The disk, network or object store failed.
     Io,
     /// DataFusion could not plan or run the query.

@@ -36,7 +36,9 @@ mod _native {
     #[pymodule_export]
     use super::engine::{after_fork_in_parent, before_fork};
     #[pymodule_export]
-    use super::life::{add, audit, check, compact, diff, extract, prune, repair, salvage, verify};
+    use super::life::{
+        add, audit, check, compact, diff, extract, prune, repair, retrieve, salvage, verify,
+    };
     #[pymodule_export]
     use super::options::Options;
     #[pymodule_export]

@@ -2,8 +2,8 @@
 
 use datafusion_permafrost as permafrost;
 use permafrost::{
-    AddOptions, CheckOptions, DiffOptions, ExtractOptions, PruneOptions, RepairOptions,
-    SalvageOptions, VerifyOptions,
+    AddOptions, CheckOptions, DiffOptions, ExtractOptions, Filter, PruneOptions, RepairOptions,
+    RetrieveOptions, SalvageOptions, VerifyOptions,
 };
 use pyo3::prelude::*;
 
@@ -136,5 +136,23 @@ pub fn prune(
     let (engine, options) = (Engine::get(py)?, PruneOptions::new().with_delete(delete));
     engine.report(py, async {
         permafrost::prune(&engine.with_key_file(key_file)?, folder, &options).await
+    })
+}
+
+#[pyfunction]
+pub fn retrieve(
+    py: Python<'_>,
+    folder: &str,
+    condition: Option<String>,
+    restore: (u32, String),
+    flags: (bool, bool),
+    options: &Options,
+) -> PyResult<String> {
+    let (engine, (days, tier), (yes, wait)) = (Engine::get(py)?, restore, flags);
+    let job = RetrieveOptions::new().with_days(days).with_restore(yes).with_wait(wait);
+    let job = condition.map(Filter::sql).into_iter().fold(job, RetrieveOptions::with_filter);
+    engine.report(py, async {
+        let job = job.with_tier(tier.parse()?).with_read(options.read.clone());
+        permafrost::retrieve(&engine.session, folder, &job).await
     })
 }

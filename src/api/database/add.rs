@@ -56,7 +56,7 @@ pub(in crate::api) async fn add(
     options: &AddOptions,
     scratch: Scratch,
 ) -> Result<AddReport> {
-    check_options(database, options)?;
+    check_options(database, folder, options)?;
     let mut environment = environment(&ctx.task_ctx())?;
     (environment.scratch, environment.access) = (scratch, database.access);
     let job = Job {
@@ -107,7 +107,8 @@ pub(in crate::api) async fn add(
     Ok(AddReport { deleted: rows.rows.sum.rows, ..archived.report })
 }
 
-fn check_options(database: &Database, options: &AddOptions) -> Result<()> {
+fn check_options(database: &Database, folder: &Table, options: &AddOptions) -> Result<()> {
+    let class = options.freeze.write.storage_class();
     let refusal = match options.deletes_source {
         _ if options.policy.replaces => {
             format!(
@@ -121,6 +122,10 @@ fn check_options(database: &Database, options: &AddOptions) -> Result<()> {
         true if options.freeze.write.quant() != Quant::None => {
             format!("{DELETE_SOURCE} cannot go with {}, which rounds values", OptionName("quant"))
         }
+        true if class.is_some_and(|class| folder.place().freezes_in(class)) => format!(
+            "{DELETE_SOURCE} reads the archive back, which this {} forbids; let a rule of the bucket move it later",
+            OptionName("storage_class")
+        ),
         true if database.file.as_ref().is_some_and(|file| file.is_copy()) => {
             format!(
                 "{DELETE_SOURCE} needs the database's own file, and not a stream, a URL or a compressed copy"

@@ -50,7 +50,7 @@ pub struct FreezeReport {
 }
 
 impl FreezeReport {
-    pub(super) fn new(Written { name, bytes, description }: Written, started: Instant) -> Self {
+    pub(super) fn new(Written { name, bytes, description, .. }: Written, started: Instant) -> Self {
         let (header, original, stored) =
             (&description.header, description.original_bytes as f64, bytes as f64);
         Self {

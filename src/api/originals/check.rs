@@ -7,7 +7,7 @@ use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
 use permafrost_convert::{InputOptions, SourceFile, is_litter};
 use permafrost_core::file::{Piece, extract};
-use permafrost_core::store::{Scratch, blocking};
+use permafrost_core::store::{Need, Scratch, blocking};
 use permafrost_format::layout::{Digest, SourceRecord, is_text_source, keys_in, split_sheet};
 use permafrost_format::options::ReadOptions;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
@@ -321,6 +321,7 @@ impl<'a> Checker<'a> {
             wanted.iter().flat_map(|(&at, all)| all.iter().map(move |&it| rows(at, it))).sum();
         let (count, mut digests) =
             (self.options.observer.counter(Stage::Comparing, Some(total)), HashMap::new());
+        let need = Need::of(wanted.keys().map(|&archive| &self.archives.opened[archive].object));
         for (archive, sources) in wanted {
             let mut unread = sources.iter();
             let read_all = async {
@@ -340,7 +341,8 @@ impl<'a> Checker<'a> {
                 Err(error) if error.is_fault_of_file() => {
                     digests.extend(unread.map(|&source| ((archive, source), Err(error.clone()))));
                 }
-                outcome => outcome?,
+                Err(error) => return Err(need.explain(error).await),
+                Ok(()) => {}
             }
         }
         Ok(digests)
@@ -364,7 +366,12 @@ impl<'a> Checker<'a> {
             match difference {
                 Ok(None) => case.conclude(Held::Values, address, None),
                 Ok(reason) => case.conclude(Held::Differs, address, reason),
-                Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory) => {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::Io | ErrorKind::OutOfMemory | ErrorKind::Cold
+                    ) =>
+                {
                     return Err(error);
                 }
                 Err(error) => case.conclude(Held::Differs, address, Some(error.to_string())),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
 use permafrost_core::file::{self, Archive, Environment, Extracted, Piece};
-use permafrost_core::store::{Location, Output, Place};
+use permafrost_core::store::{Location, Need, Output, Place};
 use permafrost_format::layout::{SourceRecord, is_text_source};
 use permafrost_format::options::ReadOptions;
 use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName, Result};
@@ -120,6 +120,10 @@ pub async fn extract(
             job.place_in(&folder, &mut names, options.overwrite, &archives).await?;
         }
     }
+
+    let is_read = |job: &&Job| job.wanted.values().any(|wanted| wanted.report.reason.is_none());
+    let need = Need::of(jobs.iter().filter(is_read).map(|job| &job.archive.object));
+    need.check().await?;
 
     let environment = environment(&ctx.task_ctx())?;
     let sources = jobs.iter().flat_map(|job| job.wanted.values());

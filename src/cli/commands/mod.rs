@@ -11,6 +11,7 @@ mod originals;
 mod output;
 mod reading;
 mod repair;
+mod retrieve;
 mod salvage;
 mod unfreeze;
 mod upkeep;
@@ -37,6 +38,7 @@ pub enum Command {
     Diff(Box<diff::Diff>),
     Compact(upkeep::Compact),
     Prune(upkeep::Prune),
+    Retrieve(retrieve::Retrieve),
     Keygen(keys::Keygen),
     Rekey(keys::Rekey),
     Scheduler(cluster::Scheduler),
@@ -90,6 +92,7 @@ pub async fn run(
         Command::Diff(command) => return command.run(context).await,
         Command::Compact(command) => command.run(context).await?,
         Command::Prune(command) => command.run(context).await?,
+        Command::Retrieve(command) => command.run(context).await?,
         Command::Keygen(command) => command.run()?,
         Command::Rekey(command) => command.run(context).await?,
         Command::Scheduler(command) => command.run(key_file).await?,

@@ -41,6 +41,9 @@ struct WriteFlags {
     /// The last day that it must be kept
     #[arg(long, value_name = "YYYY-MM-DD")]
     expires: Option<String>,
+    /// In a bucket, a class such as DEEP_ARCHIVE, GLACIER_IR, COLDLINE or Archive
+    #[arg(long, value_name = "CLASS")]
+    storage_class: Option<String>,
     /// Force a column's predictor
     #[arg(long, visible_alias = "predictors", value_name = "COLUMN=NAME")]
     predictor: Vec<String>,
@@ -164,6 +167,7 @@ impl WriteFlags {
             ("comment", self.comment),
             ("retention_days", self.retention_days),
             ("expires", self.expires),
+            ("storage_class", self.storage_class),
             ("predictors", Some(self.predictor.join(","))),
             ("read_back", self.read_back),
             ("originals", self.no_originals.then(|| "false".to_owned())),

@@ -77,6 +77,12 @@ fn describe(report: &VerifyReport) -> String {
             terminal::bytes(report.bytes)
         );
     }
+    if report.cold && report.damage.is_empty() {
+        return format!(
+            "{path}: COLD (it is there with its {}, but no byte of it was read; `permafrost retrieve` gets it)",
+            terminal::bytes(report.bytes)
+        );
+    }
     let faults: Vec<String> =
         report.damage.iter().map(|damage| format!("  {}", describe_damage(damage))).collect();
     let advice = match report.damage.iter().any(|damage| damage.layer.is_some()) {

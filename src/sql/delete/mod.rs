@@ -18,6 +18,7 @@ use permafrost_core::store::Location;
 use permafrost_core::table::{Member, Removal, open_all, retrying};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result, into_engine_error};
 
+use super::scan::retrieval;
 use super::{PermafrostTable, environment, read_options, table_at};
 
 pub(super) use rule::DeleteRule;
@@ -107,7 +108,8 @@ impl Deletion {
             }
         }
         drop(matches);
-        change.delete(&environment(&self.state.task_ctx())?, removals, &read).await
+        let retrieval = retrieval(&self.table.locations, self.rows.condition.as_slice());
+        change.delete(&environment(&self.state.task_ctx())?, removals, &read, retrieval).await
     }
 
     /// The position in `listed`, and the row there, of each row that the statement names.

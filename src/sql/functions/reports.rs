@@ -106,6 +106,7 @@ impl Report {
             ("deep", Boolean),
             ("damage", list(damage)),
             ("repairable", Boolean),
+            ("cold", Boolean),
         ];
         let own: &[(&str, DataType)] = match self {
             Self::Audit => &audit,

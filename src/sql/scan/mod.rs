@@ -8,6 +8,7 @@ mod computed;
 mod dynamic_filters;
 mod filter;
 mod lookup;
+mod needs;
 mod opener;
 mod order;
 mod passed;
@@ -31,6 +32,8 @@ use arrow::compute::CastOptions;
 use arrow::util::display::FormatOptions;
 use datafusion::physical_expr::PhysicalExpr;
 pub(super) use dynamic_filters::DynamicFiltersRule;
+pub(crate) use needs::needs_of;
+pub(super) use needs::{NeedsRule, retrieval};
 pub(super) use planning::plan;
 pub(super) use row_range::RowRangeRule;
 #[cfg(feature = "ballista")]

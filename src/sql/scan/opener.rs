@@ -6,20 +6,24 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileOpenFuture, FileOpener, FileScanConfig};
+use datafusion::datasource::physical_plan::{
+    FileGroup, FileOpenFuture, FileOpener, FileScanConfig,
+};
+use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::physical_plan::metrics::{Count, MetricBuilder, MetricType};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::ObjectStore;
 use permafrost_core::file::{ChunkReader, LoadedChunk};
-use permafrost_core::store::{Object, Workers};
+use permafrost_core::store::{Object, Workers, explain_cold};
 use permafrost_core::table::open_cached;
-use permafrost_format::{Error, ErrorExt, Result};
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::aggregate::Fold;
 use super::batch::{BatchReader, Yield};
 use super::lookup;
+use super::needs::{is_remote, need_of};
 use super::source::{ArchiveSource, ScanFile};
 use super::split::wanted_chunks;
 use super::view::FileView;
@@ -43,6 +47,8 @@ struct Partition {
     source: ArchiveSource,
     store: Arc<dyn ObjectStore>,
     limit: Option<usize>,
+    /// Those of all the partitions, if they are in a bucket.
+    remote_files: Vec<FileGroup>,
     /// The partitions of this scan.
     siblings: usize,
     /// Room for one chunk. It is kept between chunks, or a sort above would take it for good.
@@ -78,6 +84,7 @@ impl Opener {
             source,
             store,
             limit: config.limit,
+            remote_files: if is_remote(config) { config.file_groups.clone() } else { Vec::new() },
         }))
     }
 }
@@ -85,16 +92,37 @@ impl Opener {
 impl FileOpener for Opener {
     fn open(&self, file: PartitionedFile) -> datafusion::error::Result<FileOpenFuture> {
         let (partition, name) = (self.0.clone(), ScanFile::of(&file)?.name.clone());
-        let named =
-            move |error: Error| datafusion::error::DataFusionError::from(error.in_file(&name));
+        let explainer = partition.clone();
+        let explain = move |error: Error| {
+            let (partition, error) = (explainer.clone(), error.in_file(&name));
+            async move { DataFusionError::from(partition.explain(error).await) }
+        };
         Ok(Box::pin(async move {
-            let (from_index, scan) = FileScan::start(partition, file).await.map_err(&named)?;
+            let (from_index, scan) = match FileScan::start(partition, file).await {
+                Ok(started) => started,
+                Err(error) => return Err(explain(error).await),
+            };
             let from_index = futures::stream::iter(from_index.map(Ok));
             let Some(scan) = scan else { return Ok(from_index.boxed()) };
             let step =
                 |mut scan: FileScan| async { Ok(scan.next().await?.map(|batch| (batch, scan))) };
-            Ok(from_index.chain(futures::stream::try_unfold(scan, step).map_err(named)).boxed())
+            let batches = futures::stream::try_unfold(scan, step);
+            Ok(from_index.chain(batches.or_else(move |error| explain(error).map(Err))).boxed())
         }))
+    }
+}
+
+impl Partition {
+    /// If a file is cold, the statement is told of all its cold files at once.
+    async fn explain(&self, error: Error) -> Error {
+        if error.kind() != ErrorKind::Cold {
+            return error;
+        }
+        let needs = match self.source.statement_needs.get() {
+            Some(needs) => needs.to_vec(),
+            None => Vec::from_iter(need_of(&self.source, &self.remote_files)),
+        };
+        explain_cold(error, needs).await
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, UInt64Array};
+use arrow::array::{Array, ArrayRef, UInt64Array, new_null_array};
+use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::Session;
 use datafusion::common::{DFSchema, ScalarValue, Statistics};
@@ -17,6 +18,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::{MetricBuilder, MetricType};
 use permafrost_core::table::{Member, open_locked};
 use permafrost_format::ErrorExt;
+use permafrost_format::layout::bound_type;
 use permafrost_format::options::ReadOptionsExt;
 
 use super::dynamic_filters::DynamicFiltersRule;
@@ -41,6 +43,7 @@ pub(in crate::sql) async fn plan(
     };
     let mut source = ArchiveSource::new(table.schema.clone(), settings, runtime.clone());
     source.takes_dynamic_filters = DynamicFiltersRule::is_in(state);
+    source.conditions = filters.into();
     let schema = source.table_schema.table_schema().clone();
     let mut listed = table.members(runtime).await?;
     source.listed =
@@ -61,8 +64,7 @@ pub(in crate::sql) async fn plan(
         })
         .into_iter();
     listed.retain(|_| by_keys.next().unwrap_or(true));
-    let (mut views, mut files, mut pruned_chunks) = (Vec::new(), Vec::new(), 0);
-    let mut bytes_repaired = 0;
+    let (mut opened, mut views, mut bytes_repaired) = (Vec::new(), Vec::new(), 0);
     for (archive, Member { object, keys, .. }) in
         open_locked(&listed).await?.into_iter().zip(listed)
     {
@@ -70,24 +72,21 @@ pub(in crate::sql) async fn plan(
         bytes_repaired += archive.description.bytes_repaired as usize;
         let archive = match archive.unlock(&source.settings.read).await {
             // A scheduler need not have the key: then the executors prune.
-            Err(error) if table.settings.is_distributed && !error.is_fault_of_file() => {
-                let details =
-                    ScanFile { name: object.name, keys, is_local: object.is_local, archive: None };
-                files.push(PartitionedFile::new_from_meta(object.meta).with_extension(details));
-                continue;
-            }
-            unlocked => unlocked?,
+            Err(error) if table.settings.is_distributed && !error.is_fault_of_file() => None,
+            unlocked => Some(unlocked?),
         };
-        let view = FileView::new(archive.clone(), &keys, schema.clone())?;
-        if !pruner.may_match(&view).contains(&true) {
-            pruned_chunks += view.count();
-            continue;
+        if let Some(archive) = &archive {
+            views.push(FileView::new(archive.clone(), &keys, schema.clone())?);
         }
-        let details =
-            ScanFile { name: object.name, keys, is_local: object.is_local, archive: Some(archive) };
-        files.push(PartitionedFile::new_from_meta(object.meta).with_extension(details));
-        views.push(view);
+        let details = ScanFile { name: object.name, keys, is_local: object.is_local, archive };
+        opened.push((object.meta, details));
     }
+
+    let (is_wanted, pruned_chunks) = prune_files(&pruner, &mut views);
+    let mut is_wanted = is_wanted.into_iter();
+    opened.retain(|(_, details)| details.archive.is_none() || is_wanted.next().unwrap_or(true));
+    let file = |(meta, details)| PartitionedFile::new_from_meta(meta).with_extension(details);
+    let files = Vec::from_iter(opened.into_iter().map(file));
     let metric = |name: &'static str| {
         MetricBuilder::new(&source.metrics).with_type(MetricType::Summary).global_counter(name)
     };
@@ -120,6 +119,51 @@ pub(in crate::sql) async fn plan(
         .with_projection_indices(projection.cloned())?
         .with_limit(limit);
     Ok(DataSourceExec::from_data_source(config.build()))
+}
+
+/// Keeps the files with a chunk that may match. Says which those were, and how many chunks have gone.
+fn prune_files(pruner: &Pruner, views: &mut Vec<FileView>) -> (Vec<bool>, usize) {
+    let mut verdicts = pruner.may_match(&AllChunks(views)).into_iter();
+    let (mut is_wanted, mut pruned_chunks) = (Vec::new(), 0);
+    views.retain(|view| {
+        let matches = verdicts.by_ref().take(view.count()).filter(|&may| may).count();
+        pruned_chunks += if matches == 0 { view.count() } else { 0 };
+        *is_wanted.push_mut(matches > 0)
+    });
+    (is_wanted, pruned_chunks)
+}
+
+/// The chunks of many files in a row, since a predicate costs far more to start than to run.
+struct AllChunks<'a>(&'a [FileView]);
+
+impl Containers for AllChunks<'_> {
+    fn count(&self) -> usize {
+        self.0.iter().map(FileView::count).sum()
+    }
+
+    fn row_counts(&self) -> Option<UInt64Array> {
+        let chunks = self.0.iter().flat_map(|view| &view.description().chunks);
+        Some(Vec::from_iter(chunks.map(|chunk| chunk.rows as u64)).into())
+    }
+
+    fn bounds(&self, column: usize) -> Option<Bounds> {
+        let data_type = bound_type(self.0.first()?.schema.field(column).data_type());
+        let all: Vec<Bounds> = self.0.iter().map(|it| it.bounds(column)).collect::<Option<_>>()?;
+        let join = |end: fn(&Bounds) -> Option<&ArrayRef>| {
+            let typed = |(bounds, view): (&Bounds, &FileView)| {
+                let typed = end(bounds).and_then(|values| cast(values, &data_type).ok());
+                typed.unwrap_or_else(|| new_null_array(&data_type, view.count()))
+            };
+            let arrays = Vec::from_iter(all.iter().zip(self.0).map(typed));
+            concat(&Vec::from_iter(arrays.iter().map(AsRef::as_ref))).ok()
+        };
+        let null_counts: Option<Vec<_>> = all.iter().map(|it| it.null_counts.as_ref()).collect();
+        Some(Bounds {
+            min: join(|bounds| bounds.min.as_ref()),
+            max: join(|bounds| bounds.max.as_ref()),
+            null_counts: null_counts.map(|counts| counts.into_iter().flatten().collect()),
+        })
+    }
 }
 
 /// Files that have not been opened, of which only the folders' keys are known.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::common::config::ConfigOptions;
@@ -14,6 +14,7 @@ use datafusion::error::Result;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::functions::core::file_row_index::FileRowIndexFunc;
 use datafusion::functions::core::input_file_name::InputFileNameFunc;
+use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{
@@ -29,7 +30,7 @@ use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion::physical_plan::{DisplayFormatType, SortOrderPushdownResult};
 use object_store::ObjectStore;
 use permafrost_core::file::Archive;
-use permafrost_core::store::FolderKey;
+use permafrost_core::store::{FolderKey, Need};
 use permafrost_format::ErrorExt;
 use permafrost_format::options::{ReadOptions, ReadOptionsExt};
 use serde::{Deserialize, Serialize};
@@ -72,6 +73,10 @@ pub(crate) struct ArchiveSource {
     pub projection: ProjectionExprs,
     /// All that its table had, before any was pruned. Absent on the executors of a cluster.
     pub listed: Option<Arc<Listed>>,
+    /// The filters as the statement has them, for naming its rows to `retrieve`.
+    pub(super) conditions: Arc<[Expr]>,
+    /// Set if the statement has other scans of a bucket.
+    pub(super) statement_needs: Arc<OnceLock<Arc<[Need]>>>,
     /// Applied to every row. It holds a top-k's filter too, and in a small table those of joins.
     pub filter: Option<Expression>,
     /// Filters that change as the query runs. They only prune.
@@ -102,6 +107,8 @@ impl ArchiveSource {
             settings,
             projection,
             listed: None,
+            conditions: Arc::default(),
+            statement_needs: Arc::default(),
             filter: None,
             dynamic_filters: Vec::new(),
             join_filters: Vec::new(),

@@ -14,6 +14,7 @@ use permafrost_format::{Error, ErrorExt, Result};
 use url::Url;
 
 use super::address::check_moves_no_table;
+use super::classes::{SharedSigner, Signer};
 use super::registry::{key_of, url_of};
 use super::transport::Connector;
 use crate::sql::PermafrostConfig;
@@ -145,16 +146,19 @@ pub(crate) fn connect<'a>(
             Arc::new(builder.build().map_err(store_error)?)
         }
         "az" | "azure" | "abfs" | "abfss" => {
+            let signer = SharedSigner::default();
             let mut builder = MicrosoftAzureBuilder::from_env()
                 .with_url(root)
-                .with_http_connector(Connector::Other)
+                .with_http_connector(Connector::Azure(signer.clone()))
                 .with_retry(retry);
             builder =
                 builder.with_config(AzureConfigKey::Client(ClientConfigKey::Timeout), TIMEOUT);
             for (key, value) in options {
                 builder = builder.with_config(config_key(key, "azure.", "azure_")?, value);
             }
-            Arc::new(builder.build().map_err(store_error)?)
+            let store = builder.build().map_err(store_error)?;
+            signer.get_or_init(|| Signer::Azure(Arc::downgrade(store.credentials())));
+            Arc::new(store)
         }
         "http" | "https" => {
             let builder = HttpBuilder::new()

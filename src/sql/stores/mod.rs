@@ -4,6 +4,8 @@
 mod address;
 mod cache;
 #[cfg(feature = "cloud")]
+mod classes;
+#[cfg(feature = "cloud")]
 mod cloud;
 mod download;
 #[cfg(feature = "cloud")]

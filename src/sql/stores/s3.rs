@@ -1,5 +1,6 @@
 //! S3 and the stores that speak its protocol.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::Request;
@@ -10,6 +11,7 @@ use permafrost_core::store::store_error;
 use permafrost_format::Result;
 use url::Url;
 
+use super::classes::{SharedSigner, Signer};
 use super::cloud::{TIMEOUT, config_key};
 use super::transport::Connector;
 use crate::sql::wait_for;
@@ -47,7 +49,11 @@ pub(super) fn connect<'a>(
     }
     let takes_conditions =
         builder.get_config_value(&Key::ConditionalPut).is_none_or(|mode| mode != "disabled");
-    builder.with_http_connector(Connector::S3 { takes_conditions }).build().map_err(store_error)
+    let signer = SharedSigner::default();
+    let connector = Connector::S3 { takes_conditions, signer: signer.clone() };
+    let store = builder.with_http_connector(connector).build().map_err(store_error)?;
+    signer.get_or_init(|| Signer::S3(Arc::downgrade(store.credentials())));
+    Ok(store)
 }
 
 /// `object_store` ignores `AWS_EC2_METADATA_DISABLED`, and would ask that service regardless.

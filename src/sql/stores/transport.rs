@@ -14,22 +14,29 @@ use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
-use permafrost_core::store::{UploadCondition, UploadDoubt};
+use permafrost_core::store::{Inquiry, UploadCondition, UploadDoubt};
 
+use super::classes::{SharedSigner, inquire};
 use super::odd_keys::without_odd_keys;
 
 const CONTENT_MD5: HeaderName = HeaderName::from_static("content-md5");
 
 #[derive(Debug)]
 pub(super) enum Connector {
-    S3 { takes_conditions: bool },
+    S3 { takes_conditions: bool, signer: SharedSigner },
+    Azure(SharedSigner),
     Other,
 }
 
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        let takes_conditions = matches!(self, Self::S3 { takes_conditions: true });
+        let takes_conditions = matches!(self, Self::S3 { takes_conditions: true, .. });
+        let signer = match self {
+            Self::S3 { signer, .. } | Self::Azure(signer) => signer.clone(),
+            Self::Other => SharedSigner::default(),
+        };
         Ok(HttpClient::new(Transport {
+            signer,
             inner: ReqwestConnector::default().connect(options)?,
             conditional_uploads: takes_conditions.then(Mutex::default),
             wants_checksums: matches!(self, Self::S3 { .. }).then(AtomicBool::default),
@@ -40,6 +47,7 @@ impl HttpConnector for Connector {
 #[derive(Debug)]
 struct Transport {
     inner: HttpClient,
+    signer: SharedSigner,
     /// By path, the [`UploadCondition`] of its latest multipart upload.
     conditional_uploads: Option<Mutex<HashMap<String, Condition>>>,
     /// Whether a bucket on S3 has turned out to need them, as one with Object Lock does.
@@ -116,6 +124,9 @@ fn length_of_range(response: &HttpResponse) -> Option<u64> {
 #[async_trait]
 impl HttpService for Transport {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        if let Some(inquiry) = request.extensions().get::<Inquiry>().cloned() {
+            return inquire(&self.inner, &self.signer, request, inquiry).await;
+        }
         self.carry_condition(&mut request);
         let is_listing = is_listing(&request);
         let doubt = request.extensions().get::<UploadDoubt>().cloned();

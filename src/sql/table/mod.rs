@@ -1,6 +1,7 @@
 //! One archive, or all those in a folder or glob, as a table.
 
 mod factory;
+mod first_listing;
 mod insert;
 
 use std::ops::{Bound, Range, RangeBounds};
@@ -16,7 +17,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 use permafrost_core::store::{FolderKey, Location};
-use permafrost_core::table::{Member, Snapshot};
+use permafrost_core::table::{Member, Snapshot, Version};
 use permafrost_format::options::{ReadOptions, ReadOptionsExt, WriteOptions};
 use permafrost_format::{Error, ErrorExt, Result};
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,7 @@ use super::scan::row_index_field;
 use super::writing::Lineage;
 
 pub(super) use factory::TableFactory;
+use first_listing::FirstListing;
 
 /// A [`TableProvider`] for an archive, or for all the archives in a folder or glob.
 ///
@@ -76,19 +78,17 @@ pub(crate) struct TableSettings {
     /// If set, these are its files, whatever its locations hold by now.
     #[serde(skip)]
     pub pinned_files: Option<Vec<Member>>,
+    #[serde(skip)]
+    pub first_listing: Option<Arc<FirstListing>>,
 }
 
 impl PermafrostTable {
     /// Opens a path, folder, glob or URL. This reads headers and indexes, and no rows.
     pub async fn open(ctx: &SessionContext, location: &str, options: ReadOptions) -> Result<Self> {
-        Self::open_rows(
-            &ctx.runtime_env(),
-            ctx.copied_config().options(),
-            location,
-            options,
-            None::<Range<u64>>,
-        )
-        .await
+        let (runtime, config) = (ctx.runtime_env(), ctx.copied_config());
+        let table =
+            Self::open_rows(&runtime, config.options(), location, options, None::<Range<u64>>);
+        Ok(table.await?.just_listed(Vec::new(), None))
     }
 
     /// Keeps only these rows, counted from 0. Only the chunks that hold them are read.
@@ -125,14 +125,16 @@ impl PermafrostTable {
     ) -> Result<Self> {
         let location = Location::parse(location)?;
         let session = super::read_options(config, &ReadOptions::new());
-        let members =
-            super::table_at(runtime, &location)?.survey().await?.found()?.into_members()?;
+        let table = super::table_at(runtime, &location)?;
+        let survey = table.survey().await?.found()?;
+        let (version, members) = (survey.version(&table), survey.into_members()?);
         if rows.is_some() && members.len() > 1 {
             let message =
                 "a row range needs one file; for rows of each file, filter on file_row_index()";
             return Err(Error::option(message).in_file(location));
         }
-        let table = Self::infer(vec![location], members, options, &session).await?;
+        let table = Self::infer(vec![location], members.clone(), options, &session).await?;
+        let table = table.just_listed(members, version);
         Ok(rows.into_iter().fold(table, Self::with_rows))
     }
 
@@ -140,11 +142,22 @@ impl PermafrostTable {
         if let Some(members) = &self.settings.pinned_files {
             return Ok(members.clone());
         }
+        if let Some(listing) = &self.settings.first_listing
+            && let Some(members) = listing.take().await?
+        {
+            return Ok(members);
+        }
         let mut members = Vec::new();
         for location in &self.locations {
             members.extend(super::table_at(runtime, location)?.members().await?);
         }
         Ok(members)
+    }
+
+    /// For a table that is about to be scanned, and had these `members` in this `version`.
+    pub(crate) fn just_listed(mut self, members: Vec<Member>, version: Option<Version>) -> Self {
+        self.settings.first_listing = version.map(|it| Arc::new(FirstListing::new(members, it)));
+        self
     }
 
     pub(crate) async fn infer(

@@ -2,8 +2,10 @@
 
 mod azure;
 mod behaviour;
+mod cold;
 mod front;
 mod gcs;
+mod moto;
 
 use std::sync::Arc;
 
@@ -31,7 +33,17 @@ pub struct Bucket {
 impl Bucket {
     fn s3() -> Self {
         let server = Server::start();
-        let cloud = forward_to(&server.endpoint, |_| ());
+        Self::on_s3(forward_to(&server.endpoint, |_| ()), Box::new(server))
+    }
+
+    async fn moto() -> Option<Self> {
+        let server = moto::Moto::start()?;
+        let cloud = forward_to(&server.endpoint, moto::sign);
+        assert_eq!(cloud(Request::put("/bucket").body(Bytes::new()).unwrap()).await.status(), 200);
+        Some(Self::on_s3(cloud, Box::new(server)))
+    }
+
+    fn on_s3(cloud: Cloud, server: Box<dyn std::any::Any>) -> Self {
         let front = Front::start(cloud.clone());
         let options = vec![
             ("aws.endpoint", front.endpoint.clone()),
@@ -41,7 +53,7 @@ impl Bucket {
             ("aws.secret_access_key", SECRET.into()),
         ];
         let root = "/bucket/".into();
-        Self { url: "s3://bucket/", options, front, cloud, root, _server: Box::new(server) }
+        Self { url: "s3://bucket/", options, front, cloud, root, _server: server }
     }
 
     fn gcs() -> Self {

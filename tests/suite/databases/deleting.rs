@@ -58,15 +58,20 @@ impl Shop {
 }
 
 /// Passes `count` of the client's messages on, and then calls `stop` and cuts the connection.
-/// Says whether there were that many.
-fn relay(listener: &TcpListener, count: usize, passes_the_last: bool, stop: impl FnOnce()) -> bool {
+/// Gives the last of them, if there were that many.
+fn relay(
+    listener: &TcpListener,
+    count: usize,
+    passes_the_last: bool,
+    stop: impl FnOnce(),
+) -> Option<String> {
     let (mut client, mut server) =
         (listener.accept().unwrap().0, TcpStream::connect(("127.0.0.1", server::port())).unwrap());
     let (mut from, mut to) = (server.try_clone().unwrap(), client.try_clone().unwrap());
     std::thread::spawn(move || std::io::copy(&mut from, &mut to));
-    let mut message = [0; 1 << 16];
+    let (mut message, mut length) = ([0; 1 << 16], 0);
     for number in 0..=count {
-        let Ok(length @ 1..) = client.read(&mut message) else { return false };
+        length = client.read(&mut message).ok().filter(|&length| length > 0)?;
         if number == count {
             _ = client.shutdown(Shutdown::Write);
         }
@@ -76,7 +81,7 @@ fn relay(listener: &TcpListener, count: usize, passes_the_last: bool, stop: impl
     }
     stop();
     _ = server.shutdown(Shutdown::Write);
-    true
+    Some(String::from_utf8_lossy(&message[..length]).into_owned())
 }
 
 #[test]
@@ -87,15 +92,19 @@ fn a_kill_or_a_broken_connection_at_any_message_is_settled_by_the_next_run() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port().to_string();
         let url = shop.address.replace(&server::port().to_string(), &port) + "?sslmode=disable";
-        let (mut rows, mut has_met_both) = (0, false);
+        let (mut rows, mut has_met_both, mut is_commit) = (0, false, false);
         // The first messages only ask about the table.
         for (count, way) in
             [3, 12].into_iter().chain(28..).flat_map(|count| [(count, 0), (count, 1), (count, 2)])
         {
+            // Only at a commit do the three ways end differently.
+            if way > 0 && !is_commit {
+                continue;
+            }
             shop.insert(rows..rows + 10);
             let mut command = shop.command(&DELETE.replace("DB", &url));
             let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-            let was_cut = relay(&listener, count, way == 1, || _ = (way < 2).then(|| child.kill()));
+            let last = relay(&listener, count, way == 1, || _ = (way < 2).then(|| child.kill()));
             child.wait().unwrap();
             shop.assert_none_is_lost(rows + 10);
             has_met_both |= shop.orders().concat().len() > rows as usize + 10;
@@ -107,9 +116,8 @@ fn a_kill_or_a_broken_connection_at_any_message_is_settled_by_the_next_run() {
             rows += 15;
             shop.run(DELETE).ok();
             shop.assert_each_is_once(rows);
-            if !was_cut {
-                break;
-            }
+            let Some(last) = last else { break };
+            is_commit = last.contains("COMMIT");
             if count % 8 == 0 {
                 shop.run("compact t/").ok();
             }

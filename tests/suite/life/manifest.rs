@@ -55,7 +55,7 @@ async fn every_writer_commits_to_a_manifest_above_it() {
 #[tokio::test]
 async fn a_damaged_manifest_says_how_to_rebuild_it() {
     let lab = two_months().await;
-    let name = lab.files().into_iter().find(|name| name.contains("_permafrost")).unwrap();
+    let name = lab.files().into_iter().find(|name| name.ends_with(".json")).unwrap();
     lab.write(&name, String::from_utf8(lab.read(&name)).unwrap().replace("1.pf", "7.pf"));
     assert_is_noticed(&lab, "_permafrost", "permafrost add FOLDER --to FOLDER").await;
     std::fs::remove_dir_all(lab.path("all/_permafrost")).unwrap();

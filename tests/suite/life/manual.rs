@@ -1,4 +1,4 @@
-//! The commands of `docs/life-cycle.md`, run as they stand there.
+//! The commands of the manual's pages, run as they stand there.
 
 use crate::support::s3::Server;
 use crate::support::{Lab, Run};
@@ -14,14 +14,13 @@ fn fits(pattern: &str, text: &str) -> bool {
 }
 
 #[cfg(unix)]
-#[test]
-fn the_page_on_an_archives_life_is_true() {
+fn follow(page: &str) {
     let (lab, server) = (Lab::new(), Server::start());
     let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_permafrost")).parent().unwrap();
-    let blocks = include_str!("../../../docs/life-cycle.md").split("```console").skip(1);
+    let blocks = page.split("```console").skip(1);
     let blocks = blocks.map(|block| block.split_once("\n```").unwrap().0);
     let steps = Vec::from_iter(blocks.flat_map(|block| block.split("\n$ ").skip(1)));
-    assert!(steps.len() > 20);
+    assert!(steps.len() > 4);
     for step in steps {
         let (line, expected) = step.split_once('\n').unwrap_or((step, ""));
         let mut shell = std::process::Command::new("/bin/sh");
@@ -34,4 +33,16 @@ fn the_page_on_an_archives_life_is_true() {
         let printed = format!("{}{}", run.out, run.err);
         assert!(fits(expected, printed.trim_end()), "{line}\n{printed}");
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_page_on_an_archives_life_is_true() {
+    follow(include_str!("../../../docs/life-cycle.md"));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_page_on_databases_is_true() {
+    follow(include_str!("../../../docs/databases.md"));
 }

@@ -1,6 +1,7 @@
 //! An archive's life: adding, proving, erasing, merging and expiring.
 
 mod adding;
+mod catalog;
 mod crashes;
 mod erasing;
 mod keeping;

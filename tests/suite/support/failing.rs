@@ -1,5 +1,6 @@
 //! A store whose calls fail or wait on demand. Unless it wraps another, it is in memory at `test://`.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -38,6 +39,8 @@ pub struct Failing {
     pub failure: Arc<Mutex<Failure>>,
     has_failed: Arc<AtomicBool>,
     pub open_uploads: Arc<AtomicIsize>,
+    /// The objects that cannot be read until they are restored.
+    pub cold: Arc<Mutex<BTreeSet<Path>>>,
 }
 
 /// On a disk a rival waits for its turn, which a paused writer has. This only ends that wait.
@@ -55,6 +58,7 @@ impl Failing {
             failure: Arc::default(),
             has_failed: Arc::default(),
             open_uploads: Arc::default(),
+            cold: Arc::default(),
         }
     }
 
@@ -238,6 +242,10 @@ impl ObjectStore for Failing {
         self.tick().await?;
         let is_head = options.head;
         let result = self.inner.get_opts(path, options).await?;
+        if !is_head && self.cold.lock().unwrap().contains(path) {
+            let source = "403 Forbidden: <Error><Code>InvalidObjectState</Code></Error>".into();
+            return Err(object_store::Error::PermissionDenied { path: path.to_string(), source });
+        }
         if self.failure() == Failure::Pause {
             // The answer may also be out of date when it arrives.
             self.tick().await?;

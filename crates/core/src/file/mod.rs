@@ -3,6 +3,7 @@
 //! What is written here goes straight to its place. [`crate::table`] says where that may be.
 
 mod audit;
+mod ends;
 mod open;
 mod originals;
 mod read;
@@ -13,6 +14,7 @@ mod verify;
 pub(crate) mod write;
 
 pub use audit::{Audit, ChunkAudit, ColumnAudit, SourceAudit};
+pub(crate) use ends::Ends;
 pub use open::Archive;
 pub use originals::{Extracted, Piece, extract, with_originals};
 pub use read::{ChunkReader, LoadedChunk};

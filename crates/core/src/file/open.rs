@@ -29,14 +29,15 @@ pub struct Archive {
     pub description: Arc<Description>,
 }
 
-enum Missing {
+pub(super) enum Missing {
     Head(usize),
     Tail(usize),
 }
 
 impl Archive {
     pub async fn open(object: Object) -> Result<Self> {
-        let description = describe(&object).await.map_err(|error| error.in_file(&object.name))?;
+        let (description, _) =
+            describe(&object).await.map_err(|error| error.in_file(&object.name))?;
         Ok(Self { object, description: Arc::new(description) })
     }
 
@@ -105,7 +106,8 @@ impl Archive {
     }
 }
 
-async fn describe(object: &Object) -> Result<Description> {
+/// Also returns the start and the end of the file, as far as they were read.
+pub(super) async fn describe(object: &Object) -> Result<(Description, [Bytes; 2])> {
     let size = object.meta.size;
     let first = |bytes: u64| object.fetch(0..bytes.min(size));
     let last = |bytes: u64| object.fetch(size.saturating_sub(bytes)..size);
@@ -118,7 +120,7 @@ async fn describe(object: &Object) -> Result<Description> {
     loop {
         let parts = (head.clone(), tail.clone());
         match blocking(move || parse(&parts.0, &parts.1, size)).await? {
-            Ok(description) => return Ok(description),
+            Ok(description) => return Ok((description, [head, tail])),
             // A format 1 header reveals its length piece by piece, so ask for more than it says.
             Err(Missing::Head(bytes)) => head = first(2 * bytes as u64).await?,
             Err(Missing::Tail(bytes)) => tail = last(bytes as u64).await?,
@@ -126,7 +128,7 @@ async fn describe(object: &Object) -> Result<Description> {
     }
 }
 
-fn parse(head: &[u8], tail: &[u8], size: u64) -> Result<Result<Description, Missing>> {
+pub(super) fn parse(head: &[u8], tail: &[u8], size: u64) -> Result<Result<Description, Missing>> {
     Ok(match parse_header(head, tail, size)? {
         Parsed::Needs(bytes) => Err(Missing::Head(bytes)),
         Parsed::Done(header) => match parse_index(&header, tail, size)? {

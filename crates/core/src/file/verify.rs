@@ -10,7 +10,7 @@ use permafrost_format::layout::{
 };
 use permafrost_format::options::{ReadOptions, ReadOptionsExt};
 use permafrost_format::read::{StoredChunk, SuspectFile};
-use permafrost_format::{Error, ErrorExt, Layer, Result, ensure_intact};
+use permafrost_format::{Error, ErrorExt, ErrorKind, Layer, Result, ensure_intact};
 use serde::Serialize;
 
 use super::originals::SpellingCheck;
@@ -24,8 +24,10 @@ use crate::store::Object;
 pub struct VerifyReport {
     /// The file.
     pub path: String,
-    /// Whether nothing is wrong.
+    /// Whether it was checked, and nothing is wrong.
     pub ok: bool,
+    /// Whether it is in cold storage, so that only its presence and its size were checked.
+    pub cold: bool,
     /// The archive's fingerprint, if its index is intact.
     pub digest: Option<String>,
     /// The number of chunks, if its index is intact.
@@ -65,6 +67,7 @@ impl VerifyReport {
         Self {
             path: path.to_owned(),
             ok: false,
+            cold: false,
             digest: None,
             n_chunks: None,
             repairable: false,
@@ -103,8 +106,12 @@ pub async fn verify(object: &Object, inspection: Inspection) -> VerifyReport {
         let read = |range| source.read(range);
         let mut has_wrong_values = false;
         let fetch = windowed(source.size(), &read);
-        if let Err(error) = check_file(&mut report, &mut has_wrong_values, &inspection, &fetch) {
-            report.damage.push((&error).into());
+        match check_file(&mut report, &mut has_wrong_values, &inspection, &fetch) {
+            Err(error) if error.kind() == ErrorKind::Cold => {
+                return Ok(VerifyReport { cold: true, ..report });
+            }
+            Err(error) => report.damage.push((&error).into()),
+            Ok(()) => {}
         }
         report.ok = report.damage.is_empty();
         let is_expected = |digest: Digest| {

@@ -33,6 +33,14 @@ fn is_denied(error: &StoreError) -> bool {
             .any(|status| error.to_string().contains(status))
 }
 
+/// S3 says so with the status of a denial, and Azure with that of a conflict.
+pub(super) fn is_cold(error: &StoreError) -> bool {
+    let answer = error.to_string();
+    ["InvalidObjectState", "BlobArchived", "BlobBeingRehydrated"]
+        .iter()
+        .any(|code| answer.contains(&format!("<Code>{code}<")))
+}
+
 /// Whether a retention lock or a legal hold forbids it, in the words of S3, MinIO, GCS or Azure.
 pub(super) fn is_locked(error: &StoreError) -> bool {
     let answer = error.to_string().to_lowercase();
@@ -52,7 +60,7 @@ pub(super) fn is_locked(error: &StoreError) -> bool {
 pub fn is_denial(error: &Error) -> bool {
     let source = std::error::Error::source(error);
     let error = source.and_then(|source| source.downcast_ref());
-    error.is_some_and(|error| is_denied(error) && !is_locked(error))
+    error.is_some_and(|error| is_denied(error) && !is_locked(error) && !is_cold(error))
 }
 
 /// For a question whose answer decides what a finished write reports.
@@ -71,10 +79,9 @@ pub fn store_error(error: StoreError) -> Error {
     let mentions = |words: &[&str]| words.iter().any(|word| detail.contains(word));
     let failure = |advice: &str| Error::new(ErrorKind::Io, format!("{advice} ({detail})"));
     let explained = match &error {
-        _ if mentions(&["InvalidObjectState", "BlobArchived"]) => Error::new(
-            ErrorKind::Io,
-            "it is in an archive storage class such as Glacier; restore it first \
-             (`aws s3api restore-object`), wait for that to finish, and try again",
+        _ if is_cold(&error) => Error::new(
+            ErrorKind::Cold,
+            "it is in cold storage; have the store restore it, as `permafrost retrieve` does",
         ),
         _ if is_locked(&error) => failure(
             "a retention lock or a legal hold on the bucket or the object forbids this change",

@@ -163,6 +163,7 @@ impl Location {
             store_url,
             replaces: None,
             access: Access::default(),
+            storage_class: None,
         }
     }
 

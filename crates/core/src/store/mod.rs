@@ -5,6 +5,8 @@
 
 mod access;
 mod budget;
+mod class;
+mod cold;
 mod error;
 mod folder_keys;
 mod listing;
@@ -19,6 +21,9 @@ mod workers;
 
 pub use access::Access;
 pub use budget::{Budget, Reservation};
+pub use class::{FileState, Inquiry, Restore, RestoreTier, Standing, standings};
+pub(crate) use cold::cold;
+pub use cold::{Need, explain_cold, retrieve_command};
 pub(crate) use error::{already_exists, changed, conflict, insist, not_found};
 pub use error::{is_denial, store_error};
 pub use folder_keys::FolderKey;

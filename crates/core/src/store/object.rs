@@ -13,7 +13,8 @@ use object_store::{GetOptions, GetResult, GetResultPayload, ObjectMeta, ObjectSt
 use permafrost_format::layout::slice_at;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
-use super::{Access, changed, store_error};
+use super::error::is_cold;
+use super::{Access, changed, cold, store_error};
 
 /// The store retries failed requests itself; this many tries are for bodies that break off.
 const BODY_ATTEMPTS: usize = 3;
@@ -86,6 +87,7 @@ impl Object {
         let result = match self.store.get_opts(&self.meta.location, options).await {
             // It was there when it was listed.
             Err(object_store::Error::NotFound { .. }) => return Err(changed()),
+            Err(error) if is_cold(&error) => return Err(cold(std::slice::from_ref(self))),
             result => result.map_err(store_error)?,
         };
         if self.is_same_version(&result.meta) { Ok(result) } else { Err(changed()) }

@@ -30,6 +30,8 @@ pub struct Place {
     pub replaces: Option<ObjectMeta>,
     /// The most that a local file which is written here may allow.
     pub access: Access,
+    /// The class of an object that is written here, if it is not the bucket's usual one.
+    pub storage_class: Option<String>,
 }
 
 impl Place {

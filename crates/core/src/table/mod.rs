@@ -9,6 +9,7 @@
 //! `docs/manifest.md` specifies what readers and writers rely on.
 
 mod add;
+mod catalog;
 mod change;
 mod commit;
 mod joining;
@@ -27,16 +28,17 @@ pub use change::{
 };
 pub use commit::{Change, put_file, retrying, write_archive};
 pub use joining::joining_folder_of;
+use manifest::Records;
 pub use member::{Cache, Member, open_all, open_cached, open_each, open_locked};
 use object_store::ObjectStore;
 use permafrost_format::Result;
 use permafrost_format::options::ReadOptions;
 pub use schema::{Columns, Spool, columns_of, precedent_of};
-pub use survey::Survey;
+pub use survey::{Survey, Version};
 pub use verify::verify_all;
 
 use crate::file::Archive;
-use crate::store::{Location, Place};
+use crate::store::{Location, Object, Place};
 
 /// What a location stands for: a file, a folder or a glob.
 #[derive(Clone, Debug)]
@@ -80,6 +82,16 @@ impl Table {
     /// Its members, opened with the key of `read`. There must be at least one.
     pub async fn open(&self, read: &ReadOptions) -> Result<Snapshot> {
         Snapshot::of(self.survey().await?.found()?.into_members()?, read).await
+    }
+
+    /// The manifest that speaks for it and the parts of its catalog, as far as they are there.
+    pub async fn records(&self) -> Result<Vec<Object>> {
+        let above = Records::above(&self.place).await?;
+        let Some(records) = above.into_iter().find(Records::has_manifest) else {
+            return Ok(Vec::new());
+        };
+        let files = records.newest_document().cloned().into_iter().chain(records.parts());
+        files.map(|meta| Ok(records.folder.at(&meta.location)?.object(meta))).collect()
     }
 
     /// Another table in the same store.

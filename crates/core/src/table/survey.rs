@@ -5,14 +5,17 @@
 //! under way or was killed.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use object_store::ObjectMeta;
 use object_store::path::Path;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
+use super::catalog::Catalog;
 use super::manifest::{
     Entry, HOW_TO_REBUILD, Manifest, Marker, Records, append_id_in, without_change_id,
 };
+use super::member::Listed;
 use super::{Member, Table};
 use crate::store::{FolderKey, Listing, Object, Place, changed, joined, not_found};
 
@@ -43,8 +46,24 @@ pub struct Survey {
 pub(super) struct Owner {
     pub root: Place,
     pub manifest: Manifest,
-    /// Whether a killed writer has left older versions of it.
+    pub catalog: Arc<Catalog>,
+    /// Whether a killed writer has left older versions of either.
     pub has_older: bool,
+    document: Option<ObjectMeta>,
+}
+
+/// The version of a manifest that a survey has seen.
+#[derive(Debug)]
+pub struct Version {
+    root: Place,
+    document: ObjectMeta,
+}
+
+impl Version {
+    /// Whether nothing has been committed since. That takes no listing of the members.
+    pub async fn is_newest(&self) -> Result<bool> {
+        Ok(Records::of(self.root.clone()).await?.newest_document() == Some(&self.document))
+    }
 }
 
 impl Survey {
@@ -78,6 +97,16 @@ impl Survey {
     pub fn sole_manifest(&self) -> Option<&Place> {
         let owner = self.owner_of(&self.members.first()?.path)?;
         self.members.iter().all(|member| owner.root.holds(&member.path)).then_some(&owner.root)
+    }
+
+    /// `None` unless one manifest, with nothing left to do, speaks for all of `table`.
+    pub fn version(&self, table: &Table) -> Option<Version> {
+        let owner = self.owner_of(&table.place.path).filter(|it| !it.manifest.is_unfinished())?;
+        Some(Version { root: owner.root.clone(), document: owner.document.clone()? })
+    }
+
+    pub(super) fn was_taken(&self) -> bool {
+        !self.name.is_empty()
     }
 
     pub(super) fn check_found(&self) -> Result<()> {
@@ -188,7 +217,10 @@ impl Table {
                 };
                 match stored {
                     Some(meta) => {
-                        let member = self.member(path, meta, Some(entry.digest.clone()));
+                        let mut member = self.member(path, meta, Some(entry.digest.clone()));
+                        let catalog = owner.catalog.clone();
+                        member.listed =
+                            Some(Listed { bytes: entry.bytes, rows: entry.rows, catalog });
                         ordered.push((joined(owner.root.path.as_ref(), &entry.order()), member));
                     }
                     None => survey.missing.push(self.place.at(&path)?),
@@ -225,13 +257,19 @@ impl Table {
 
         survey.markers = above.iter().chain(&beneath).flat_map(Records::markers).collect();
         let nearest = above.into_iter().find(Records::has_manifest);
-        for records in nearest.into_iter().chain(beneath).filter(Records::has_manifest) {
+        for mut records in nearest.into_iter().chain(beneath).filter(Records::has_manifest) {
             let root = records.folder.clone();
-            let has_older = records.has_older_documents();
             if survey.owner_of(&root.path).is_some() {
                 survey.enclosed.push(root);
             } else if let Some(manifest) = records.load().await? {
-                survey.owners.push(Owner { root, manifest, has_older });
+                survey.owners.push(Owner {
+                    catalog: Arc::new(Catalog::new(root.clone(), records.parts())),
+                    has_older: !records.older_documents().is_empty()
+                        || !records.older_parts(&manifest).is_empty(),
+                    document: records.newest_document().cloned(),
+                    root,
+                    manifest,
+                });
             }
         }
         Ok(())
@@ -280,7 +318,8 @@ impl Table {
     pub(super) fn member(&self, path: Path, meta: ObjectMeta, digest: Option<String>) -> Member {
         let below = self.place.relative(&path).unwrap_or_default();
         let object = Object { name: joined(&self.place.name, &below), ..self.place.object(meta) };
-        Member { path, object, keys: FolderKey::of_file(&below), digest, cache: self.cache.clone() }
+        let (keys, cache) = (FolderKey::of_file(&below), self.cache.clone());
+        Member { path, object, keys, digest, cache, listed: None, known: None }
     }
 }
 

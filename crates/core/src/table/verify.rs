@@ -15,8 +15,11 @@ pub async fn verify_all(survey: Survey, inspection: Inspection) -> Vec<VerifyRep
         let progress = Arc::new(move |position| all_files(done + position));
         let mut report =
             verify(&member.object, Inspection { progress, ..inspection.clone() }).await;
-        if let Some(Err(swapped)) = report.digest.as_ref().map(|digest| member.check_digest(digest))
-        {
+        let is_listed = match &report.digest {
+            None if report.cold => member.check_size(),
+            digest => digest.iter().try_for_each(|digest| member.check_digest(digest)),
+        };
+        if let Err(swapped) = is_listed {
             report.ok = false;
             report.damage.push((&swapped).into());
         }

@@ -31,6 +31,7 @@ pub trait WriteOptionsExt {
         "sort_by",
         "bloom_filter",
         "originals",
+        "storage_class",
     ];
 
     /// The format to write.
@@ -63,6 +64,8 @@ pub trait WriteOptionsExt {
     fn predictors(&self) -> &[(String, Predictor)];
     /// The note in the header.
     fn comment(&self) -> &str;
+    /// The class in which a bucket is to keep it.
+    fn storage_class(&self) -> Option<&str>;
     /// Whether each chunk is decoded and compared before it is written.
     fn reads_back(&self) -> bool;
     /// Whether an existing file may be replaced.
@@ -153,6 +156,10 @@ impl WriteOptionsExt for WriteOptions {
 
     fn comment(&self) -> &str {
         self.comment.as_deref().unwrap_or_default()
+    }
+
+    fn storage_class(&self) -> Option<&str> {
+        self.storage_class.as_deref()
     }
 
     fn reads_back(&self) -> bool {

@@ -44,6 +44,7 @@ pub struct WriteOptions {
     pub(crate) expires: Option<String>,
     pub(crate) encryption: Encryption,
     pub(super) originals: Option<bool>,
+    pub(super) storage_class: Option<String>,
     pub(super) quant: Quant,
     pub(super) predictors: Vec<(String, Predictor)>,
     pub(super) read_back: bool,
@@ -66,6 +67,7 @@ impl Default for WriteOptions {
             expires: None,
             encryption: Encryption::default(),
             originals: None,
+            storage_class: None,
             quant: Quant::None,
             predictors: Vec::new(),
             read_back: true,
@@ -155,6 +157,12 @@ impl WriteOptions {
         self
     }
 
+    /// The class in which a bucket keeps the archive, such as `DEEP_ARCHIVE`, `COLDLINE` or `Archive`.
+    pub fn with_storage_class(mut self, class: impl Into<String>) -> Self {
+        self.storage_class = Some(class.into());
+        self
+    }
+
     /// Forces the predictor of one column.
     pub fn with_predictor(mut self, column: impl Into<String>, predictor: Predictor) -> Self {
         let column = column.into();
@@ -234,6 +242,7 @@ impl WriteOptions {
             "retention_days" => self.with_retention_days(parse_number(name, value)?),
             "expires" => self.with_expires(value.trim()),
             "originals" => self.with_originals(parse_bool(name, value)?),
+            "storage_class" => self.with_storage_class(value.trim()),
             "read_back" => self.with_read_back(parse_bool(name, value)?),
             "format_version" if value.trim() == "2.0" => {
                 let option = OptionName(name);
@@ -269,6 +278,7 @@ impl WriteOptions {
             return Err(Error::option(format!("give {originals} or {quant}, not both")));
         }
         self.check_expiry()?;
+        self.check_storage_class()?;
         self.encryption.validate()?;
         self.check_format_has_them()?;
 
@@ -301,6 +311,19 @@ impl WriteOptions {
             ))),
             Some(_) if self.retention_days.is_some_and(|days| days > 0) => {
                 Err(Error::option(format!("give {expires} or {retention_days}, not both")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_storage_class(&self) -> Result<()> {
+        let is_plain = |mark: char| mark.is_ascii_alphanumeric() || mark == '_';
+        match &self.storage_class {
+            Some(class) if class.is_empty() || !class.chars().all(is_plain) => {
+                let option = OptionName("storage_class");
+                Err(Error::option(format!(
+                    "{option} must be a name such as DEEP_ARCHIVE, not {class:?}"
+                )))
             }
             _ => Ok(()),
         }

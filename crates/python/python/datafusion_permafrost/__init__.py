@@ -6,6 +6,7 @@ from . import _native
 from ._engines import dataset, scan_polars, table_provider
 from ._errors import (
     ChangedError,
+    ColdError,
     DamagedError,
     LimitError,
     MissingKeyError,
@@ -18,7 +19,19 @@ from ._errors import (
     WrongKeyError,
 )
 from ._freezing import freeze
-from ._life import add, audit, check, compact, diff, extract, prune, repair, salvage, verify
+from ._life import (
+    add,
+    audit,
+    check,
+    compact,
+    diff,
+    extract,
+    prune,
+    repair,
+    retrieve,
+    salvage,
+    verify,
+)
 from ._options import (
     CODEC_AUTO,
     CODEC_LZMA2,
@@ -59,6 +72,7 @@ __all__ = [
     "QUANT_MEDIUM",
     "QUANT_NONE",
     "ChangedError",
+    "ColdError",
     "DamagedError",
     "LimitError",
     "MissingKeyError",
@@ -87,6 +101,7 @@ __all__ = [
     "prune",
     "read_table",
     "repair",
+    "retrieve",
     "salvage",
     "scan_polars",
     "sql",

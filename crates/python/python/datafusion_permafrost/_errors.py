@@ -39,6 +39,10 @@ class ChangedError(PermafrostError, OSError):
     """A file changed while it was read, or differs from its folder's manifest."""
 
 
+class ColdError(PermafrostError, OSError):
+    """Files are in cold storage, and `retrieve` must get them first."""
+
+
 class QueryError(PermafrostError, ValueError):
     """SQL or a filter cannot be planned or run."""
 
@@ -61,6 +65,7 @@ _CLASSES: dict[str, type[Exception]] = {
     "NotFound": FileNotFoundError,
     "AlreadyExists": FileExistsError,
     "Changed": ChangedError,
+    "Cold": ColdError,
     "Io": OSError,
     "Query": QueryError,
 }

@@ -135,3 +135,19 @@ def prune(folder: Path, *, delete: bool = False, key_file: Path | None = None) -
     """List a folder's expired files, and with `delete` remove them."""
     key = optional_location(key_file, "key_file")
     return dict(json.loads(_native.prune(location(folder, "folder"), flag(delete, "delete"), key)))
+
+
+def retrieve(
+    folder: Path,
+    *,
+    where: str | None = None,
+    days: int = 7,
+    tier: Literal["bulk", "standard", "expedited"] = "bulk",
+    yes: bool = False,
+    wait: bool = False,
+    **options: Any,
+) -> Report:
+    """List the files that may hold such rows, and with `yes` have the cold ones restored."""
+    native, flags = _options.native(options, _options.READ), (flag(yes, "yes"), flag(wait, "wait"))
+    text = _native.retrieve(location(folder, "folder"), where, (max(days, 0), tier), flags, native)
+    return dict(json.loads(text))

@@ -33,7 +33,7 @@ READ = ("key", "key_file", "verify", "repair")
 WRITE = (
     *("codec", "level", "quant", "partition_by", "sort_by", "bloom_filter", "chunk_rows", "parity"),
     *("comment", "retention_days", "expires", "predictors", "read_back", "format_version"),
-    *("recipients", "encrypt", "key", "key_file", "originals"),
+    *("recipients", "encrypt", "key", "key_file", "originals", "storage_class"),
 )
 INPUT = (
     *("input_format", "delimiter", "quote", "escape", "encoding", "skip_rows", "header", "trim"),

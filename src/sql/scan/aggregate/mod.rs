@@ -14,7 +14,6 @@ mod rule;
 mod terms;
 
 pub(super) use fold::Fold;
-#[cfg(feature = "ballista")]
 pub(crate) use node::ScanAggregateExec;
 pub(crate) use rule::ScanAggregateRule;
 pub(super) use terms::{Aggregation, Terms};

@@ -48,6 +48,10 @@ impl ScanAggregateExec {
         Some(Self { aggregate, scan, metrics: ExecutionPlanMetricsSet::new() })
     }
 
+    pub(in crate::sql::scan) fn scan(&self) -> &DataSourceExec {
+        &self.scan
+    }
+
     /// `aggregate` on another input, in the scan if that is possible.
     pub(crate) fn on_input(
         aggregate: Arc<dyn ExecutionPlan>,

@@ -4,6 +4,7 @@
 
 mod rows;
 mod steps;
+mod weather;
 mod world;
 
 use std::collections::BTreeSet;
@@ -19,7 +20,7 @@ use crate::support::failing::Failure;
 
 const STEPS: usize = 10;
 /// Most changes make fewer calls than this.
-const MOST_CALLS: i32 = 60;
+const MOST_CALLS: i32 = 70;
 
 fn variable(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
@@ -87,7 +88,9 @@ pub async fn run_sequences(backend: &Backend, usual_seeds: u64) {
     for seed in seeds(usual_seeds) {
         let mut rng = StdRng::seed_from_u64(seed);
         let mut world = World::new(backend, SHAPES[seed as usize % SHAPES.len()], seed).await;
+        let mut weather = StdRng::seed_from_u64(!seed);
         for _ in 0..STEPS {
+            world.weather(&mut weather).await;
             let step = world.draw(*KINDS.choose(&mut rng).unwrap(), &mut rng).await;
             let call = rng.random_range(1..MOST_CALLS) as isize;
             let is_done = match rng.random_range(0..8) {

@@ -1,8 +1,8 @@
 //! A table in a store, beside the model of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use datafusion_permafrost::*;
 use futures::TryStreamExt;
@@ -58,7 +58,11 @@ pub struct World {
     pub model: Model,
     pub log: Vec<String>,
     /// Its folder is the parent of the table, which is `t/`.
-    backend: Backend,
+    pub(super) backend: Backend,
+    /// For those who act. The observer can read them, and so sees that no row has changed.
+    pub(super) cold: Arc<Mutex<BTreeSet<Path>>>,
+    /// The parts of catalogs that it has had.
+    pub(super) old_parts: BTreeMap<Path, bytes::Bytes>,
     shape: Shape,
     observer: Lab,
     next_id: i64,
@@ -80,8 +84,12 @@ pub fn export(lab: &Lab, name: &str, ids: impl Iterator<Item = i64>) -> String {
 }
 
 async fn session(backend: &Backend) -> (Lab, Failing) {
-    let lab = Lab::new();
-    let store = Failing::around(backend.store.clone());
+    session_with(backend, Arc::default()).await
+}
+
+async fn session_with(backend: &Backend, cold: Arc<Mutex<BTreeSet<Path>>>) -> (Lab, Failing) {
+    let (lab, mut store) = (Lab::new(), Failing::around(backend.store.clone()));
+    store.cold = cold;
     lab.ctx.register_object_store(&backend.url.parse().unwrap(), Arc::new(store.clone()));
     lab.write("keys", String::from_iter(KEYS.map(|number| key_text(number) + "\n")));
     lab.rows("SET permafrost.key_file = '@/keys'").await;
@@ -96,6 +104,8 @@ impl World {
             log: vec![format!("seed {seed}, {shape:?}")],
             observer: session(&backend).await.0,
             backend,
+            cold: Arc::default(),
+            old_parts: BTreeMap::new(),
             shape,
             next_id: 20,
             is_damaged: false,
@@ -152,7 +162,7 @@ impl World {
 
     /// A session of its own, whose calls to the store can fail.
     pub async fn actor(&self) -> (Lab, Failing) {
-        session(&self.backend).await
+        session_with(&self.backend, self.cold.clone()).await
     }
 
     pub async fn draw(&mut self, kind: Kind, rng: &mut StdRng) -> Step {
@@ -203,7 +213,7 @@ impl World {
         }
     }
 
-    async fn paths(&self) -> Vec<Path> {
+    pub(super) async fn paths(&self) -> Vec<Path> {
         let prefix = Path::from(self.backend.folder.as_str());
         let listing = self.backend.store.list(Some(&prefix)).map_ok(|meta| meta.location);
         let mut paths: Vec<Path> = listing.try_collect().await.unwrap();
@@ -246,6 +256,7 @@ impl World {
             "no .permafrost or .pf file",
         ];
         reasons.iter().any(|reason| error.to_string().contains(reason))
+            || error.kind() == ErrorKind::Cold && !self.cold.lock().unwrap().is_empty()
     }
 
     pub fn may_lose(&self, error: &Error) -> bool {
@@ -341,19 +352,30 @@ impl World {
 
     /// After a last erasure, a folder holds its members and its manifest, and no other rows.
     pub async fn check_erasure_leaves_nothing(&mut self) {
-        for folder in self.folders() {
-            let mut step = self.draw(Kind::Delete, &mut StdRng::seed_from_u64(0)).await;
-            (step.folder, step.location, step.modulus) =
-                (folder.to_string(), folder.to_string(), i64::MAX);
-            step.run(&self.actor().await.0, self).await.unwrap();
-        }
+        self.cold.lock().unwrap().clear();
+        self.run_in_each_folder(Kind::Delete).await;
         let members = audit_all(&self.observer.ctx, &self.url("")).await.unwrap().len();
         let mut paths = self.paths().await;
         let has_inner_manifest =
             paths.iter().any(|path| path.as_ref().contains("part=1/_permafrost"));
         paths.retain(|path| {
-            !["json", "pending", "founding"].contains(&path.extension().unwrap_or_default())
+            !["json", "pending", "founding", "catalog"]
+                .contains(&path.extension().unwrap_or_default())
         });
         assert!(paths.len() == members || has_inner_manifest, "{paths:#?}\n{:#?}", self.log);
+
+        if !has_inner_manifest {
+            self.run_in_each_folder(Kind::Compact).await;
+            self.check_catalog(&self.paths().await).await;
+        }
+    }
+
+    async fn run_in_each_folder(&mut self, kind: Kind) {
+        for folder in self.folders() {
+            let mut step = self.draw(kind, &mut StdRng::seed_from_u64(0)).await;
+            (step.folder, step.location, step.modulus) =
+                (folder.to_string(), folder.to_string(), i64::MAX);
+            step.run(&self.actor().await.0, self).await.unwrap();
+        }
     }
 }

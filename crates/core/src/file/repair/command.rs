@@ -132,7 +132,7 @@ fn report_on(path: String, outcome: Outcome, output: Option<String>) -> (Written
         digest,
         failure: None,
     };
-    (Written { name, bytes: size, description }, report)
+    (Written { name, bytes: size, description, ends: None, storage_class: None }, report)
 }
 
 impl RepairReport {

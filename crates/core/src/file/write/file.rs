@@ -14,6 +14,7 @@ use super::batches::{join, with_schema};
 use super::chunker::{Chunker, Pieces, Span};
 use super::merge::Keys;
 use super::{CsvSize, Environment, format1, format2};
+use crate::file::Ends;
 use crate::store::{Access, Output, Place};
 
 /// A chunk ends at this decoded size, well below what a reader accepts.
@@ -27,6 +28,9 @@ pub struct Written {
     pub name: String,
     pub bytes: u64,
     pub description: Description,
+    /// For the catalog, which could not read them from a cold file.
+    pub(crate) ends: Option<Ends>,
+    pub(crate) storage_class: Option<String>,
 }
 
 /// What every job of one file shares.
@@ -101,6 +105,7 @@ enum Body {
 
 pub(crate) struct FileWriter {
     name: String,
+    storage_class: Option<String>,
     schema: SchemaRef,
     chunker: Chunker,
     body: Body,
@@ -131,10 +136,13 @@ impl FileWriter {
         };
         let most = Span { rows: options.chunk_rows(), bytes: environment.share(CHUNK_BYTES, 24) };
         let access = Access::common_to([place.access, environment.access]);
-        let output =
-            Output::create(&Place { access, ..place.clone() }, options.overwrites()).await?;
+        let storage_class =
+            options.storage_class().map(str::to_owned).or_else(|| place.storage_class.clone());
+        let place = Place { access, storage_class, ..place.clone() };
+        let output = Output::create(&place, options.overwrites()).await?;
         Ok(Self {
-            name: place.name.clone(),
+            name: place.name,
+            storage_class: place.storage_class,
             schema: carried,
             chunker: Chunker::new(keys, most),
             body,
@@ -184,7 +192,7 @@ impl FileWriter {
     /// Commits the file if all its input was `fed`, and discards it otherwise.
     pub(crate) async fn finish(mut self, fed: Result<()>) -> Result<Written> {
         let last_chunks = self.chunker.finish();
-        let description = match (
+        let finished = match (
             async {
                 fed?;
                 self.push(last_chunks).await
@@ -197,6 +205,8 @@ impl FileWriter {
             (Ok(()), Body::Format2(writer)) => writer.finish(&mut self.output).await,
         };
         let bytes = self.output.written();
-        Ok(Written { name: self.name, bytes, description: self.output.commit(description).await? })
+        let (description, ends) = self.output.commit(finished).await?;
+        let (name, storage_class) = (self.name, self.storage_class);
+        Ok(Written { name, bytes, description, ends: Some(ends), storage_class })
     }
 }

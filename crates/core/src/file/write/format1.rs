@@ -13,6 +13,7 @@ use super::chunker::{Pieces, Span};
 use super::file::Settings;
 use super::pipeline::Pipeline;
 use super::spill::{Record, Spill};
+use crate::file::Ends;
 use crate::store::{Output, blocking};
 
 pub(super) struct Writer {
@@ -68,11 +69,11 @@ impl Writer {
         Ok(())
     }
 
-    pub(super) async fn finish(mut self, output: &mut Output) -> Result<Description> {
+    pub(super) async fn finish(mut self, output: &mut Output) -> Result<(Description, Ends)> {
         let Spool { first_pass, spill, csv_bytes, .. } = *self.take_spool()?;
         let Settings { schema, options, history, .. } = &*self.settings;
         let (mut framer, encoder, header) = Framer::new(first_pass, options, history, csv_bytes)?;
-        output.write(header).await?;
+        output.write(header.clone()).await?;
         let (mut batches, mut pipeline) =
             (spill.into_batches(schema.clone())?, Pipeline::new(&self.environment));
         while let (Some(batch), rest) =
@@ -94,7 +95,8 @@ impl Writer {
             output.write(framer.chunk(chunk)).await?;
         }
         let (bytes, description) = blocking(move || framer.finish()).await?;
-        output.write(bytes).await?;
-        Ok(description)
+        let size = output.written() + bytes.len() as u64;
+        let ends = Ends::within(&header, &bytes, &description.header, size)?;
+        output.write(bytes).await.map(|()| (description, ends))
     }
 }

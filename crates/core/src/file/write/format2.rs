@@ -19,6 +19,7 @@ use super::chunker::Pieces;
 use super::file::Settings;
 use super::parity::ParityWriter;
 use super::pipeline::Pipeline;
+use crate::file::Ends;
 use crate::store::{Output, blocking};
 
 /// Keys are for people, and the index must stay small.
@@ -30,6 +31,7 @@ pub(super) struct Writer {
     parity: ParityWriter,
     /// Written with the first chunk, so that nothing is sent before there is something to say.
     unsent: Vec<u8>,
+    header: Vec<u8>,
     pipeline: Pipeline<Vec<Chunk>>,
     plan: Arc<Plan>,
     coming_plan: Option<oneshot::Receiver<Arc<Plan>>>,
@@ -58,6 +60,7 @@ impl Writer {
             settings,
             framer,
             parity,
+            header: unsent.clone(),
             unsent,
             pipeline,
             plan,
@@ -121,7 +124,7 @@ impl Writer {
         Ok(())
     }
 
-    pub(super) async fn finish(mut self, output: &mut Output) -> Result<Description> {
+    pub(super) async fn finish(mut self, output: &mut Output) -> Result<(Description, Ends)> {
         while let Some(chunks) = self.pipeline.pop().await? {
             self.write(chunks, output).await?;
         }
@@ -134,8 +137,9 @@ impl Writer {
             self.parity.end_span(span, &mut framer, output).await?;
         }
         let (bytes, description) = blocking(move || framer.finish()).await?;
-        output.write(bytes).await?;
-        Ok(description)
+        let size = output.written() + bytes.len() as u64;
+        let ends = Ends::within(&self.header, &bytes, &description.header, size)?;
+        output.write(bytes).await.map(|()| (description, ends))
     }
 }
 

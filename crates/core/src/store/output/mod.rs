@@ -5,7 +5,7 @@ mod outcome;
 mod remote;
 
 use local::LocalFile;
-use permafrost_format::{Error, ErrorExt, Result};
+use permafrost_format::{Error, ErrorExt, OptionName, Result};
 use remote::{Upload, check_absent};
 
 use super::lock::lock;
@@ -35,6 +35,10 @@ impl Output {
         let access = place.access;
         let target = async {
             Ok(match place.local_path.clone() {
+                Some(_) if place.storage_class.is_some() => {
+                    let option = OptionName("storage_class");
+                    return Err(Error::option(format!("{option} is for a bucket, not a disk")));
+                }
                 Some(path) => Target::Local(Some(
                     blocking(move || LocalFile::create(path, overwrite, access)).await?,
                 )),

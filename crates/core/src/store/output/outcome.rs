@@ -3,10 +3,13 @@
 //! A client repeats a request whose answer is lost, and the store then refuses it because of the
 //! first one. S3 may also answer "conflict" with nothing written.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
+use object_store::{Attribute, GetOptions};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
-use crate::store::{Object, Place};
+use crate::store::{Object, Place, store_error};
 
 pub(super) enum Outcome {
     Written,
@@ -21,7 +24,11 @@ pub(super) struct Expected {
     pub size: u64,
     /// All that the last request sent, and a little before it.
     pub end: Bytes,
+    /// What its metadata has under [`MARK`]. A cold object cannot be known by its bytes.
+    pub mark: Option<String>,
 }
+
+pub(super) const MARK: Attribute = Attribute::Metadata(Cow::Borrowed("permafrostupload"));
 
 impl Expected {
     /// `before` is what lay at `place` when the request was sent.
@@ -34,8 +41,15 @@ impl Expected {
             }
             (Some(found), _) => found,
         };
-        let is_ours = found.meta.size == self.size
-            && found.fetch(self.size - self.end.len() as u64..self.size).await? == self.end;
+        let is_ours = match &self.mark {
+            _ if found.meta.size != self.size => false,
+            Some(mark) => {
+                let head = GetOptions { head: true, ..GetOptions::default() };
+                let found = place.store.get_opts(&place.path, head).await.map_err(store_error)?;
+                found.attributes.get(&MARK).is_some_and(|found| found.as_ref() == mark)
+            }
+            None => found.fetch(self.size - self.end.len() as u64..self.size).await? == self.end,
+        };
         Ok(if is_ours { Outcome::Written } else { Outcome::Overtaken })
     }
 }

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use object_store::{
-    MultipartUpload, ObjectStoreExt, PutMode, PutMultipartOptions, PutOptions, UpdateVersion,
+    Attribute, Attributes, MultipartUpload, ObjectStoreExt, PutMode, PutMultipartOptions,
+    PutOptions, UpdateVersion,
 };
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use tokio::task::JoinSet;
 
-use super::outcome::{Expected, Outcome, unknown_outcome};
+use super::outcome::{Expected, MARK, Outcome, unknown_outcome};
 use crate::store::error::is_locked;
 use crate::store::{Object, Place, already_exists, conflict, is_denial, store_error};
 
@@ -60,6 +61,7 @@ pub(super) async fn check_absent(place: &Place) -> Result<(), object_store::Erro
 pub(super) struct Upload {
     place: Place,
     overwrite: bool,
+    attributes: Attributes,
     buffer: Vec<u8>,
     multipart: Option<Box<dyn MultipartUpload>>,
     parts: JoinSet<object_store::Result<()>>,
@@ -72,7 +74,15 @@ pub(super) struct Upload {
 
 impl Upload {
     pub(super) fn new(place: Place, overwrite: bool) -> Self {
+        let mut attributes = Attributes::new();
+        if let Some(class) = place.class_to_send() {
+            if place.freezes_in(&class) {
+                attributes.insert(MARK, uuid::Uuid::new_v4().simple().to_string().into());
+            }
+            attributes.insert(Attribute::StorageClass, class.into());
+        }
         Self {
+            attributes,
             place,
             overwrite,
             buffer: Vec::new(),
@@ -101,8 +111,10 @@ impl Upload {
 
     async fn start_multipart(&mut self) -> Result<()> {
         let e_tag = self.place.replaces.as_ref().and_then(|old| old.e_tag.clone());
-        let (condition, mut options) =
-            (UploadCondition { e_tag, ..Default::default() }, PutMultipartOptions::default());
+        let (condition, mut options) = (
+            UploadCondition { e_tag, ..Default::default() },
+            PutMultipartOptions::from(self.attributes.clone()),
+        );
         if !self.overwrite {
             check_absent(&self.place).await.map_err(store_error)?;
         }
@@ -163,7 +175,8 @@ impl Upload {
     /// it was not made.
     pub(super) async fn complete(&mut self, size: u64) -> Result<()> {
         let last = Bytes::from(std::mem::take(&mut self.buffer));
-        let mut expected = Expected { size, end: last.clone() };
+        let mark = self.attributes.get(&MARK).map(|mark| mark.to_string());
+        let mut expected = Expected { size, end: last.clone(), mark };
         let mut before = None;
         if self.multipart.is_some() {
             expected.end = [&self.end_of_parts[..], &last].concat().into();
@@ -225,6 +238,7 @@ impl Upload {
             None if self.overwrite => PutMode::Overwrite,
             None => PutMode::Create,
         });
+        options.attributes = self.attributes.clone();
         options.extensions.insert(self.doubt.clone());
         self.place.store.put_opts(&self.place.path, bytes.clone().into(), options).await.map(drop)
     }

@@ -236,7 +236,13 @@ impl Intake {
             self.files.get(&held.archive).ok_or_else(|| Error::internal("a file is not listed"))?;
         if !rows_by_archive.contains_key(&held.archive) {
             let archive = file.member.clone().open().await?.unlock(&self.read).await?;
-            check_intact(&archive).await?;
+            match check_intact(&archive).await {
+                Err(error) if error.kind() == ErrorKind::Cold => log::warn!(
+                    "{} is in cold storage, so it is there with its size, but no byte of it was read",
+                    archive.object.name
+                ),
+                checked => checked?,
+            }
             let sources = archive.description.header.provenance.sources.iter();
             let rows = sources
                 .map(|source| ((source.name.clone(), source.sha256.clone()), source.rows))

@@ -17,6 +17,7 @@ mod take_in;
 mod withdrawal;
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 pub use admission::{Admission, Known, Offer, Policy, SameContent};
 use ledger::Ledger;
@@ -156,7 +157,10 @@ impl Intake {
         }
 
         let stem = if kept.encrypts() { "encrypted".to_owned() } else { stem_of(&source.name) };
-        let draft = self.transaction.create(&self.folder, &stem).await?;
+        let mut draft = self.transaction.create(&self.folder, &stem).await?;
+        if let Some(old) = replaced.archives.first() {
+            draft.place.storage_class = old.object.standing(None).await?.class;
+        }
         let written = write_file(environment, rows, &draft.place, &kept).await?;
         if written.description.rows() != source.rows {
             return Err(Error::internal("a source's rows were miscounted").in_file(&source.name));
@@ -187,6 +191,8 @@ impl Intake {
         let meta = draft.place.find().await?.ok_or_else(conflict)?.meta;
         let mut member = self.transaction.change.table.member(path.clone(), meta, None);
         member.object.name = name.to_owned();
+        let known = written.ends.as_ref().map(|ends| ends.describe(written.bytes));
+        member.known = known.transpose()?.map(Arc::new);
         self.ledger.insert(&path, ListedSource::all_of(&written.description));
         self.files.insert(path, Holder { entry, member });
         Ok(())

@@ -8,7 +8,7 @@ use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::{Holder, Intake, SameContent};
 use crate::file::{Archive, Inspection, verify};
-use crate::store::Place;
+use crate::store::{FileState, Place, Standing, cold, standings};
 use crate::table::manifest::{Entry, ListedSource};
 use crate::table::survey::no_archives;
 use crate::table::{Member, Snapshot};
@@ -22,7 +22,7 @@ impl Intake {
         same_content: Option<SameContent>,
     ) -> Result<Vec<String>> {
         let Snapshot { members, archives } =
-            Snapshot::of(self.found_at(places)?, &self.read).await?;
+            Snapshot::of(self.found_at(places).await?, &self.read).await?;
         let mut taken = Vec::new();
         let mut unlisted = Vec::new();
         for (member, archive) in members.into_iter().zip(archives) {
@@ -61,8 +61,8 @@ impl Intake {
         Ok(taken)
     }
 
-    /// The archives at `places`, whatever the manifest says of them.
-    fn found_at(&self, places: &[Place]) -> Result<Vec<Member>> {
+    /// The archives at `places`, whatever the manifest says of them, unless they are cold.
+    async fn found_at(&self, places: &[Place]) -> Result<Vec<Member>> {
         let survey = &self.transaction.change.survey;
         let mut all: Vec<&Member> = survey.members.iter().chain(&survey.strangers).collect();
         all.sort_by_key(|member| &member.path);
@@ -83,7 +83,13 @@ impl Intake {
         }
         found.sort_by_key(|member| &member.path);
         found.dedup_by_key(|member| &member.path);
-        Ok(found.into_iter().map(|member| Member { digest: None, ..member.clone() }).collect())
+        let objects = Vec::from_iter(found.iter().map(|member| member.object.clone()));
+        let found = found.into_iter().zip(standings(objects, None).await?);
+        let unknown = |(member, standing): (&Member, Standing)| Member {
+            digest: member.digest.clone().filter(|_| standing.state != FileState::Warm),
+            ..member.clone()
+        };
+        Ok(found.map(unknown).collect())
     }
 
     /// A manifest leaves out the sources of encrypted files.
@@ -135,6 +141,9 @@ pub(super) async fn check_intact(archive: &Archive) -> Result<()> {
         progress: Arc::new(|_| ()),
     };
     let report = verify(&archive.object, inspection).await;
+    if report.cold {
+        return Err(cold(std::slice::from_ref(&archive.object)));
+    }
     report.damage.first().map_or(Ok(()), |damage| {
         let kind = if damage.layer.is_some() { ErrorKind::Damaged } else { ErrorKind::Io };
         Err(Error::new(kind, &damage.message).in_file(&report.path))

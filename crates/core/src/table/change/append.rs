@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Overwrite;
 use super::stager::Stager;
-use crate::file::{Environment, Rows, check_options};
+use crate::file::{Ends, Environment, Rows, check_options};
 use crate::store::{Location, Selector, is_denial};
 use crate::table::commit::{Drafts, Intent, Transaction, back_off};
 use crate::table::joining::Secrecy;
@@ -39,6 +39,8 @@ pub struct Append {
 pub struct Appended {
     /// With its path from the statement's folder.
     pub(super) entry: Entry,
+    pub(super) ends: Option<Ends>,
+    pub(super) is_cold: bool,
     pub(super) task: String,
     pub(super) number: usize,
 }
@@ -173,7 +175,8 @@ impl Commit<'_> {
             self.remove_other_tries(&mut transaction).await?;
         }
         for (file, target) in self.files.iter().zip(&self.targets) {
-            transaction.list(Entry { path: transaction.path_of(target)?, ..file.entry.clone() });
+            let entry = Entry { path: transaction.path_of(target)?, ..file.entry.clone() };
+            transaction.list_new(entry, file.ends.clone());
         }
         std::mem::swap(&mut transaction.drafts, &mut self.drafts);
         let committed = transaction.commit().await;
@@ -204,7 +207,8 @@ impl Commit<'_> {
             if !self.append.secrecy.still_holds(&change.survey).await {
                 return Err(self.drafts.give_up().in_file(&self.folder.location));
             }
-            return change.begin(Intent::Append, &self.targets).await;
+            let intent = self.intent_for(&change).await;
+            return change.begin(intent, &self.targets).await;
         };
         let members = change.members()?.to_vec();
         let archives = open_locked(&members).await?;
@@ -212,12 +216,23 @@ impl Commit<'_> {
 
         let old = members.iter().map(|member| member.path.clone());
         let touched: Vec<Path> = old.chain(self.targets.iter().cloned()).collect();
-        let intent = if members.is_empty() { Intent::Append } else { Intent::Erase };
+        let intent =
+            if members.is_empty() { self.intent_for(&change).await } else { Intent::Erase };
         let mut transaction = change.begin(intent, &touched).await?;
         for (member, archive) in members.iter().zip(&archives) {
             transaction.remove(member, archive)?;
         }
         Ok(transaction)
+    }
+
+    /// Only a catalog can speak for a cold file, so a plain folder that gets one gets a manifest.
+    async fn intent_for(&self, change: &Change) -> Intent {
+        let founds = self.files.iter().any(|file| file.is_cold)
+            && change.survey.owners.is_empty()
+            && change.survey.was_taken()
+            && change.is_whole_folder()
+            && open_locked(&change.survey.members).await.is_ok();
+        if founds { Intent::Curate } else { Intent::Append }
     }
 
     /// Tasks that ran again have written the same rows under other names.

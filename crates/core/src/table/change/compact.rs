@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::file::write::SMALL_PARTITION;
 use crate::file::write::rewrite::{Part, Rewrite, Step, follow_in_order, rewrite, rows_of};
 use crate::file::{Archive, Environment, Written, write_file};
-use crate::store::Place;
+use crate::store::{FileState, Place, standings};
 use crate::table::commit::{Draft, Intent, Transaction};
 use crate::table::{Member, Snapshot, Table, retrying};
 
@@ -64,11 +64,11 @@ impl Table {
     ) -> Result<CompactReport> {
         let change = self.change().await?;
         change.survey.check_found()?;
-        let snapshot = Snapshot::of(change.members()?.to_vec(), read).await?;
+        let (snapshot, classes, cold) = self.warm_among(change.members()?, read).await?;
         let mut merger =
-            Merger { environment, read, report: self.report_before(&snapshot.archives) };
+            Merger { environment, read, report: self.report_before(&snapshot.archives, &cold) };
 
-        let groups = groups(snapshot);
+        let groups = groups(snapshot, classes);
         let members = groups.iter().flat_map(|group| &group.members);
         let mut touched: Vec<_> = members.map(|member| member.path.clone()).collect();
         // With nothing to merge, a parent of folders that have their manifests needs none.
@@ -76,6 +76,7 @@ impl Table {
         touched.extend(inner.map(|owner| owner.root.path.clone()));
 
         let mut transaction = change.begin(Intent::Curate, &touched).await?;
+        transaction.checks_catalog = true;
         let merged = async {
             for group in &groups {
                 merger.merge_into(&mut transaction, group).await?;
@@ -86,13 +87,35 @@ impl Table {
         transaction.conclude(merged).await.map(|()| merger.report)
     }
 
-    fn report_before(&self, archives: &[Archive]) -> CompactReport {
-        let bytes = archives.iter().map(|archive| archive.object.meta.size).sum();
+    /// Those that may be merged with their classes, and the others. A restored file will be cold again.
+    async fn warm_among(
+        &self,
+        members: &[Member],
+        read: &ReadOptions,
+    ) -> Result<(Snapshot, Vec<Option<String>>, Vec<Member>)> {
+        let objects = Vec::from_iter(members.iter().map(|member| member.object.clone()));
+        let (mut warm, mut classes, mut cold) = (Vec::new(), Vec::new(), Vec::new());
+        for (member, standing) in members.iter().zip(standings(objects, None).await?) {
+            let is_archival = standing.class.iter().any(|class| self.place.freezes_in(class));
+            if standing.state == FileState::Warm && !is_archival {
+                warm.push(member.clone());
+                classes.push(standing.class);
+            } else {
+                cold.push(member.clone());
+            }
+        }
+        Ok((Snapshot::of(warm, read).await?, classes, cold))
+    }
+
+    fn report_before(&self, archives: &[Archive], cold: &[Member]) -> CompactReport {
+        let objects = archives.iter().map(|it| &it.object).chain(cold.iter().map(|it| &it.object));
+        let bytes = objects.map(|object| object.meta.size).sum();
+        let rows = archives.iter().map(|archive| archive.description.rows());
         CompactReport {
             path: self.location.to_string(),
-            rows: archives.iter().map(|archive| archive.description.rows()).sum(),
-            files_before: archives.len(),
-            files_after: archives.len(),
+            rows: rows.chain(cold.iter().filter_map(Member::listed_rows)).sum(),
+            files_before: archives.len() + cold.len(),
+            files_after: archives.len() + cold.len(),
             bytes_before: bytes,
             bytes_after: bytes,
             ..Default::default()
@@ -105,6 +128,7 @@ impl Table {
 struct Group {
     members: Vec<Member>,
     archives: Vec<Archive>,
+    class: Option<String>,
     bytes: u64,
     blocks: usize,
     sources: usize,
@@ -129,21 +153,23 @@ impl Group {
 }
 
 /// Those of more than one file.
-fn groups(snapshot: Snapshot) -> Vec<Group> {
+fn groups(snapshot: Snapshot, classes: Vec<Option<String>>) -> Vec<Group> {
     // Format 1 is kept for `permafrost-framework`, and has no chunks that can be copied.
-    let is_small = |(_, archive): &(Member, Archive)| {
+    let is_small = |((_, archive), _): &((Member, Archive), Option<String>)| {
         archive.object.meta.size < SMALL_FILE_BYTES && archive.description.header.rows_are_grouped()
     };
     let mut groups: Vec<Group> = Vec::new();
-    for (member, archive) in snapshot.members.into_iter().zip(snapshot.archives).filter(is_small) {
+    let files = snapshot.members.into_iter().zip(snapshot.archives).zip(classes);
+    for ((member, archive), class) in files.filter(is_small) {
         let folder = member.path.parent();
         let is_alike = |group: &&mut Group| {
             agree(&group.archives[0].description.header, &archive.description.header)
                 && group.members[0].path.parent() == folder
+                && group.class == class
         };
         match groups.iter_mut().rfind(is_alike).filter(|group| group.has_room_for(&archive)) {
             Some(group) => group.add(member, archive),
-            None => groups.push_mut(Group::default()).add(member, archive),
+            None => groups.push_mut(Group { class, ..Group::default() }).add(member, archive),
         }
     }
     groups.retain(|group| group.archives.len() > 1);
@@ -172,7 +198,8 @@ impl Merger<'_> {
         let folder = transaction.root.at(&first.parent().unwrap_or_default())?;
         // Its name is no one source's, but its rows keep their place among the folder's.
         let sorts_as = transaction.order_of(first);
-        let draft = Draft { sorts_as, ..transaction.create(&folder, "compacted").await? };
+        let mut draft = Draft { sorts_as, ..transaction.create(&folder, "compacted").await? };
+        draft.place.storage_class.clone_from(&group.class);
 
         let written = self.merge(&group.archives, &draft.place).await?;
         for (member, archive) in group.members.iter().zip(&group.archives) {

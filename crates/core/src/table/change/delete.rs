@@ -14,7 +14,7 @@ use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use super::categories::Erased;
 use crate::file::write::rewrite::{Part, Rewrite, Step, rewrite};
 use crate::file::{Archive, ChunkReader, Environment, Written};
-use crate::store::{FolderKey, Place, Workers};
+use crate::store::{FolderKey, Need, Place, Workers};
 use crate::table::commit::{Intent, Transaction};
 use crate::table::{Change, Member};
 
@@ -184,14 +184,23 @@ fn in_format_of(header: &Header) -> WriteOptions {
 }
 
 impl Change {
-    /// Erases rows from its members, all or none, and returns how many.
+    /// Erases rows from its members, all or none, and returns how many. `retrieval` is the command
+    /// that restores the files which lose rows.
     pub async fn delete(
         self,
         environment: &Environment,
         mut removals: Vec<Removal>,
         read: &ReadOptions,
+        retrieval: Option<String>,
     ) -> Result<u64> {
         let rows = removals.iter().map(|removal| removal.rows).sum();
+        let goes_whole = |removal: &Removal| {
+            let has_no_sources = removal.archive.description.header.provenance.sources.is_empty();
+            removal.empties_the_file() && has_no_sources && self.is_whole_folder()
+        };
+        let rewritten = removals.iter().filter(|it| it.loses_rows() && !goes_whole(it));
+        let need = Need::of(rewritten.map(|removal| &removal.archive.object));
+        Need { command: retrieval, ..need }.check().await?;
         for removal in &mut removals {
             removal.add_line_ends(read).await?;
         }
@@ -202,6 +211,13 @@ impl Change {
         });
         let paths: Vec<_> = removals.iter().map(|removal| removal.member.path.clone()).collect();
         let fates = self.fates_of(&removals, &self.root_of(&paths)?)?;
+
+        // These only lose a category, or stay to keep the table's columns.
+        let others = removals.iter().zip(&fates).filter(|(removal, fate)| {
+            !matches!(fate, Fate::Deleted) && (!removal.loses_rows() || goes_whole(removal))
+        });
+        let need = Need::of(others.map(|(removal, _)| &removal.archive.object));
+        need.check().await?;
 
         let moves_any = fates.iter().any(|fate| matches!(fate, Fate::MovedTo(_)));
         let intent = if moves_any { Intent::Curate } else { Intent::Erase };

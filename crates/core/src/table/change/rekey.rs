@@ -7,7 +7,7 @@ use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName, Result};
 
 use crate::file::write::rewrite::{Part, Rewrite, Step, rewrite};
 use crate::file::{Archive, Environment, Written};
-use crate::store::{Location, Place};
+use crate::store::{Location, Need, Place};
 use crate::table::commit::Intent;
 use crate::table::{Change, Table, open_all, open_locked, put_file, retrying};
 
@@ -89,6 +89,8 @@ impl Job<'_> {
         }
         let archives = open_all(&members, self.read).await?;
         archives.iter().try_for_each(check_has_file_key)?;
+        let need = Need::of(archives.iter().map(|archive| &archive.object));
+        need.check().await?;
 
         let paths: Vec<_> = members.iter().map(|member| member.path.clone()).collect();
         let mut transaction = change.begin(Intent::Erase, &paths).await?;

@@ -44,13 +44,16 @@ impl Table {
     /// The result has the digest that the manifest lists, so that needs no new version. But the
     /// write takes its turn, and replaces only the very file that was read.
     async fn repair_in_place(&self, member: &Member, job: RepairJob) -> Result<RepairReport> {
-        let place =
+        let mut place =
             Place { replaces: Some(member.object.meta.clone()), ..self.place.at(&member.path)? };
         let restoration = Restoration::start(job, false).await?;
         let change = match restoration.must_write() {
             true => Some(self.at(Location::of_file(&place)).change().await?),
             false => None,
         };
+        if restoration.must_write() {
+            place.storage_class = member.object.standing(None).await?.class;
+        }
         let listed = change.as_ref().and_then(|change| change.survey.members.first());
         let is_listed = |digest: &str| listed.map_or(Ok(()), |listed| listed.check_digest(digest));
         restoration.finish(&place, true, is_listed).await.map(|(_, report)| report)

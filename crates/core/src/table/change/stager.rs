@@ -138,7 +138,9 @@ impl<'a> Stager<'a> {
         };
         let written = writer.finish(fed).await?;
         let entry = Entry::new(path, written.bytes, &written.description)?;
-        self.done.push(Appended { entry, task: self.drafts.id.clone(), number: self.done.len() });
+        let is_cold = written.storage_class.is_some_and(|class| self.folder.freezes_in(&class));
+        let (task, number) = (self.drafts.id.clone(), self.done.len());
+        self.done.push(Appended { entry, ends: written.ends, is_cold, task, number });
         Ok(())
     }
 }

@@ -205,7 +205,7 @@ impl Change {
                 self.resumed = manifest.writes.last().cloned().zip(manifest.request.clone());
                 has_moved = true;
             } else if owner.has_older {
-                delete_older(&owner.root).await.map_err(named)?;
+                delete_older(&owner.root, manifest).await.map_err(named)?;
             }
         }
         Ok(has_moved)

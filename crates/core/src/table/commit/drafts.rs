@@ -44,6 +44,8 @@ struct Litter {
     folder: Place,
     drafts: Vec<Draft>,
     markers: Vec<Marker>,
+    /// Of the catalog.
+    parts: Vec<Place>,
     /// The ids of its staging folders.
     staging: BTreeSet<String>,
 }
@@ -51,8 +53,13 @@ struct Litter {
 impl Drafts {
     pub(in crate::table) fn new(folder: &Place, id: String) -> Self {
         let (access, folder) = (folder.access, folder.clone());
-        let litter =
-            Litter { folder, drafts: Vec::new(), markers: Vec::new(), staging: BTreeSet::new() };
+        let litter = Litter {
+            folder,
+            drafts: Vec::new(),
+            markers: Vec::new(),
+            parts: Vec::new(),
+            staging: BTreeSet::new(),
+        };
         Self {
             litter,
             id,
@@ -123,6 +130,10 @@ impl Drafts {
         draft.place.access = Access::common_to([self.access, draft.target.access]);
         self.litter.drafts.push(draft.clone());
         draft
+    }
+
+    pub(super) fn note_part(&mut self, part: Place) {
+        self.litter.parts.push(part);
     }
 
     fn note_marker(&mut self, id: &str) -> Marker {
@@ -221,6 +232,9 @@ impl Litter {
         });
         let paths = places.filter_map(|place| self.folder.relative(&place.path));
         delete(&self.folder, paths.collect()).await?;
+        for part in &self.parts {
+            part.delete().await?;
+        }
         self.tidy().await
     }
 

@@ -3,11 +3,13 @@
 //! 1. [`Table::change`](super::Table::change) waits for its turn, finishes what was cut short, and
 //!    reads the members (`change`).
 //! 2. A `transaction` is begun on the one folder that owns the files that it touches.
-//! 3. New archives are written as `drafts`, which readers ignore.
+//! 3. New archives are written as `drafts`, which readers ignore, and copied into the catalog
+//!    (`cataloguing`).
 //! 4. One step makes them count: the manifest's next version (`publish`), or where a folder is to
 //!    stay `plain`, one deletion or one write.
 //! 5. The old files go, and with them what killed writes have left (`sweep`).
 
+mod cataloguing;
 mod change;
 mod drafts;
 mod file;

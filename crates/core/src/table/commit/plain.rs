@@ -131,7 +131,13 @@ impl Edit {
         }
 
         let found = match self.place.find().await? {
-            Some(object) => Some(hex::encode(Archive::open(object).await?.description.digest)),
+            Some(object) => match Archive::open(object.clone()).await {
+                Err(error) if error.kind() == ErrorKind::Cold => {
+                    let own = self.new.as_ref().filter(|entry| entry.bytes == object.meta.size);
+                    Some(own.ok_or(error)?.digest.clone())
+                }
+                opened => Some(hex::encode(opened?.description.digest)),
+            },
             None => None,
         };
         match &self.new {

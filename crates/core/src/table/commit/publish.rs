@@ -8,8 +8,9 @@ use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use super::Transaction;
 use super::sweep::{Reach, Sweep};
 use super::transaction::Way;
-use crate::store::{Selector, conflict, unknown_outcome};
-use crate::table::manifest::{Creation, Manifest, Marker, check_no_links, create, finish};
+use crate::store::{RECORDS, Selector, conflict, unknown_outcome};
+use crate::table::catalog::version_of_part;
+use crate::table::manifest::{Creation, Manifest, Marker, check_no_links, create, delete, finish};
 use crate::table::survey::Aim;
 
 impl Transaction {
@@ -42,12 +43,31 @@ impl Transaction {
             Sweep::of(&self.root, &paths, &next, reach, &is_own).with(known_markers, &is_own);
         sweep.add_to(&mut next);
 
-        let is_news = !self.edits.is_empty() || self.way == Way::Founding;
+        next.check_can_list()?;
+        next.catalog = Some(Box::pin(self.write_catalog(&next)).await?);
+        let is_news = !self.edits.is_empty()
+            || self.way == Way::Founding
+            || next.catalog != self.base.catalog;
         if !is_news && !sweep.needs_a_version(&self.base) {
             return sweep.delete_markers().await;
         }
         let is_newest = self.create_version(&mut next).await?;
-        self.clear_up(is_newest.then_some(&next), &sweep).await
+        self.clear_up(is_newest.then_some(&next), &sweep).await?;
+        self.delete_foreign_parts(&paths, &next).await
+    }
+
+    /// Those that were there before their number was reached are of a manifest that was deleted.
+    async fn delete_foreign_parts(&self, paths: &[Path], committed: &Manifest) -> Result<()> {
+        let records = self.root.path_to(RECORDS)?;
+        let is_foreign = |path: &&Path| {
+            path.filename().and_then(version_of_part).is_some_and(|it| it > committed.number)
+                && path.parent().as_ref() == Some(&records)
+        };
+        let foreign = paths.iter().filter(is_foreign).filter_map(|path| self.root.relative(path));
+        delete(&self.root, foreign.collect()).await.or_else(|error| match self.removes_any() {
+            true => Err(not_cleared(error)),
+            false => Ok(()),
+        })
     }
 
     fn next_version(&self) -> Manifest {
@@ -66,7 +86,6 @@ impl Transaction {
 
     /// The commit itself. Says whether it is still the newest version.
     async fn create_version(&mut self, next: &mut Manifest) -> Result<bool> {
-        next.check_can_list()?;
         next.writes.push(self.drafts.id.clone());
         next.request = self.request.clone().filter(|_| next.is_unfinished());
         self.change.new_folders.keep()?;
@@ -93,12 +112,7 @@ impl Transaction {
             && let Err(error) = finish(&self.root, committed).await
             && (committed.files.iter().any(|file| file.staged.is_some()) || self.removes_any())
         {
-            let message = format!(
-                "the change is committed, but its old files are not cleared away yet ({}); the \
-                 next write to the folder does that",
-                error.message()
-            );
-            return Err(Error::new(ErrorKind::Io, message).caused_by(error));
+            return Err(not_cleared(error));
         }
         // The rows are in, so an error would have the caller add them again. What stays holds none.
         let _ = sweep.delete_markers().await;
@@ -142,4 +156,13 @@ impl Transaction {
         let written = self.drafts.all().iter().filter_map(|it| self.root.relative(&it.target.path));
         check_no_links(&self.root, removed.map(|(path, _)| path.clone()).chain(written))
     }
+}
+
+fn not_cleared(error: Error) -> Error {
+    let message = format!(
+        "the change is committed, but its old files are not cleared away yet ({}); the next write \
+         to the folder does that",
+        error.message()
+    );
+    Error::new(ErrorKind::Io, message).caused_by(error)
 }

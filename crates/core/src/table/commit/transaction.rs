@@ -1,13 +1,13 @@
 //! The edits of one change, all in one folder.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use object_store::path::Path;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::sweep::Sweep;
 use super::{Change, Draft, Drafts};
-use crate::file::{Archive, Written};
+use crate::file::{Archive, Ends, Written};
 use crate::store::{Access, Place, conflict};
 use crate::table::manifest::{Entry, Manifest, append_id_in, new_change_id, without_change_id};
 use crate::table::{Member, open_locked};
@@ -51,6 +51,10 @@ pub(in crate::table) struct Transaction {
     /// The file that is replaced or deleted in place.
     pub(super) replaced: Option<Archive>,
     pub(super) erases: bool,
+    /// Those of the new files, by their digests.
+    pub(super) new_ends: HashMap<String, Ends>,
+    /// Whether all of the catalog is read for damage, however large it is.
+    pub checks_catalog: bool,
     /// What lets the same command know this write again, if it is cut short.
     pub request: Option<String>,
     /// Whether another try of the same write may commit under its id.
@@ -87,6 +91,8 @@ impl Change {
             edits: BTreeMap::new(),
             replaced: None,
             erases: intent == Intent::Erase,
+            new_ends: HashMap::new(),
+            checks_catalog: false,
             request: None,
             may_repeat: false,
             change: self,
@@ -182,12 +188,19 @@ impl Transaction {
     }
 
     /// A draft of the file that takes the place of `member`. It keeps the name, unless that was made
-    /// up by a write and keeping it would take a second upload.
+    /// up by a write and keeping it would take a second upload. It keeps the storage class too.
     pub(in crate::table) async fn replace(
         &mut self,
         member: &Member,
         archive: &Archive,
     ) -> Result<Draft> {
+        let class = archive.object.standing(None).await?.class;
+        let mut draft = self.successor_of(member, archive).await?;
+        draft.place.storage_class = class;
+        Ok(draft)
+    }
+
+    async fn successor_of(&mut self, member: &Member, archive: &Archive) -> Result<Draft> {
         self.remove(member, archive)?;
         let target = self.change.table.place.at(&member.path)?;
         if self.way == Way::InPlace {
@@ -230,9 +243,16 @@ impl Transaction {
         let staged = draft.moves_later.then(|| self.path_of(&draft.place.path)).transpose()?;
         let path = self.path_of(&draft.target.path)?;
         let entry = Entry::new(path, written.bytes, &written.description)?;
-        let entry = Entry { staged, sorts_as: draft.sorts_as.clone(), ..entry };
-        self.list(entry.clone());
+        let storage_class = written.storage_class.clone().filter(|_| draft.moves_later);
+        let entry = Entry { staged, storage_class, sorts_as: draft.sorts_as.clone(), ..entry };
+        self.list_new(entry.clone(), written.ends.clone());
         Ok(entry)
+    }
+
+    /// Like [`Self::list`], for a file that the catalog then need not read.
+    pub(in crate::table) fn list_new(&mut self, entry: Entry, ends: Option<Ends>) {
+        self.new_ends.extend(ends.map(|ends| (entry.digest.clone(), ends)));
+        self.list(entry);
     }
 
     /// Lists a file that lies in its place, or will by the commit.

@@ -26,6 +26,9 @@ pub(in crate::table) struct Manifest {
     pub writes: Vec<String>,
     /// In the order of their paths.
     pub files: Vec<Entry>,
+    /// The names of the catalog's parts. Absent if its writer knew of no catalog.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub catalog: Option<Vec<String>>,
     /// Files that are no longer the table's, and may not be deleted yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<String>,
@@ -80,7 +83,12 @@ impl Manifest {
             format: FORMAT,
             number: self.number + 1,
             writes: latest(&self.writes, WRITES_KEPT),
-            files: self.files.iter().map(|file| Entry { staged: None, ..file.clone() }).collect(),
+            files: self
+                .files
+                .iter()
+                .map(|file| Entry { staged: None, storage_class: None, ..file.clone() })
+                .collect(),
+            catalog: self.catalog.clone(),
             removed: Vec::new(),
             abandoned: latest(&self.abandoned, WRITES_KEPT),
             retired: latest(&self.retired, if is_young { RETIRED_KEPT } else { 0 }),
@@ -91,6 +99,10 @@ impl Manifest {
     pub(in crate::table) fn entry(&self, path: &str) -> Option<&Entry> {
         let position = self.files.binary_search_by(|file| file.path.as_str().cmp(path));
         self.files.get(position.ok()?)
+    }
+
+    pub(in crate::table) fn has_part(&self, part: &Path) -> bool {
+        self.catalog.iter().flatten().any(|name| Some(name.as_str()) == part.filename())
     }
 
     /// Whether the write with this id, or the one that it is a task of, has committed.

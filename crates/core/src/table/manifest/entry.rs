@@ -28,6 +28,9 @@ pub(in crate::table) struct Entry {
     /// Where it lies until it has been moved to `path`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub staged: Option<String>,
+    /// Beside `staged`, the class that it gets at `path`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage_class: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +63,7 @@ impl Entry {
             encrypted,
             sorts_as: None,
             staged: None,
+            storage_class: None,
         })
     }
 

@@ -35,14 +35,14 @@ pub(in crate::table) async fn finish(root: &Place, manifest: &Manifest) -> Resul
         // What lies behind a link is not the folder's, whatever its manifest says.
         let is_inside = |path: &&String| root.link_towards(path).is_none();
         let paths = manifest.removed.iter().chain(staged).filter(is_inside);
-        delete(root, paths.cloned().collect()).await?;
+        delete(root, paths.cloned().chain(records.older_parts(manifest)).collect()).await?;
         match put_if_absent(root, &manifest.next()).await {
             // Whoever builds on a finished version creates this same one first.
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             put => put?,
         }
     }
-    delete_older(root).await
+    delete_older(root, manifest).await
 }
 
 /// A move onto a link, or its deletion, would leave the rows behind it where they are.
@@ -58,15 +58,14 @@ pub(in crate::table) fn check_no_links(
     Err(Error::new(ErrorKind::Unsupported, message).in_file(link.display()))
 }
 
-/// Deletes each document that a newer one is seen to follow.
-pub(in crate::table) async fn delete_older(root: &Place) -> Result<()> {
-    let mut documents = Records::of(root.clone()).await?.documents;
-    documents.pop();
-    delete(root, documents.into_iter().map(|(number, _)| Manifest::path_of(number)).collect()).await
+/// Deletes each document that a newer one is seen to follow, and the parts that `manifest` has given up.
+pub(in crate::table) async fn delete_older(root: &Place, manifest: &Manifest) -> Result<()> {
+    let records = Records::of(root.clone()).await?;
+    delete(root, [records.older_documents(), records.older_parts(manifest)].concat()).await
 }
 
 /// A slow move may have brought back a file that a later write has removed.
-async fn take_back(records: Records, moved: &[&Entry]) -> Result<()> {
+async fn take_back(mut records: Records, moved: &[&Entry]) -> Result<()> {
     if moved.is_empty() {
         return Ok(());
     }
@@ -74,7 +73,7 @@ async fn take_back(records: Records, moved: &[&Entry]) -> Result<()> {
     let newest = records.load().await?.unwrap_or_default();
     for file in moved.iter().filter(|file| newest.entry(&file.path).is_none()) {
         let place = root.join(&file.path)?;
-        if is_there(place.find().await?, file).await? {
+        if is_there(place.find().await?, file).await? != Some(false) {
             place.delete().await?;
         }
     }
@@ -120,13 +119,15 @@ impl Move {
         for _ in 0..MOVE_ATTEMPTS {
             // The target comes first. If the staged file is still there, no later write has made it.
             let target = self.to.find().await?;
-            if is_there(target.clone(), &self.file).await? {
+            if is_there(target.clone(), &self.file).await? == Some(true) {
                 return Ok(false);
             }
             let Some(staged) = self.from.find().await? else {
                 return self.check_arrived().await.map(|()| false);
             };
-            let place = Place { replaces: target.map(|old| old.meta), ..self.to.clone() };
+            let (replaces, storage_class) =
+                (target.map(|old| old.meta), self.file.storage_class.clone());
+            let place = Place { replaces, storage_class, ..self.to.clone() };
             match send(&staged, &place).await {
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Changed | ErrorKind::AlreadyExists) => {}
@@ -138,7 +139,7 @@ impl Move {
 
     /// What is at the target may be the file that was to be replaced.
     async fn check_arrived(&self) -> Result<()> {
-        if is_there(self.to.find().await?, &self.file).await? {
+        if is_there(self.to.find().await?, &self.file).await? != Some(false) {
             return Ok(());
         }
         let message =
@@ -161,13 +162,17 @@ async fn send(staged: &Object, place: &Place) -> Result<()> {
     output.commit(sent).await
 }
 
-async fn is_there(found: Option<Object>, file: &Entry) -> Result<bool> {
+/// `None` for a cold object of the right size.
+async fn is_there(found: Option<Object>, file: &Entry) -> Result<Option<bool>> {
     let Some(object) = found.filter(|object| object.meta.size == file.bytes) else {
-        return Ok(false);
+        return Ok(Some(false));
     };
     match Archive::open(object).await {
-        Err(error) if error.is_fault_of_file() || error.kind() == ErrorKind::Changed => Ok(false),
-        archive => Ok(hex::encode(archive?.description.digest) == file.digest),
+        Err(error) if error.kind() == ErrorKind::Cold => Ok(None),
+        Err(error) if error.is_fault_of_file() || error.kind() == ErrorKind::Changed => {
+            Ok(Some(false))
+        }
+        archive => Ok(Some(hex::encode(archive?.description.digest) == file.digest)),
     }
 }
 

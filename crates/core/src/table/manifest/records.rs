@@ -9,6 +9,7 @@ use super::{Manifest, Marker, Purpose};
 use crate::store::{
     Location, Output, Place, RECORDS, conflict, insist, is_denial, unknown_outcome,
 };
+use crate::table::catalog::version_of_part;
 
 /// A document can be deleted between its listing and its reading, but hardly this often in a row.
 const READ_ATTEMPTS: usize = 10;
@@ -19,8 +20,10 @@ const PARALLEL_LISTINGS: usize = 32;
 pub(in crate::table) struct Records {
     pub folder: Place,
     /// Ascending by number.
-    pub(super) documents: Vec<(u64, ObjectMeta)>,
+    documents: Vec<(u64, ObjectMeta)>,
     markers: Vec<Marker>,
+    /// Those of the catalog, each with the number of the document that it was written for.
+    parts: Vec<(u64, ObjectMeta)>,
 }
 
 impl Records {
@@ -29,11 +32,14 @@ impl Records {
         let files = if records.is_planted() { Ok(Vec::new()) } else { records.children().await };
         let files = files.map_err(|error| error.in_file(&folder.name))?;
         let markers = files.iter().filter_map(|meta| Marker::at(&meta.location, &folder)).collect();
-        let numbered =
-            |meta: ObjectMeta| Some((Manifest::number_of(meta.location.filename()?)?, meta));
-        let mut documents: Vec<_> = files.into_iter().filter_map(numbered).collect();
+        let numbered = |number_of: fn(&str) -> Option<u64>| {
+            let one =
+                |meta: &ObjectMeta| Some((number_of(meta.location.filename()?)?, meta.clone()));
+            Vec::from_iter(files.iter().filter_map(one))
+        };
+        let (mut documents, parts) = (numbered(Manifest::number_of), numbered(version_of_part));
         documents.sort_by_key(|(number, _)| *number);
-        Ok(Self { folder, documents, markers })
+        Ok(Self { folder, documents, markers, parts })
     }
 
     pub(in crate::table) async fn of_each(folders: Vec<Place>) -> Result<Vec<Self>> {
@@ -62,8 +68,28 @@ impl Records {
         self.has_manifest() || self.markers.iter().any(|marker| marker.purpose == Purpose::Founding)
     }
 
-    pub(in crate::table) fn has_older_documents(&self) -> bool {
-        self.documents.len() > 1
+    /// The paths, from the folder, of the documents that a newer one follows.
+    pub(in crate::table) fn older_documents(&self) -> Vec<String> {
+        self.documents.iter().rev().skip(1).map(|(number, _)| Manifest::path_of(*number)).collect()
+    }
+
+    /// The same of the parts that neither `manifest` nor any later version names.
+    pub(in crate::table) fn older_parts(&self, manifest: &Manifest) -> Vec<String> {
+        let is_older = |(number, part): &&(u64, ObjectMeta)| {
+            manifest.catalog.is_some()
+                && *number <= manifest.number
+                && !manifest.has_part(&part.location)
+        };
+        let older = self.parts.iter().filter(is_older);
+        older.filter_map(|(_, part)| self.folder.relative(&part.location)).collect()
+    }
+
+    pub(in crate::table) fn parts(&self) -> Vec<ObjectMeta> {
+        self.parts.iter().map(|(_, part)| part.clone()).collect()
+    }
+
+    pub(in crate::table) fn newest_document(&self) -> Option<&ObjectMeta> {
+        self.documents.last().map(|(_, document)| document)
     }
 
     pub(in crate::table) fn markers(&self) -> Vec<Marker> {
@@ -75,9 +101,9 @@ impl Records {
     }
 
     /// The newest version, unless the folder is plain.
-    pub(in crate::table) async fn load(mut self) -> Result<Option<Manifest>> {
+    pub(in crate::table) async fn load(&mut self) -> Result<Option<Manifest>> {
         for _ in 0..READ_ATTEMPTS {
-            let Some((number, meta)) = self.documents.pop() else {
+            let Some((number, meta)) = self.documents.last().cloned() else {
                 return Ok(None);
             };
             let place = self.folder.join(&Manifest::path_of(number))?;
@@ -85,7 +111,7 @@ impl Records {
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Changed) => {}
                 manifest => return manifest.map(Some).map_err(|error| error.in_file(&place.name)),
             }
-            self = Self::of(self.folder).await?;
+            *self = Self::of(self.folder.clone()).await?;
         }
         Err(conflict().in_file(&self.folder.name))
     }
@@ -131,7 +157,7 @@ pub(in crate::table) async fn create(
         Err(refusal) if is_denial(refusal) => refusal.clone(),
         _ => unknown_outcome(error.message()).in_file(&root.name),
     };
-    let records = insist(|| Records::of(root.clone())).await.map_err(in_doubt)?;
+    let mut records = insist(|| Records::of(root.clone())).await.map_err(in_doubt)?;
     // Old numbers are deleted, so a slow writer may have created one that was taken before.
     if put.is_ok() && records.newest_number() == manifest.number {
         return Ok(Creation::Newest);

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
-use permafrost_format::Result;
 use permafrost_format::options::ReadOptions;
 use permafrost_format::types::{Precedent, is_json, is_text, unify};
+use permafrost_format::{ErrorKind, Result};
 
 use super::columns_of;
 use super::evidence::shown_field;
@@ -50,7 +50,12 @@ async fn without_guesses(
     }
     let mut shown = None;
     for &(archive, column) in stored {
-        let own = shown_field(archive, column, false, read).await?;
+        let own = match shown_field(archive, column, false, read).await {
+            Err(error) if error.kind() == ErrorKind::Cold => {
+                archive.description.header.schema.fields()[column].clone()
+            }
+            own => own?,
+        };
         shown = Some(shown.and_then(|shown: FieldRef| unify(&shown, &own)).unwrap_or(own));
     }
     Ok(shown.map_or_else(|| field.clone(), |shown| free_where_empty(field, shown.data_type())))

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::ranks::count_below;
+use super::ranks::Counter;
 use super::{
     FACTORED, LINEAR, LOOKUP_CHOICE, LOOKUP_FIXED, LOOKUP_LATEST, Linear, Lookup, NO_PREDICTION,
     PREDICTION_MASK, PRODUCT, Product, RANKED, Recurrence, SERIES, SlotCache,
@@ -75,16 +75,23 @@ fn read_residuals(
     let distinct = reader.count(count)?;
     let entries = unpack(reader, distinct)?;
     ensure_intact!(entries.is_sorted_by(|a, b| a < b), "ranked values do not ascend");
-    let predicted = predicted.map(|mut predicted| {
-        count_below(&entries, &mut predicted);
-        predicted
-    });
-    let mut values = add_residuals(reader, count, predicted)?;
-    for value in &mut values {
-        *value = *entries
-            .get(*value as usize)
-            .ok_or_else(|| Error::damaged("a rank is out of range"))?;
+    let mut values = unpack(reader, count)?;
+    let mut is_in_range = true;
+    let mut entry = |rank: i64| {
+        let entry = entries.get(rank as usize);
+        is_in_range &= entry.is_some();
+        entry.copied().unwrap_or_default()
+    };
+    match predicted {
+        None => values.iter_mut().for_each(|value| *value = entry(*value)),
+        Some(predicted) => {
+            let counter = Counter::new(&entries, count);
+            for (value, guess) in values.iter_mut().zip(predicted) {
+                *value = entry(value.wrapping_add(counter.below(guess)));
+            }
+        }
     }
+    ensure_intact!(is_in_range, "a rank is out of range");
     Ok(values)
 }
 

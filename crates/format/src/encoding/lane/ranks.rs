@@ -91,17 +91,18 @@ impl Ranks {
         if span >= BITMAP_SPAN_PER_ROW * offsets.len() {
             return Self::by_bitmap(offsets, min, span);
         }
-        let mut table = vec![0u32; span + 1];
-        offsets.iter().for_each(|&offset| table[offset as usize] = 1);
+        // Bytes, since marking scatters over all of it.
+        let mut is_seen = vec![0u8; span + 1];
+        offsets.iter().for_each(|&offset| is_seen[offset as usize] = 1);
         let mut entries = vec![0; offsets.len().min(span + 1) + 1];
-        let mut count = 0;
+        let mut count = 0u32;
         // Each value is written and only the seen ones are kept, so that no branch is mispredicted.
-        for (offset, cell) in table.iter_mut().enumerate() {
+        let rank = |(offset, seen): (usize, u8)| {
             entries[count as usize] = min + offset as i64;
-            let seen = *cell;
-            *cell = count;
-            count += seen;
-        }
+            count += u32::from(seen);
+            count - u32::from(seen)
+        };
+        let table: Vec<u32> = is_seen.into_iter().enumerate().map(rank).collect();
         entries.truncate(count as usize);
         // Without gaps, as among a dictionary's codes, the offsets are the ranks already.
         if entries.len() <= span {
@@ -187,26 +188,46 @@ impl Ranks {
     }
 }
 
+/// Counts the `entries`, which ascend, that are below a value.
+pub(super) struct Counter<'a> {
+    entries: &'a [i64],
+    min: i64,
+    /// For each value from `min` to one past the last entry. Empty where a search is cheaper.
+    table: Vec<u16>,
+}
+
+impl<'a> Counter<'a> {
+    /// For about this many `values`.
+    pub(super) fn new(entries: &'a [i64], values: usize) -> Self {
+        let [min, max] = [entries.first(), entries.last()].map(|it| it.copied().unwrap_or(0));
+        let widest_table = (COUNTING_SPAN_PER_VALUE * values as u64).min(MAX_COUNTING_SPAN);
+        let mut table = Vec::new();
+        if max.abs_diff(min) <= widest_table && entries.len() <= usize::from(u16::MAX) {
+            table.reserve(max.abs_diff(min) as usize + 2);
+            for (rank, entry) in entries.iter().enumerate() {
+                table.resize(entry.abs_diff(min) as usize + 1, rank as u16);
+            }
+            table.push(entries.len() as u16);
+        }
+        Self { entries, min, table }
+    }
+
+    #[inline]
+    pub(super) fn below(&self, value: i64) -> i64 {
+        match self.table.len().checked_sub(1) {
+            Some(last) => {
+                let offset = value.max(self.min).wrapping_sub(self.min) as u64;
+                self.table[offset.min(last as u64) as usize].into()
+            }
+            None => self.entries.partition_point(|&entry| entry < value) as i64,
+        }
+    }
+}
+
 /// Replaces each value by the number of `entries`, which ascend, that are below it.
 pub(super) fn count_below(entries: &[i64], values: &mut [i64]) {
-    let (Some(&min), Some(&max)) = (entries.first(), entries.last()) else {
-        return values.fill(0);
-    };
-    let span = max.abs_diff(min);
-    let widest_table = (COUNTING_SPAN_PER_VALUE * values.len() as u64).min(MAX_COUNTING_SPAN);
-    if span > widest_table || entries.len() > usize::from(u16::MAX) {
-        let search = |value: i64| entries.partition_point(|&entry| entry < value) as i64;
-        return values.iter_mut().for_each(|value| *value = search(*value));
-    }
-    let mut table: Vec<u16> = Vec::with_capacity(span as usize + 2);
-    for (rank, entry) in entries.iter().enumerate() {
-        table.resize(entry.abs_diff(min) as usize + 1, rank as u16);
-    }
-    table.push(entries.len() as u16);
-    for value in values {
-        let offset = ((*value).max(min).wrapping_sub(min) as u64).min(span + 1);
-        *value = table[offset as usize].into();
-    }
+    let counter = Counter::new(entries, values.len());
+    values.iter_mut().for_each(|value| *value = counter.below(*value));
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use super::{Lookup, Recurrence};
 use crate::encoding::wire::{Reader, put_signed, put_varint};
 use crate::ensure_intact;
 use crate::error::Result;
+use crate::limits::MAX_REFERENCES;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(in crate::encoding) struct Relation {
@@ -43,21 +44,26 @@ pub(in crate::encoding) struct Linear {
     pub shift: u8,
 }
 
+fn times(weight: i64) -> impl Fn(&i64) -> i64 {
+    move |value| value.wrapping_mul(weight)
+}
+
 impl Linear {
     pub(super) fn predict(&self, operands: &[impl AsRef<[i64]>], rows: usize) -> Vec<i64> {
-        let mut sums = vec![self.bias; rows];
-        for (&weight, operand) in self.weights.iter().zip(operands) {
-            let pairs = sums.iter_mut().zip(operand.as_ref());
-            match weight {
-                1 => pairs.for_each(|(sum, value)| *sum = sum.wrapping_add(*value)),
-                _ => pairs
-                    .for_each(|(sum, value)| *sum = sum.wrapping_add(value.wrapping_mul(weight))),
+        let (bias, shift) = (self.bias, self.shift);
+        let terms = |at: usize| operands[at].as_ref().iter().map(times(self.weights[at]));
+        let finish = move |sum: i64| sum.wrapping_add(bias) >> shift;
+        // One pass, since a lane is larger than the processor's nearest cache.
+        match self.weights.len().min(operands.len()) {
+            0 => vec![finish(0); rows],
+            1 => terms(0).map(finish).collect(),
+            2 => terms(0).zip(terms(1)).map(|(a, b)| finish(a.wrapping_add(b))).collect(),
+            _ => {
+                const { assert!(MAX_REFERENCES == 3) };
+                let sums = terms(0).zip(terms(1)).zip(terms(2));
+                sums.map(|((a, b), c)| finish(a.wrapping_add(b).wrapping_add(c))).collect()
             }
         }
-        if self.shift > 0 {
-            sums.iter_mut().for_each(|sum| *sum >>= self.shift);
-        }
-        sums
     }
 
     pub(super) fn write(&self, out: &mut Vec<u8>) {
