@@ -2,7 +2,7 @@
 
 Usage: python compare_originals.py BINARY FOLDER
 
-FOLDER has CSV files without line breaks in their fields. It needs `xz`, and Linux for the memory.
+FOLDER has CSV files without line breaks in their fields. It needs `xz`.
 """
 
 from __future__ import annotations
@@ -29,8 +29,8 @@ def ratios(binary: Path, source: Path, work: Path) -> list[float]:
     back = medians(
         lambda: peak_of(binary, "extract", whole, "-o", "-"), lambda: peak_of("xz", "-dc", packed)
     )
-    sizes = [[whole.stat().st_size, other.stat().st_size] for other in (values, packed)]
-    return [own / other for own, other in (*sizes, usual, quick, back)]
+    sizes = [whole.stat().st_size / other.stat().st_size for other in (values, packed)]
+    return sizes + [own / other for own, other in (usual, quick, back)]
 
 
 def peaks(binary: Path, source: Path, times: int, work: Path) -> list[float]:

@@ -173,8 +173,8 @@ def make_spelt(binary: Path, folder: Path) -> None:
         if not (folder / source).exists():
             (folder / source).write_bytes(golden_sources.FILES[source])
         if not archive.exists():
-            command = [binary, "freeze", folder / source, "-o", archive, *shlex.split(options)]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            command = [str(binary), "freeze", str(folder / source), "-o", str(archive)]
+            subprocess.run([*command, *shlex.split(options)], check=True, stdout=subprocess.DEVNULL)
             print(f"wrote {archive.name}")
 
 

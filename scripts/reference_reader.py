@@ -159,10 +159,10 @@ def read_archive(data: bytes, secrets: Sequence[str] = ()) -> Archive:
 def _check_sums(archive: Archive) -> None:
     for column, entries in enumerate(archive.index["columns"]):
         for chunk, stated in zip(archive.chunks, entries.get("sum", []), strict=False):
-            if stated is not None:
-                values = chunk[column].values
+            values = chunk[column].values
+            if stated is not None and values is not None:
                 scale = Fraction(10) ** getattr(values.type, "scale", 0)
-                found = sum(map(Fraction, values.drop_null().to_pylist())) * scale
+                found = sum(Fraction(it) for it in values.drop_null().to_pylist()) * scale
                 require(found == int(stated), "a sum differs from its chunk")
 
 

@@ -1,8 +1,7 @@
-"""Time and memory for the comparisons."""
+"""Time and memory for the comparisons. It needs GNU time."""
 
 from __future__ import annotations
 
-import os
 import statistics
 import subprocess
 import time
@@ -22,9 +21,9 @@ def medians(*jobs: Callable[[], object], runs: int = 3) -> list[float]:
 
 
 def peak_of(*command: str | Path) -> float:
-    """Runs it, and returns its peak megabytes."""
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return usage.ru_maxrss * 1024 / 1e6
+    """Runs it, and returns its peak megabytes. A direct child would count this process's too."""
+    timed = ["/usr/bin/time", "--format=%M", *map(str, command)]
+    result = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    return int(result.stderr.split()[-1]) * 1024 / 1e6

@@ -10,6 +10,7 @@ use permafrost_convert::{InputOptions, InputOptionsExt, LineForm, SourceFile};
 use permafrost_core::diff::DiffReport;
 use permafrost_core::file::Batches;
 use permafrost_core::store::{Location, Scratch, blocking};
+use permafrost_format::layout::{SourceRecord, split_sheet};
 use permafrost_format::options::{ReadOptions, column_index};
 use permafrost_format::types::{Conformer, Precedent, unify};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
@@ -239,6 +240,7 @@ impl Reader<'_> {
         let file = files[0].clone();
         let sha256 = hex::encode(blocking(move || file.fingerprint()).await?.1);
         let mut files = files;
+        options.input = with_sheets_of(&files[0], &records, &options.input)?;
         let twins = records.iter().rev().filter(|record| record.sha256 == sha256);
         let twin = twins.max_by_key(|record| record.name == files[0].file_name());
         if let Some(record) = twin.filter(|_| files.len() == 1) {
@@ -301,6 +303,25 @@ impl Reader<'_> {
             Precedent { schema: together.schema.clone(), settings, source_column: None };
         Ok([read(&left, Some(precedent.clone())).await?, read(&right, Some(precedent)).await?])
     }
+}
+
+/// Beside archives that took a workbook's sheets one by one, it is read whole unless they have but one.
+fn with_sheets_of(
+    file: &SourceFile,
+    records: &[&SourceRecord],
+    options: &InputOptions,
+) -> Result<InputOptions> {
+    let names = records.iter().map(|record| split_sheet(&record.name));
+    let own = names.filter(|(workbook, _)| *workbook == file.file_name());
+    let sheet = match Vec::from_iter(own.filter_map(|(_, sheet)| sheet))[..] {
+        [] => return Ok(options.clone()),
+        [sheet] => {
+            log::warn!("the archive has only the sheet {sheet:?} of {}", file.name());
+            sheet
+        }
+        _ => "*",
+    };
+    options.or_recorded(&[("sheet".to_owned(), sheet.to_owned())].into())
 }
 
 fn common_schema(left: &Schema, right: &Schema) -> Result<SchemaRef> {

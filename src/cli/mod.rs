@@ -25,7 +25,12 @@ const CLEANUP_TIME: Duration = Duration::from_secs(3);
 
 /// Runs the command. The first of `arguments` is its name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let args = Args::parse_from(arguments);
+    let arguments = Vec::from_iter(arguments);
+    let args = Args::try_parse_from(&arguments).unwrap_or_else(|error| {
+        // Its message may repeat an argument, and a database's URL may hold a password.
+        let shown = arguments.iter().map(|it| without_password(&it.to_string_lossy()));
+        Args::try_parse_from(shown).err().unwrap_or(error).exit()
+    });
     warnings::show();
     let runtime = match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime,
@@ -48,6 +53,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     });
     runtime.shutdown_timeout(Duration::from_secs(1));
     code
+}
+
+fn without_password(argument: &str) -> String {
+    let address = permafrost_database::Address::of_url(argument);
+    address.map_or_else(|| argument.to_owned(), |address| address.name())
 }
 
 async fn run(args: Args) -> anyhow::Result<ExitCode> {

@@ -40,6 +40,8 @@ fn with_codecs(config: SessionConfig) -> SessionConfig {
     config
         .with_ballista_logical_extension_codec(Arc::new(PermafrostLogicalCodec::default()))
         .with_ballista_physical_extension_codec(Arc::new(PermafrostPhysicalCodec::default()))
+        // That planner sends sorted rows over Arrow Flight, which makes plain text of a dictionary.
+        .with_ballista_adaptive_query_planner(false)
 }
 
 fn server_session_config() -> SessionConfig {

@@ -1,12 +1,12 @@
 """A PostgreSQL server on loopback."""
 
 import contextlib
-import glob
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +14,7 @@ NOBODY = 65534
 
 
 def program(name):
-    found = [*glob.glob(f"/usr/lib/postgresql/*/bin/{name}"), shutil.which(name)][0]
+    found = [*Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), shutil.which(name)][0]
     if not found:
         end = pytest.fail if os.environ.get("PERMAFROST_TEST_EVERY_STORE") else pytest.skip
         end(f"{name} is not installed")

@@ -94,7 +94,7 @@ fn passing_faults_are_retried_and_lasting_ones_explained() {
     let http = format!("SELECT * FROM '{}/bucket/t.pf'", server.endpoint);
     for (fault, query, advice) in [
         (Fault::Denied, query, "check the credentials"),
-        (Fault::Glacier, query, "restore it"),
+        (Fault::Glacier, query, "permafrost retrieve"),
         (Fault::IgnoreRange, &http, "range requests"),
     ] {
         server.fail(move |request| (request.method() == Method::GET).then_some(fault));

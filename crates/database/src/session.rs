@@ -35,6 +35,8 @@ pub struct Facts {
     pub origin: String,
     /// The columns that no two rows share, in order. Empty if the table has no such key.
     pub key: Vec<usize>,
+    /// Whether deleting these rows lets the database give their keys to others.
+    pub frees_keys: bool,
     /// By which a later run can ask whether this one's deletion took effect.
     pub transaction: Option<String>,
     pub dialect: Arc<dyn Dialect>,
@@ -178,4 +180,10 @@ pub(crate) fn would_change(column: &str, value: &str, own_type: &str) -> Error {
     let value = String::from_iter(value.chars().take(60));
     Error::input(format!("its type {own_type} in the table would change the value {value:?}"))
         .in_column(column)
+}
+
+pub(crate) fn warn_of_generated(column: &str) {
+    log::warn!(
+        "the table computes its column {column:?}, so the archive's values of it are not loaded"
+    );
 }

@@ -3,12 +3,11 @@
 //! All that the database does lies in one transaction:
 //!
 //! 1. Read the rows.
-//! 2. Take out of the folder what a run that was rolled back has left there.
-//! 3. Commit an archive of the rows that the folder lacks.
+//! 2. Find those that earlier runs have put in the folder.
+//! 3. Commit an archive of the others. Rows that are to be deleted move into it from earlier ones.
 //! 4. Read that archive from the store, and compare it with what the deletion gives.
-//! 5. Commit the deletion. Before that, any failure takes the archive out again.
+//! 5. Commit the deletion. Before that, any failure takes the archive out again, unless rows have moved.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
@@ -16,14 +15,15 @@ use futures::FutureExt;
 use permafrost_core::file::Environment;
 use permafrost_core::store::{Location, Scratch};
 use permafrost_core::table::{Intake, Replaced, Snapshot, Table, retrying};
-use permafrost_database::{Block, Choice, Fetch, Outcome, Reader, RowSum, fold_blocks};
-use permafrost_format::layout::Digest;
+use permafrost_database::{Block, Choice, Fetch, Reader, RowSum, fold_blocks};
+use permafrost_format::layout::{Digest, KEEP_APART};
 use permafrost_format::options::{Quant, ReadOptions, WriteOptionsExt};
 use permafrost_format::{Error, ErrorExt, ErrorKind, OptionName, Result};
 use tokio::sync::Mutex;
 
-use super::ledger::{self, Run};
-use super::overlap::{FolderRows, Overlap};
+use super::earlier::{Earlier, History};
+use super::ledger;
+use super::overlap::{Counts, FolderRows};
 use super::{Database, Extracted, TABLE};
 use crate::api::{AddOptions, AddReport, AddedFile, Stage, session_read};
 use crate::sql::environment;
@@ -46,7 +46,10 @@ struct Archived {
     report: AddReport,
     /// Absent if no archive was needed.
     digest: Option<Digest>,
-    overlap: Overlap,
+    /// The rows that stay in earlier archives.
+    known: Counts,
+    /// Whether the new archive has rows that the folder had before, and so must stay.
+    has_moved: bool,
 }
 
 pub(in crate::api) async fn add(
@@ -83,9 +86,10 @@ pub(in crate::api) async fn add(
         }
     };
 
-    let mut undoing = Undoing { folder: folder.clone(), digest: archived.digest };
+    let digest = archived.digest.filter(|_| !archived.has_moved);
+    let mut undoing = Undoing { folder: folder.clone(), digest };
     if let Err(error) = Box::pin(job.prove_and_delete(&mut *reader, &rows, &archived)).await {
-        let outcome = match undoing.run().await {
+        let outcome = match !archived.has_moved && undoing.run().await {
             true => reader.roll_back().map(|()| "Nothing was added, and nothing deleted").await,
             false => {
                 "Nothing was deleted, and the rows are in the folder too; the same command again settles that"
@@ -179,46 +183,38 @@ impl Job<'_> {
         let facts = &rows.rows.facts;
         intake.take_in(&[], None).await?;
         let options = intake.prepare(&self.options.freeze.write).await?;
-        let rolled_back = self.settle(intake, rows, reader).await?;
-
-        let folder = intake.snapshot().await?;
-        let runs = Run::all_of(&folder, &facts.origin);
-        let earlier = match facts.key.is_empty() {
-            true => ledger::undeleted(&runs, &rolled_back),
-            false => runs.iter().collect(),
+        let history = History {
+            ctx: self.ctx,
+            location: &self.location,
+            read: &self.read,
+            environment: &self.environment,
+            extract: &rows.rows,
+            deletes: self.options.deletes_source,
         };
-        let overlap = self.rows_of(&folder, rows).overlap(earlier).await?;
-        let mut source = rows.source_without(overlap.rows.clone());
+        let mut earlier = history.account_for(intake, reader).await?;
+        let mut source = rows.source_without(earlier.known.clone());
         let mut report = AddReport {
             path: self.folder.place().name.clone(),
-            known: overlap.by_run.values().sum(),
+            known: earlier.known.values().sum(),
             input: source.summary.take(),
             ..AddReport::default()
         };
-        if let Some(input) = report.input.as_mut().filter(|_| overlap.changed > 0) {
-            let count = overlap.changed;
-            input.warnings.push(format!("the folder has the keys of {count} of these rows with other values, and now holds both"));
-        }
+        report.input.iter_mut().for_each(|input| input.warnings.append(&mut earlier.warnings));
 
-        let draws = overlap.by_run.iter().map(|(run, count)| format!("{run}:{count}"));
-        let draws = draws.filter(|_| facts.transaction.is_some() && facts.key.is_empty());
-        let notes = [
-            (ledger::SETTLES, Vec::from_iter(rolled_back).join(",")),
-            (ledger::DRAWS_ON, Vec::from_iter(draws).join(",")),
-        ];
         // An archive without rows still gives a new folder its columns, and records what is noted.
-        if source.rows == Some(0)
-            && !folder.members.is_empty()
-            && notes.iter().all(|(_, it)| it.is_empty())
-        {
-            return Ok(Archived { report, digest: None, overlap });
+        if source.rows == Some(0) && earlier.has_members && !earlier.needs_archive {
+            return Ok(Archived { report, digest: None, known: earlier.known, has_moved: false });
         }
         let record = &mut source.past.provenance.sources[0];
-        let ids = [
+        let flag = |is_set: bool| if is_set { "true" } else { "" }.to_owned();
+        let notes = [
             (ledger::RUN, self.id.clone()),
             (ledger::TRANSACTION, facts.transaction.clone().unwrap_or_default()),
+            (ledger::SETTLES, earlier.rolled_back.join(",")),
+            (ledger::FREES_KEYS, flag(facts.frees_keys && self.options.deletes_source)),
+            (KEEP_APART, flag(facts.frees_keys || facts.key.is_empty())),
         ];
-        let notes = notes.into_iter().chain(ids).filter(|(_, value)| !value.is_empty());
+        let notes = notes.into_iter().filter(|(_, value)| !value.is_empty());
         record.settings.extend(notes.map(|(name, value)| (name.to_owned(), value)));
         self.options.source_name.iter().for_each(|name| record.name.clone_from(name));
         let record = record.clone();
@@ -229,7 +225,8 @@ impl Job<'_> {
             Arc::new(self.options.freeze.source.observer.counter(Stage::Writing, source.rows));
         let new_rows = source.into_rows(&options, &self.read).await?;
         let written = intake.write(&environment, new_rows, &options, &Replaced::default()).await?;
-        if !folder.members.is_empty() {
+        earlier.check_is_kept_like(&written.description.header)?;
+        if earlier.has_members {
             intake.check_is_one_table().await?;
         }
         (report.rows, report.stored_mb) = (record.rows, written.bytes as f64 / 1e6);
@@ -242,40 +239,8 @@ impl Job<'_> {
             replaced: false,
             encrypted: options.encrypts(),
         });
-        Ok(Archived { report, digest: Some(written.description.digest), overlap })
-    }
-
-    /// Finishes the rollback of the runs that were cut short, and returns their ids.
-    async fn settle(
-        &self,
-        intake: &mut Intake,
-        rows: &Extracted,
-        reader: &mut dyn Reader,
-    ) -> Result<HashSet<String>> {
-        let (origin, mut rolled_back) = (&rows.rows.facts.origin, HashSet::new());
-        // Only a run that deletes holds the lock which keeps those others from being alive.
-        if !self.options.deletes_source {
-            return Ok(rolled_back);
-        }
-        let runs = Run::all_of(&intake.snapshot().await?, origin);
-        let settled = ledger::settled(&runs);
-        for run in runs.iter().filter(|run| !settled.contains(run.id())) {
-            let Some(transaction) = run.transaction() else { continue };
-            if reader.outcome_of(transaction).await? == Outcome::Committed {
-                continue;
-            }
-            // Taking out another run's rows may have moved these.
-            let folder = intake.snapshot().await?;
-            if let Some(run) = Run::all_of(&folder, origin).iter().find(|now| now.id() == run.id())
-            {
-                let removal = self.rows_of(&folder, rows).still_in_table(run, reader).await?;
-                if removal.rows() > 0 {
-                    intake.withdraw(&self.environment, removal, run.position).await?;
-                }
-            }
-            rolled_back.insert(run.id().to_owned());
-        }
-        Ok(rolled_back)
+        let Earlier { known, has_moved, .. } = earlier;
+        Ok(Archived { report, digest: Some(written.description.digest), known, has_moved })
     }
 
     async fn prove_and_delete(
@@ -293,11 +258,12 @@ impl Job<'_> {
             let position = position.ok_or_else(|| {
                 Error::new(ErrorKind::Changed, "another write has changed the new archive")
             })?;
+            folder.archives[position].confirm().await?;
             let count = observer.counter(Stage::Comparing, Some(archived.report.rows));
             stored = self.rows_of(&folder, rows).sum_of(position, count).await?;
         }
         // These were read from the store a moment ago.
-        for (digest, &count) in &archived.overlap.rows {
+        for (digest, &count) in &archived.known {
             (0..count).for_each(|_| stored.add(digest));
         }
         if stored != all {

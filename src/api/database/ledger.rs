@@ -1,6 +1,7 @@
 //! What a folder records of the earlier runs on one table, in the settings of their sources.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::ops::Range;
 
 use permafrost_core::table::Snapshot;
 use permafrost_format::layout::SourceRecord;
@@ -13,10 +14,10 @@ pub(super) const ORIGIN: &str = "origin";
 pub(super) const RUN: &str = "run";
 /// If its rows were to be deleted: by which the database can say whether they were.
 pub(super) const TRANSACTION: &str = "transaction";
-/// The runs that were rolled back before it, and whose rows are out again as far as the table had them.
+/// The runs before it that were rolled back, and still have rows in the folder.
 pub(super) const SETTLES: &str = "settles";
-/// The rows that it deleted because other runs had archived them, as `run:count`.
-pub(super) const DRAWS_ON: &str = "draws_on";
+/// Present if the database may give the keys of its rows to others, once they are deleted.
+pub(super) const FREES_KEYS: &str = "frees_keys";
 
 /// A source in one of the folder's archives.
 #[derive(Clone)]
@@ -25,15 +26,25 @@ pub(super) struct Run {
     /// Among the sources of that archive.
     pub position: usize,
     pub record: SourceRecord,
+    /// Its rows in that archive, unless they are mixed with others.
+    pub rows: Option<Range<u64>>,
 }
 
 impl Run {
     pub(super) fn all_of(folder: &Snapshot, origin: &str) -> Vec<Self> {
         let each = folder.archives.iter().enumerate().flat_map(|(archive, opened)| {
-            let sources = opened.description.header.provenance.sources.iter().enumerate();
+            let sources = &opened.description.header.provenance.sources;
+            let whole = (sources.len() == 1).then(|| 0..opened.description.rows());
             let own = sources
+                .iter()
+                .enumerate()
                 .filter(|(_, record)| record.settings.get(ORIGIN).is_some_and(|it| it == origin));
-            own.map(move |(position, record)| Self { archive, position, record: record.clone() })
+            own.map(move |(position, record)| Self {
+                archive,
+                position,
+                record: record.clone(),
+                rows: record.held_at.clone().or(whole.clone()),
+            })
         });
         each.collect()
     }
@@ -47,30 +58,17 @@ impl Run {
         self.record.settings.get(TRANSACTION).map(String::as_str)
     }
 
-    fn list(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.record.settings.get(name).into_iter().flat_map(|list| list.split(','))
+    pub(super) fn frees_keys(&self) -> bool {
+        self.record.settings.contains_key(FREES_KEYS)
+    }
+
+    /// Whether its rows were left in the table. Otherwise they are there only if they were put back.
+    pub(super) fn is_copy(&self, rolled_back: &HashSet<String>) -> bool {
+        self.transaction().is_none() || rolled_back.contains(self.id())
     }
 }
 
-pub(super) fn settled(runs: &[Run]) -> HashSet<&str> {
-    runs.iter().flat_map(|run| run.list(SETTLES)).collect()
-}
-
-/// Those whose rows may still be in the table. Without a key, an equal row of any other is a new one.
-pub(super) fn undeleted<'a>(runs: &'a [Run], rolled_back: &HashSet<String>) -> Vec<&'a Run> {
-    let (settled, mut drawn) = (settled(runs), HashMap::<&str, u64>::new());
-    let has_committed = |run: &&Run| !rolled_back.contains(run.id()) && !settled.contains(run.id());
-    for draw in runs.iter().filter(has_committed).flat_map(|run| run.list(DRAWS_ON)) {
-        if let Some((id, count)) = draw.split_once(':') {
-            let total = drawn.entry(id).or_default();
-            *total = total.saturating_add(count.parse().unwrap_or(0));
-        }
-    }
-    let is_copy = |run: &&Run| {
-        run.transaction().is_none() || run.record.held_at.is_none() && !has_committed(run)
-    };
-    runs.iter()
-        .filter(is_copy)
-        .filter(|run| drawn.get(run.id()).is_none_or(|&count| count < run.record.rows))
-        .collect()
+pub(super) fn settled(runs: &[Run]) -> HashSet<String> {
+    let lists = runs.iter().filter_map(|run| run.record.settings.get(SETTLES));
+    lists.flat_map(|list| list.split(',')).map(str::to_owned).collect()
 }

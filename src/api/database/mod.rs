@@ -3,11 +3,13 @@
 //! | Module | Job |
 //! |---|---|
 //! | `add` | Adds rows to a folder, and deletes them at their source once that is proved |
-//! | `ledger` | What a folder records of earlier runs on the same table |
+//! | `earlier` | What the earlier runs on the same table mean for this one |
+//! | `ledger` | What a folder records of those runs |
 //! | `overlap` | The rows of those runs that the table still has |
 //! | `restore` | Puts rows back |
 
 mod add;
+mod earlier;
 mod ledger;
 mod overlap;
 mod restore;

@@ -1,6 +1,6 @@
 //! The rows that both a folder and their table have. Only those that the folder has are in memory.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -36,11 +36,22 @@ pub(super) struct FolderRows<'a> {
 /// Those of an extract that a folder has already.
 #[derive(Default)]
 pub(super) struct Overlap {
-    pub rows: HashMap<RowDigest, u64>,
-    /// How many each run has.
-    pub by_run: BTreeMap<String, u64>,
+    /// By the id of the run that has them, how many of each.
+    pub by_run: BTreeMap<String, Counts>,
     /// The others whose key the folder has, with other values.
     pub changed: u64,
+}
+
+pub(super) type Counts = HashMap<RowDigest, u64>;
+
+impl Overlap {
+    pub(super) fn rows(&self) -> Counts {
+        let mut all = Counts::new();
+        for (digest, count) in self.by_run.values().flatten() {
+            *all.entry(*digest).or_default() += count;
+        }
+        all
+    }
 }
 
 /// A column that has no NULL, and its least and its greatest value.
@@ -95,32 +106,25 @@ impl FolderRows<'_> {
         self.visit((archive, None), &[], add).await.map(|()| sum)
     }
 
+    /// A run whose rows are mixed with others stands for its whole archive.
     pub(super) async fn overlap(&self, runs: Vec<&Run>) -> Result<Overlap> {
         if runs.is_empty() || self.extract.sum.rows == 0 {
             return Ok(Overlap::default());
         }
         let (extract, key) = (self.extract.clone(), self.extract.facts.key.clone());
         let bounds = blocking(move || bounds_of(extract)).await?;
-        // Where a run's rows are mixed with others, a key still tells them apart.
-        let is_mixed = |run: &&&Run| run.record.held_at.is_none();
-        let mixed = BTreeSet::from_iter(
-            runs.iter().filter(is_mixed).map(|run| run.archive).filter(|_| !key.is_empty()),
-        );
-        let (mut archived, mut keys, mut whole) =
-            (HashMap::<RowDigest, Vec<usize>>::new(), HashSet::new(), HashSet::new());
+        let mixed = runs.iter().enumerate().filter(|(_, run)| run.rows.is_none());
+        let mixed: HashMap<_, _> = mixed.map(|(number, run)| (run.archive, number)).collect();
+        let (mut archived, mut keys) = (HashMap::<RowDigest, Vec<usize>>::new(), HashSet::new());
         for (number, run) in runs.iter().enumerate() {
-            let sources = &self.folder.archives[run.archive].description.header.provenance.sources;
-            let rows = match run.record.held_at.clone() {
-                _ if mixed.contains(&run.archive) && whole.insert(run.archive) => None,
-                Some(rows) if !mixed.contains(&run.archive) => Some(rows),
-                None if sources.len() == 1 => None,
-                _ => continue,
-            };
+            if mixed.get(&run.archive).is_some_and(|&other| other != number) {
+                continue;
+            }
             let note = |block: &Block| {
                 block.digests().for_each(|digest| archived.entry(digest).or_default().push(number));
                 keys.extend(block.digests_of(&key).filter(|_| !key.is_empty()));
             };
-            self.visit((run.archive, rows), &bounds, note).await?;
+            self.visit((run.archive, run.rows.clone()), &bounds, note).await?;
         }
         if archived.is_empty() {
             return Ok(Overlap::default());
@@ -137,8 +141,8 @@ impl FolderRows<'_> {
                         overlap.changed += u64::from(keys.contains(&key));
                         continue;
                     };
-                    *overlap.rows.entry(digest).or_default() += 1;
-                    *overlap.by_run.entry(ids[run].clone()).or_default() += 1;
+                    let own = overlap.by_run.entry(ids[run].clone()).or_default();
+                    *own.entry(digest).or_default() += 1;
                 }
             }
             Ok(overlap)
@@ -146,47 +150,68 @@ impl FolderRows<'_> {
         blocking(compare).await
     }
 
-    /// The rows of a run that was rolled back, as far as its table has them still, changed or not.
-    ///
-    /// Any other row stays. Its owner may have deleted it because it seemed to be archived.
-    pub(super) async fn still_in_table(
+    /// Those of a run's rows that the table has in every column, so that new ones can take their place.
+    pub(super) fn replaceable(&self, run: &Run) -> Option<Range<u64>> {
+        let (table, own) = (self.extract.schema(), &self.folder.archives[run.archive].description);
+        let is_kept = |field: &Arc<Field>| table.fields().find(field.name()).is_some();
+        run.rows.clone().filter(|_| own.header.schema.fields().iter().all(is_kept))
+    }
+
+    fn nothing_of(&self, run: &Run) -> Removal {
+        let Snapshot { members, archives, .. } = self.folder;
+        Removal::new(members[run.archive].clone(), archives[run.archive].clone())
+    }
+
+    /// So many of each of the rows that a run has at `held`.
+    pub(super) async fn find(
         &self,
         run: &Run,
-        reader: &mut dyn Reader,
+        held: Range<u64>,
+        mut wanted: Counts,
     ) -> Result<Removal> {
-        let mut removal = Removal::new(
-            self.folder.members[run.archive].clone(),
-            self.folder.archives[run.archive].clone(),
-        );
-        let Some(held) = run.record.held_at.clone() else { return Ok(removal) };
-        let key = match self.extract.facts.key.clone() {
-            none if none.is_empty() => (0..self.extract.schema().fields().len()).collect(),
-            key => key,
-        };
-        let (mut archived, mut places) =
-            (HashMap::<RowDigest, Vec<(u64, RowDigest)>>::new(), held.start..);
+        let (mut removal, mut found, mut places) = (self.nothing_of(run), Vec::new(), held.start..);
         let note = |block: &Block| {
-            for ((key, digest), place) in
-                block.digests_of(&key).zip(block.digests()).zip(&mut places)
-            {
-                archived.entry(key).or_default().push((place, digest));
+            for (digest, place) in block.digests().zip(&mut places) {
+                if let Some(count) = wanted.get_mut(&digest).filter(|count| **count > 0) {
+                    *count -= 1;
+                    found.push(place);
+                }
             }
         };
         self.visit((run.archive, Some(held)), &[], note).await?;
+        found.into_iter().try_for_each(|place| removal.add(place)).map(|()| removal)
+    }
 
-        let find = move |(found, is_any_unchanged): &mut (Vec<u64>, bool), block: Block| {
+    /// The rows of a run that was rolled back, as far as they have changed in its table since.
+    ///
+    /// Any other row stays. Its owner may have deleted it because it seemed to be archived.
+    pub(super) async fn outdated(&self, run: &Run, reader: &mut dyn Reader) -> Result<Removal> {
+        let (mut removal, key) = (self.nothing_of(run), self.extract.facts.key.clone());
+        let Some(held) = self.replaceable(run).filter(|_| !key.is_empty()) else {
+            return Ok(removal);
+        };
+        let (mut archived, mut places) = (HashMap::new(), held.start..);
+        let note = |block: &Block| {
+            archived.extend(block.digests_of(&key).zip(block.digests().zip(&mut places)));
+        };
+        self.visit((run.archive, Some(held)), &[], note).await?;
+
+        // With each unchanged row, how many changed ones came before it.
+        let find = move |(changed, before): &mut (Vec<u64>, Option<usize>), block: Block| {
             for (key, digest) in block.digests_of(&key).zip(block.digests()) {
-                if let Some((place, old)) = archived.get_mut(&key).and_then(Vec::pop) {
-                    found.push(place);
-                    *is_any_unchanged |= old == digest;
+                match archived.get(&key) {
+                    Some((old, _)) if *old == digest => *before = Some(changed.len()),
+                    other => changed.extend(other.map(|(_, place)| place)),
                 }
             }
             Ok(())
         };
-        let (found, is_any_unchanged) =
-            fold_blocks(reader, Fetch::WholeTable, (Vec::new(), false), find).await?;
-        // Otherwise the table may have been emptied, and its keys given to other rows.
-        found.into_iter().filter(|_| is_any_unchanged).try_for_each(|place| removal.add(place))?;
+        let (changed, before) =
+            fold_blocks(reader, Fetch::WholeTable, (Vec::new(), None), find).await?;
+        // Without an unchanged row the table may have been emptied, and its keys given to others.
+        // SQLite does so with any key above the greatest that is left.
+        let count = before.map_or(0, |count| if run.frees_keys() { count } else { changed.len() });
+        changed.into_iter().take(count).try_for_each(|place| removal.add(place))?;
         Ok(removal)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{FieldRef, Schema};
+use arrow::array::{ArrayRef, AsArray, BinaryArray, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, FieldRef, Schema};
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt};
 use permafrost_convert::cast_as_input;
@@ -57,7 +58,16 @@ fn as_stored(batch: RecordBatch, file: &Schema) -> Result<RecordBatch> {
         let own = file.fields().find(field.name()).map(|(_, own)| own);
         let own = own.filter(|own| own.metadata().keys().any(|key| key.starts_with("permafrost.")));
         let stored = own.and_then(|own| match is_json(field) && !is_json(own) {
-            // As JSON, each value tells its class itself.
+            true if own.data_type() == &DataType::Binary => {
+                let bytes = |text: Option<&str>| hex::decode(text?.trim_matches('"')).ok();
+                let texts = cast(array, &DataType::Utf8).ok()?;
+                let blobs = BinaryArray::from_iter(texts.as_string::<i32>().iter().map(bytes));
+                Some((own.clone(), Arc::new(blobs) as ArrayRef))
+            }
+            true if own.data_type().is_floating() => {
+                Some((own.clone(), cast(array, own.data_type()).ok()?))
+            }
+            // As JSON, any other value tells its class itself.
             true => {
                 let metadata = own.metadata().clone().into_iter().chain(field.metadata().clone());
                 Some((

@@ -8,7 +8,9 @@ use futures::TryStreamExt;
 use permafrost_convert::{InputOptions, SourceFile, is_litter};
 use permafrost_core::file::{Piece, extract};
 use permafrost_core::store::{Need, Scratch, blocking};
-use permafrost_format::layout::{Digest, SourceRecord, is_text_source, keys_in, split_sheet};
+use permafrost_format::layout::{
+    Digest, OTHER_CELLS, SourceRecord, is_text_source, keys_in, split_sheet,
+};
 use permafrost_format::options::ReadOptions;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 use serde::Serialize;
@@ -180,6 +182,18 @@ impl Case {
         }
     }
 
+    /// Only its table was compared, so the rest must be known to be the same, and be kept.
+    fn doubt_of_workbook(&self, source: &SourceRecord) -> Option<String> {
+        let doubt = match source.settings.get(OTHER_CELLS)? {
+            _ if self.digests[0].map(hex::encode).as_ref() != Some(&source.sha256) => {
+                "it is not the file that was added, and its titles and notes may differ"
+            }
+            cells if cells.ends_with('…') => "it has more cells outside its table than are kept",
+            _ => return None,
+        };
+        Some(format!("{doubt}; if its table is enough, say --values"))
+    }
+
     fn report(self, archives: &Archives, accepts_values: bool) -> CheckedFile {
         let archive = self.found_at.map(|(archive, _)| &archives.opened[archive]);
         let source = archive
@@ -190,6 +204,7 @@ impl Case {
             Held::Values if source.is_some_and(is_text_source) && !accepts_values => {
                 Some("its spelling is not kept; if its values are enough, say --values".to_owned())
             }
+            Held::Values if !accepts_values => source.and_then(|it| self.doubt_of_workbook(it)),
             _ => self.reason,
         };
         CheckedFile {
@@ -325,6 +340,7 @@ impl<'a> Checker<'a> {
         for (archive, sources) in wanted {
             let mut unread = sources.iter();
             let read_all = async {
+                self.archives.opened[archive].confirm().await?;
                 let mut pieces =
                     extract(&environment, &self.archives.opened[archive], &sources, &read).await?;
                 while let Some(piece) = pieces.try_next().await? {
@@ -387,6 +403,7 @@ impl<'a> Checker<'a> {
         address: Address,
         scratch: &Scratch,
     ) -> Result<Option<String>> {
+        self.archives.opened[address.0].confirm().await?;
         let record = self.record(address);
         let file = case.file.clone().as_recorded(&record.name);
         let left = match record.settings.is_empty() {

@@ -7,8 +7,6 @@ use anyhow::bail;
 use datafusion::prelude::SessionContext;
 use permafrost_convert::is_named_as_log;
 
-use permafrost_database::Address;
-
 use super::{UsageError, usage};
 use crate::cli::terminal::escape;
 
@@ -55,7 +53,7 @@ pub(super) async fn check_positional(
 
 /// An input or an output as it may be shown: escaped, and without a password.
 pub(super) fn shown(location: &str) -> String {
-    escape(&Address::of_url(location).map_or_else(|| location.to_owned(), |address| address.name()))
+    escape(&crate::cli::without_password(location))
 }
 
 /// Names an output after its input: beside a file, or in the working folder for a URL.

@@ -152,7 +152,7 @@ async fn no_change_needs_a_copy_and_each_erases() {
             assert_eq!(lab.rows(&format!("SELECT id FROM '{url}{folder}/'")).await, ["3"]);
         }
         let mut files = keys(&bucket).await;
-        files.retain(|key| !key.ends_with(".json"));
+        files.retain(|key| !key.contains("_permafrost/0"));
         assert_eq!(files.len(), 2, "{files:?}");
     }
 }

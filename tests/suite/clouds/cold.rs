@@ -257,6 +257,21 @@ async fn cold_records_and_a_lost_catalog_are_named_and_mended() {
 }
 
 #[tokio::test]
+async fn an_erasure_spares_a_cold_part_with_the_only_copies() {
+    let Some(vault) = Vault::both().await.into_iter().find(Vault::is_s3) else { return };
+    vault.add(2015, "--storage-class COLD");
+    vault.add(2024, "");
+    vault.chill("00001-").await;
+    let erase = || vault.sql("DELETE FROM 'T/2024*.permafrost' WHERE n = 1");
+    let refusal = erase();
+    vault.follow(&refusal);
+    refusal.fails(1, "a rule of the bucket");
+    erase().ok();
+    assert_eq!(vault.states(), ["cold", "warm"]);
+    assert_eq!(vault.value("SELECT count(*) FROM 'T/'"), "5");
+}
+
+#[tokio::test]
 async fn a_restore_that_is_refused_or_under_way_says_so() {
     let Some(vault) = Vault::both().await.into_iter().find(Vault::is_s3) else { return };
     vault.add(2015, "--storage-class COLD");

@@ -247,12 +247,13 @@ fn a_copy_or_rows_that_were_put_back_are_not_archived_twice() {
             let report = shop.run("add DB --table orders --where old=1 --to t/ --json").json();
             assert_eq!([&report["rows"], &report["known"]], [rows, known]);
         }
-        shop.insert(10..20);
+        // The last row stays, or SQLite might give the ids of the others to new rows.
+        shop.insert(10..21);
         shop.run(DELETE).ok();
-        shop.assert_each_is_once(20);
+        shop.assert_each_is_once(21);
         shop.run("unfreeze t/ -o DB --table orders --append --where id<5").ok();
         shop.run(DELETE).ok();
-        shop.assert_each_is_once(20);
+        shop.assert_each_is_once(21);
     }
 }
 

@@ -1,5 +1,6 @@
 //! PostgreSQL and SQLite, in and out, with the databases themselves as judges.
 
+mod again;
 mod deleting;
 mod postgres;
 mod server;

@@ -122,3 +122,28 @@ fn a_part_is_no_more_readable_than_its_files() {
         0
     );
 }
+
+#[test]
+fn a_copy_does_not_vouch_for_its_file() {
+    let lab = Lab::new();
+    lab.write("a.csv", "id\n1\n");
+    lab.line("add a.csv --to t/ --parity 0 --expires 2001-01-01").ok();
+    let name = lab.files().into_iter().find(|name| name.ends_with(".permafrost")).unwrap();
+    let mut file = std::fs::File::options().write(true).open(lab.path(&name)).unwrap();
+    let modified = file.metadata().unwrap().modified().unwrap();
+    std::io::Write::write_all(&mut file, &[0; 100]).unwrap();
+    file.set_modified(modified).unwrap();
+    lab.line("check a.csv --in t/").fails(1, "magic is wrong");
+    lab.line("prune t/ --yes").fails(1, "magic is wrong");
+}
+
+#[tokio::test]
+async fn an_erasure_reaches_a_catalog_that_has_lost_its_manifest() {
+    let lab = Lab::new();
+    lab.write("a.csv", "id\n1\n2\n");
+    lab.line("add a.csv --to t/").ok();
+    let named = |end| lab.files().into_iter().find(|name| name.ends_with(end));
+    std::fs::remove_file(lab.path(&named(".json").unwrap())).unwrap();
+    lab.rows("DELETE FROM '@/t/' WHERE id = 2").await;
+    assert_eq!(named(".catalog"), None);
+}

@@ -109,8 +109,11 @@ async fn fail_each_call(change: Change, has_manifest: bool, failure: Failure) {
         change.apply(&lab, folder).await.unwrap_or_else(|error| panic!("{case}: {error}"));
         assert_eq!(ids_in(&lab, folder).await, change.result(), "{case}");
         let archives = audit_all(&lab.ctx, folder).await.unwrap().len();
-        let left = Vec::from_iter(store.objects().await.into_iter().map(|(path, _)| path));
-        assert_eq!(left.len(), archives + 1, "{case}: {left:?}");
+        let (parts, left): (Vec<_>, Vec<_>) =
+            store.objects().await.into_iter().partition(|it| it.0.extension() == Some("catalog"));
+        let copies = parts.iter().map(|(_, bytes)| usize::from(bytes[8])).sum::<usize>();
+        let left = Vec::from_iter(left.into_iter().map(|(path, _)| path));
+        assert_eq!((left.len(), copies), (archives + 1, archives), "{case}: {left:?}");
     }
 }
 
@@ -195,7 +198,9 @@ async fn race(lab: &Lab, server: &Server, folder: &str, stored_at: &str, rivals:
     let expected = certain((0..50).filter(stays).collect());
     assert_eq!(certain(ids_in(lab, stored_at).await), expected, "{rivals:?} {runs:?}");
     let archives = audit_all(&lab.ctx, stored_at).await.unwrap().len();
-    assert_eq!(files_in(stored_at.as_ref()).len(), archives + 1, "{rivals:?}");
+    let mut left = files_in(stored_at.as_ref());
+    left.retain(|file| file.extension() != Some("catalog".as_ref()));
+    assert_eq!(left.len(), archives + 1, "{rivals:?}");
 }
 
 #[tokio::test]

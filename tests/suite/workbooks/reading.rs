@@ -130,7 +130,8 @@ async fn no_sheet_is_left_out_in_silence() {
 
     lab.line("add a.xlsx --sheet jan --to t/").ok();
     lab.line("check a.xlsx --in t/").fails(1, r#"lacks its sheet "Fev""#);
-    lab.line("add a.xlsx --sheet * --to t/").fails(1, "the very same bytes");
+    lab.line("add a.xlsx --sheet * --to t/").fails(1, "each with --sheet NAME");
+    assert!(lab.line("diff a.xlsx t/").err.contains(r#"only the sheet "Jan""#));
     for (sheet, rows) in [("Fev", 1), ("Jan", 0)] {
         assert_eq!(
             lab.line(&format!("add a.xlsx --sheet {sheet} --to t/ --json")).json()["rows"],
@@ -138,6 +139,31 @@ async fn no_sheet_is_left_out_in_silence() {
         );
     }
     lab.line("check a.xlsx --in t/").ok();
+    lab.line("diff a.xlsx t/").ok();
+
+    lab.line("add a.xlsx --sheet * --to whole/").ok();
+    assert_eq!(lab.line("add a.xlsx --sheet Jan --to whole/ --json").json()["rows"], 0);
+    lab.write("a.xlsx", workbook(&[("Jan", &["id|v", "1|3"]), ("Fev", &["id|v", "2|3"])]));
+    lab.line("add a.xlsx --sheet Jan --to whole/ --replace").fails(1, "--sheet '*'");
+    lab.line("add a.xlsx --sheet * --to t/ --replace").fails(1, "--sheet NAME");
+}
+
+#[tokio::test]
+async fn titles_and_notes_are_kept_or_the_workbook_cannot_go() {
+    let lab = Lab::new();
+    let book = |title| workbook(&[("S", &[title, "", "id|v|w", "1|2|3", "2|3|4", "", "Disputed"])]);
+    lab.write("a.xlsx", book("Account 4711"));
+    lab.line("add a.xlsx --to t/").ok();
+    lab.line("check a.xlsx --in t/").ok();
+    let kept = lab.rows("SELECT settings FROM permafrost_sources('@/t/')").await.concat();
+    assert!(kept.contains("A1: Account 4711") && kept.contains("A7: Disputed"), "{kept}");
+
+    lab.write("a.xlsx", book("Account 4712"));
+    lab.line("check a.xlsx --in t/").fails(1, "titles and notes may differ");
+    lab.line("check a.xlsx --in t/ --values").ok();
+    lab.write("b.xlsx", book(&"long ".repeat(4000)));
+    lab.line("add b.xlsx --to t/").ok();
+    lab.line("check b.xlsx --in t/").fails(1, "more cells outside its table");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use permafrost_format::layout::{Description, Parsed, parse_header, parse_index};
 use permafrost_format::options::{ReadOptions, ReadOptionsExt};
 use permafrost_format::read::read_header;
-use permafrost_format::{ErrorExt, ErrorKind, Result};
+use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
 use super::repair::{Reach, Restored, warn_of_damage, without_surplus};
 use crate::store::{Object, blocking};
@@ -35,6 +35,15 @@ pub(super) enum Missing {
 }
 
 impl Archive {
+    /// Fails unless the file itself has this header and index, which may have come from a copy.
+    pub async fn confirm(&self) -> Result<()> {
+        let own = Self::open_repairing(self.object.clone()).await?;
+        let message =
+            "this is not the file that the folder's manifest lists; `permafrost verify` says more";
+        let swapped = || Error::new(ErrorKind::Changed, message).in_file(&self.object.name);
+        (own.description.digest == self.description.digest).then_some(()).ok_or_else(swapped)
+    }
+
     pub async fn open(object: Object) -> Result<Self> {
         let (description, _) =
             describe(&object).await.map_err(|error| error.in_file(&object.name))?;

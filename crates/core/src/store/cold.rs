@@ -66,7 +66,7 @@ pub(crate) fn cold(files: &[Object]) -> Error {
             let message = format!(
                 "a rule of the bucket has moved the folder's records to cold storage. Keep \
                  `{RECORDS}/` out of that rule, and get them with `{}`",
-                retrieve_command(folder, None)
+                retrieve_command(folder, Some("false"))
             );
             Error::new(ErrorKind::Cold, message).in_file(&record.name)
         }

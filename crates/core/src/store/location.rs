@@ -76,6 +76,11 @@ impl Location {
                 "a database can be only the input of freeze, add or diff, or the output of unfreeze",
             ));
         }
+        if text.contains(' ') && text.split(' ').any(|word| word.starts_with("password=")) {
+            return Err(Error::option(
+                "give a database as a URL, such as postgres://app@localhost/shop",
+            ));
+        }
         let is_literal = !allows_globs || scheme.is_none() && std::path::Path::new(text).exists();
         let wildcard = text.match_indices(['*', '?', '[']).map(|(at, _)| at).find(|&at| {
             !is_literal

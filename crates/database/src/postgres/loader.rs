@@ -15,7 +15,7 @@ use super::connection::{Connection, SETTINGS};
 use super::print::{Postgres, array_item, is_uuid};
 use super::{MODIFIER_KEY, TYPE_KEY, copy, failure};
 use crate::block::Cell;
-use crate::session::{exists, quoted, would_change};
+use crate::session::{exists, quoted, warn_of_generated, would_change};
 use crate::{Block, Dialect, Loader};
 
 /// The server would cut a longer name short.
@@ -188,6 +188,9 @@ impl Target {
             false => Some(usual).filter(|usual| !usual.starts_with("json")),
         };
         let is_generated = row.try_get(2).map_err(failure)?;
+        if is_generated {
+            warn_of_generated(field.name());
+        }
         Ok(Self {
             name: field.name().clone(),
             own_type,

@@ -103,6 +103,7 @@ pub(crate) async fn read(
         table: name,
         origin: label_of(format!("{cluster}\0{database}\0{select}").as_bytes()),
         key: (0..columns.len()).filter(|&column| key.contains(&columns[column].name)).collect(),
+        frees_keys: false,
         transaction,
         dialect: Arc::new(Postgres),
     };

@@ -16,7 +16,7 @@ use super::reader::cell_of;
 use super::values::{Affinity, Sqlite, is_short_decimal};
 use super::{Session, TYPE_KEY, execute, failure, find_table, texts};
 use crate::block::{Cell, cells_of};
-use crate::session::{exists, quoted, would_change};
+use crate::session::{exists, quoted, warn_of_generated, would_change};
 use crate::{Block, Dialect, Loader};
 
 /// They would start a constraint, and be no part of a type.
@@ -137,6 +137,9 @@ impl Insertion {
             let own_type = texts(connection, query, [table, name])?.pop();
             let own_type = own_type
                 .ok_or_else(|| Error::input("the table has no such column").in_column(name))?;
+            if own_type.is_empty() {
+                warn_of_generated(name);
+            }
             columns.push(
                 own_type.strip_prefix('=').map(|own_type| (name.clone(), own_type.to_owned())),
             );

@@ -97,6 +97,7 @@ impl Plan {
                 table,
                 origin,
                 key,
+                frees_keys: false,
                 transaction: None,
                 dialect: Arc::new(Sqlite),
             },
@@ -109,7 +110,24 @@ impl Plan {
             Some((folder, run)) => plan.begin_deletion(connection, &folder, run)?,
             None => execute(connection, "PRAGMA query_only = ON; BEGIN")?,
         }
+        plan.facts.frees_keys = plan.has_greatest_row_id(connection)?;
         Ok(plan)
+    }
+
+    /// Without `AUTOINCREMENT`, SQLite gives a new row the id after the greatest that it has.
+    fn has_greatest_row_id(&self, connection: &Connection) -> Result<bool> {
+        let (Some(table), &[key]) = (&self.facts.table, &self.facts.key[..]) else {
+            return Ok(false);
+        };
+        let query = "SELECT name FROM sqlite_schema WHERE name = ?1 AND sql NOT LIKE '%AUTOINCREMENT%' \
+                     AND NOT EXISTS (SELECT * FROM pragma_index_list(?1) WHERE origin = 'pk')";
+        if texts(connection, query, [table])?.is_empty() {
+            return Ok(false);
+        }
+        let greatest =
+            format!("SELECT max({}) FROM {}", quoted(&self.columns[key].name), quoted(table));
+        let query = format!("SELECT ({greatest}) = ({greatest}{}) IS TRUE", self.condition);
+        connection.query_row(&query, [], |row| row.get(0)).map_err(failure)
     }
 
     fn begin_deletion(&mut self, connection: &Connection, folder: &str, run: String) -> Result<()> {
@@ -211,10 +229,17 @@ impl Reader for SqliteReader {
     }
 
     async fn outcome_of(&mut self, transaction: &str) -> Result<Outcome> {
-        let Some(unfinished) = self.plan.unfinished.clone() else { return Ok(Outcome::Committed) };
         let run = transaction.to_owned();
-        let is_listed =
-            self.session.run(move |connection| lists(connection, &unfinished, &run)).await?;
+        // The folder may have been moved since, which gives its table another name.
+        let search = move |connection: &Connection| {
+            let query =
+                "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ? || '*'";
+            let tables = texts(connection, query, [UNFINISHED])?;
+            tables
+                .iter()
+                .try_fold(false, |found, it| Ok(found || lists(connection, &quoted(it), &run)?))
+        };
+        let is_listed = self.session.run(search).await?;
         Ok(if is_listed { Outcome::RolledBack } else { Outcome::Committed })
     }
 

@@ -44,8 +44,8 @@ use magic::FORMAT_1_MAGIC;
 pub use magic::{XZ_MAGIC, ZSTD_MAGIC, is_archive_start, next_archive_in};
 pub use protection::Protection;
 pub use provenance::{
-    Deletion, Loss, Provenance, RowRange, SourceRecord, is_text_source, keys_in, row_range,
-    split_sheet,
+    Deletion, KEEP_APART, Loss, OTHER_CELLS, Provenance, RowRange, SourceRecord, is_text_source,
+    keys_in, row_range, split_sheet,
 };
 pub use search::{ChunkVisitor, FoundChunk, unless_damaged};
 pub use sums::sum_of;

@@ -42,6 +42,12 @@ pub fn keys_in(name: &str) -> Vec<&str> {
     name.rsplit('/').skip(1).filter(|folder| folder.contains('=')).collect()
 }
 
+/// The setting of a source whose rows can be told from others only by their place.
+pub const KEEP_APART: &str = "keep_apart";
+
+/// The setting of a workbook that holds its titles and notes. It ends with `…` if it is cut short.
+pub const OTHER_CELLS: &str = "other_cells";
+
 /// The sheet with which a source's name ends, as in `2021.xlsx[January]`, and the name without it.
 pub fn split_sheet(name: &str) -> (&str, Option<&str>) {
     let split = name.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));

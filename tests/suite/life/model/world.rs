@@ -365,6 +365,7 @@ impl World {
         assert!(paths.len() == members || has_inner_manifest, "{paths:#?}\n{:#?}", self.log);
 
         if !has_inner_manifest {
+            repair(&self.observer.ctx, &self.url(""), &RepairOptions::new()).await.unwrap();
             self.run_in_each_folder(Kind::Compact).await;
             self.check_catalog(&self.paths().await).await;
         }

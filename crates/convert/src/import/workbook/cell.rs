@@ -89,10 +89,11 @@ fn seconds_in(span: &str) -> Option<f64> {
 }
 
 fn rounded(micros: f64) -> i64 {
-    let (exact, in_millis) = (micros.round(), (micros / 1e3).round() * 1e3);
+    let (exact, in_millis) =
+        (micros.round() as i64, ((micros / 1e3).round() as i64).saturating_mul(1000));
     // Later centuries leave fewer digits for the fraction.
     let tolerance = (ROUNDING_MICROS as f64).max(micros.abs() * 4.0 * f64::EPSILON);
-    (if (exact - in_millis).abs() <= tolerance { in_millis } else { exact }) as i64
+    if exact.abs_diff(in_millis) as f64 <= tolerance { in_millis } else { exact }
 }
 
 /// A time of day, or a longer or negative span such as `36:00:00`, which is text.
@@ -151,6 +152,7 @@ mod tests {
             (44_197.354_166_666_7, "2021-01-01 08:30:00"),
             (44_197.999_999_999_99, "2021-01-02"),
             (2_958_465.999_988_426, "9999-12-31 23:59:59"),
+            (2_958_465.999_999_988, "9999-12-31 23:59:59.999"),
             (0.5, "12:00:00"),
             (-364.0, "1898-12-31"),
             (20_210_101.0, "20210101"),

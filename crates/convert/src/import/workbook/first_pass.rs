@@ -2,7 +2,8 @@
 
 use ahash::AHashMap;
 use permafrost_core::store::Workers;
-use permafrost_format::{Error, ErrorExt, Result};
+use permafrost_format::layout::OTHER_CELLS;
+use permafrost_format::{Error, ErrorExt, OptionName, Result};
 use rayon::prelude::*;
 
 use super::book::Book;
@@ -48,11 +49,12 @@ pub(in crate::import) fn scan(scanner: &mut Scanner, spool: &mut Spool) -> Resul
     let options = scanner.options;
     let mut book = Book::open(scanner.file, scanner.scratch)?;
     let names = book.choose(options.sheet.as_deref())?;
-    let (mut table, mut summaries) = (Table::default(), Vec::new());
+    let (mut table, mut summaries, mut other_cells) = (Table::default(), Vec::new(), String::new());
     for name in &names {
         let mut summary = InputSummary::new(book.format());
         let sheet = spool.add(&mut book, name, scanner.scratch)?;
         let layout = Layout::detect(sheet, Merges::new(book.merges(name)?), options, &mut summary)?;
+        layout.list_other_cells(&mut other_cells)?;
         table.add(layout, scanner, &mut summary)?;
         summaries.push((name.as_str(), summary));
         (scanner.progress)(scanner.file.size() / names.len() as u64 * summaries.len() as u64);
@@ -69,6 +71,7 @@ pub(in crate::import) fn scan(scanner: &mut Scanner, spool: &mut Spool) -> Resul
 
     let mut settings = Settings::of_format(book.format());
     settings.set_null_values_and_totals(options);
+    settings.set(OptionName(OTHER_CELLS), other_cells);
     options.sheet.iter().for_each(|sheet| settings.set(SHEET, sheet));
     options.skip_rows.iter().for_each(|rows| settings.set(SKIP_ROWS, rows));
     options.header.iter().for_each(|header| settings.set(HEADER, header));

@@ -20,6 +20,8 @@ use crate::import::{InputOptions, InputSummary};
 
 /// More lines of text below a table are likelier a part of it.
 const MOST_NOTES: usize = 10;
+/// Of the cells outside the tables of a workbook, which an archive keeps in its header.
+const MOST_OTHER_BYTES: usize = 16 << 10;
 
 #[derive(Clone)]
 pub(super) struct Layout {
@@ -35,6 +37,8 @@ pub(super) struct Layout {
     pub drops_repeated_header: bool,
     /// Whether a blank row is a NULL, as in a table of one column.
     pub keeps_blank_rows: bool,
+    /// The first row of the notes below the table.
+    notes: Option<u32>,
 }
 
 impl Layout {
@@ -59,6 +63,7 @@ impl Layout {
             rows_above: start,
             body: start..u32::MAX,
             drops_repeated_header: false,
+            notes: None,
         };
         summary.dropped_rows.title += titles_skipped;
         if options.header != Some(false) {
@@ -66,6 +71,25 @@ impl Layout {
         }
         layout.place_end(options, summary)?;
         Ok(layout)
+    }
+
+    /// Appends a line for each cell above the header's last row and in the notes, up to a limit.
+    pub(super) fn list_other_cells(&self, list: &mut String) -> Result<()> {
+        let top = self.body.start - u32::from(self.header.is_some());
+        let (mut rows, mut row) = (self.sheet.rows(), Row::default());
+        while rows.read(&mut row)? && (row.index < top || self.notes.is_some()) {
+            let is_outside = row.index < top || self.notes.is_some_and(|first| row.index >= first);
+            for cell in row.filled().filter(|_| is_outside) {
+                let label = cell_label(&self.sheet.name, cell.column);
+                let line = format!("{label}{}: {}\n", row.index + 1, row.text_of(cell));
+                if list.ends_with('…') || list.len() + line.len() > MOST_OTHER_BYTES {
+                    list.extend((!list.ends_with('…')).then_some('…'));
+                    return Ok(());
+                }
+                list.push_str(&line);
+            }
+        }
+        Ok(())
     }
 
     fn place_header(
@@ -137,12 +161,12 @@ impl Layout {
             let first = &tail[end + 1];
             summary.dropped_rows.title += notes as u64;
             summary.warnings.push(format!(
-                "{}{}: the note {} and any below it are left out (--totals keep)",
+                "{}{}: the note {} and any below it are left out of the table (--totals keep)",
                 cell_label(&self.sheet.name, first.cells[0].column),
                 first.index + 1,
                 excerpt(first.text.trim())
             ));
-            self.body.end = first.index;
+            (self.body.end, self.notes) = (first.index, Some(first.index));
             tail.truncate(end + 1);
         }
 

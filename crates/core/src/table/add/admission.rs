@@ -162,6 +162,9 @@ impl Intake {
         if let Some(held) = namesakes.iter().find(is_whole_twin).filter(|_| !policy.reads_anew) {
             return Ok(Verdict::Known(held.clone()));
         }
+        if let Some(whole) = self.whole_workbook_for(offer)? {
+            return Ok(Verdict::Known(whole.clone()));
+        }
         if namesakes.iter().any(|held| held.source.sha256 != offer.sha256) && !policy.replaces {
             return Err(refusal(format!(
                 "the folder has another file that was named {name:?}. If this is a different \
@@ -215,6 +218,29 @@ impl Intake {
             }
         }
         Ok(Verdict::New { replaces })
+    }
+
+    /// A folder has a workbook whole or sheet by sheet, since neither can replace the other.
+    fn whole_workbook_for(&self, offer: &Offer) -> Result<Option<&Held>> {
+        let (workbook, sheet) = split_sheet(&offer.name);
+        let others = match sheet {
+            Some(_) => self.ledger.with_name(workbook),
+            None => self.ledger.sheets_of(workbook),
+        };
+        let (Some(other), option) = (others.first(), OptionName("sheet")) else { return Ok(None) };
+        let advice = match sheet {
+            Some(_) if other.source.sha256 == offer.sha256 && other.source.complete => {
+                return Ok(Some(other));
+            }
+            Some(_) => format!("all sheets of {workbook:?} as one; replace them with {option} '*'"),
+            None => format!(
+                "{:?} as a single sheet; add or replace each with {option} NAME",
+                other.source.name
+            ),
+        };
+        Err(refusal(format!(
+            "the folder has {advice}. If this is another export, give it a name with {SOURCE_NAME}"
+        )))
     }
 
     /// The owner may delete the file on this word, so its archive must still be whole.

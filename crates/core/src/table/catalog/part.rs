@@ -22,7 +22,7 @@ pub(in crate::table) const FULL_BYTES: u64 = 32 << 20;
 const MOST_BYTES: u64 = 512 << 20;
 
 /// The version of an object that a copy was taken from. Zero is not known.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(in crate::table) struct Stamp {
     modified: u64,
     tag: u64,
@@ -39,6 +39,10 @@ impl Stamp {
             // A change of class may change an object's time, but not its tag.
             false => Self { modified: 0, tag: e_tag.as_ref().map_or(0, hashed) },
         }
+    }
+
+    pub(in crate::table) fn is_that_of(&self, object: &Object) -> bool {
+        *self == Self::of(object)
     }
 
     /// Whether nothing says that `object` has been written since. A folder that was uploaded has no tags.

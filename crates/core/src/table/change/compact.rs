@@ -1,7 +1,7 @@
 //! Merging a folder's small files.
 
 use permafrost_format::Result;
-use permafrost_format::layout::{ChunkInfo, Header, RowHistory, SECONDS_PER_DAY};
+use permafrost_format::layout::{ChunkInfo, Header, KEEP_APART, RowHistory, SECONDS_PER_DAY};
 use permafrost_format::limits::MAX_INDEX_ENTRIES;
 use permafrost_format::options::keeping::for_same_rows;
 use permafrost_format::options::{ReadOptions, SortKey, WriteOptions, WriteOptionsExt};
@@ -156,7 +156,9 @@ impl Group {
 fn groups(snapshot: Snapshot, classes: Vec<Option<String>>) -> Vec<Group> {
     // Format 1 is kept for `permafrost-framework`, and has no chunks that can be copied.
     let is_small = |((_, archive), _): &((Member, Archive), Option<String>)| {
-        archive.object.meta.size < SMALL_FILE_BYTES && archive.description.header.rows_are_grouped()
+        archive.object.meta.size < SMALL_FILE_BYTES
+            && archive.description.header.rows_are_grouped()
+            && !stays_apart(&archive.description.header)
     };
     let mut groups: Vec<Group> = Vec::new();
     let files = snapshot.members.into_iter().zip(snapshot.archives).zip(classes);
@@ -174,6 +176,12 @@ fn groups(snapshot: Snapshot, classes: Vec<Option<String>>) -> Vec<Group> {
     }
     groups.retain(|group| group.archives.len() > 1);
     groups
+}
+
+/// Whether regrouping would mix rows of a database that only their place tells from others.
+fn stays_apart(header: &Header) -> bool {
+    let is_regrouped = !header.partition_by.is_empty() || !header.sort_by.is_empty();
+    is_regrouped && header.provenance.sources.iter().any(|it| it.settings.contains_key(KEEP_APART))
 }
 
 /// Whether one header can say all that both do.

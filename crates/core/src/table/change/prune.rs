@@ -1,6 +1,6 @@
 //! Finding and deleting the files whose expiry has passed.
 
-use permafrost_format::{ErrorExt, Result};
+use permafrost_format::{ErrorExt, ErrorKind, Result};
 
 use crate::file::Archive;
 use crate::table::commit::Intent;
@@ -24,6 +24,12 @@ impl Table {
     async fn try_prune(&self) -> Result<Vec<Archive>> {
         let change = self.change().await?;
         let expired = expired_among(change.members()?).await?;
+        for (_, archive) in &expired {
+            match archive.confirm().await {
+                Err(error) if error.kind() == ErrorKind::Cold => {}
+                confirmed => confirmed?,
+            }
+        }
         let paths: Vec<_> = expired.iter().map(|(member, _)| member.path.clone()).collect();
         let intent = if expired.is_empty() { Intent::Rewrite } else { Intent::Erase };
 

@@ -30,7 +30,7 @@ struct Wanted<'a> {
 
 impl Wanted<'_> {
     fn accepts(&self, slot: &Slot) -> bool {
-        self.object.as_ref().is_none_or(|object| slot.stamp.fits(object))
+        self.object.as_ref().is_none_or(|object| slot.stamp.is_that_of(object))
     }
 }
 
@@ -80,7 +80,7 @@ impl Transaction {
         for (object, error) in unread.into_iter().filter(|_| !is_whole) {
             match error.kind() {
                 _ if !removes => names.extend(object.meta.location.filename().map(str::to_owned)),
-                ErrorKind::Cold | ErrorKind::NotFound => {}
+                ErrorKind::NotFound => {}
                 _ => return Err(error.clone().in_file(&object.name)),
             }
         }
@@ -152,7 +152,8 @@ async fn take(
     for part in old {
         let slots = Vec::from_iter(part.slots.iter().filter(|slot| slot.digest == digest));
         if let Some(copy) = part.read(&slots).await?.pop() {
-            let stamp = if is_cold { stamp } else { copy.stamp };
+            // A cold file that has changed since must be opened once it is warm.
+            let stamp = if is_cold && copy.stamp.fits(&object) { stamp } else { copy.stamp };
             return Ok(Some((Copied { stamp, ..copy }, part.object.access())));
         }
     }

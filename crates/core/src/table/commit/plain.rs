@@ -110,8 +110,14 @@ impl Edit {
     pub(super) async fn confirm(self, table: &Table) -> Result<()> {
         let folder = self.place.parent().unwrap_or_else(|| self.place.clone());
         let above = insist(|| Records::above(&folder)).await;
-        if !above.map_err(|error| unknown_outcome(error.message()))?.iter().any(Records::has_a_say)
-        {
+        let above = above.map_err(|error| unknown_outcome(error.message()))?;
+        if !above.iter().any(Records::has_a_say) {
+            // A catalog that has lost its manifest may have the old file's bounds.
+            for records in above.iter().filter(|_| self.old_digest.is_some()) {
+                let parts = records.parts().into_iter();
+                let parts = parts.filter_map(|part| records.folder.relative(&part.location));
+                delete(&records.folder, parts.collect()).await?;
+            }
             return Ok(());
         }
         Box::pin(reconcile(&table.at(Location::of_file(&self.place)), None, &[self])).await

@@ -24,4 +24,5 @@ pub(super) use records::{Creation, Records, create};
 
 /// What to do about a manifest that cannot be followed.
 pub(super) const HOW_TO_REBUILD: &str = "To list the files as they are now, delete the folder \
-                                         `_permafrost` and run `permafrost add FOLDER --to FOLDER`";
+                                         `_permafrost` and run `permafrost add FOLDER --to FOLDER`, \
+                                         for which none may be in cold storage";
