@@ -43,7 +43,7 @@ def main() -> None:
 
 
 def fetch(database: duckdb.DuckDBPyConnection, sql: str) -> object:
-    return database.execute(sql).to_arrow_table()
+    return database.sql(sql).to_arrow_table()
 
 
 if __name__ == "__main__":

@@ -50,14 +50,6 @@ pub enum Fetch {
     WholeTable,
 }
 
-/// What became of an earlier run's deletion.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
-    RolledBack,
-    /// Or the database no longer knows.
-    Committed,
-}
-
 /// One transaction that reads. Dropping it rolls back.
 #[async_trait]
 pub trait Reader: Send {
@@ -69,7 +61,8 @@ pub trait Reader: Send {
 
     async fn fetch(&mut self, rows: Fetch, blocks: mpsc::Sender<Block>) -> Result<()>;
 
-    async fn outcome_of(&mut self, transaction: &str) -> Result<Outcome>;
+    /// The deletions that are known to have had no effect, of these at least.
+    async fn rolled_back(&mut self, transactions: &[&str]) -> Result<Vec<String>>;
 
     /// After an error it is not known whether this took effect.
     async fn commit(self: Box<Self>) -> Result<()>;

@@ -7,7 +7,7 @@ use datafusion::prelude::SessionContext;
 use permafrost_core::file::{Archive, Environment};
 use permafrost_core::store::Location;
 use permafrost_core::table::{Intake, Snapshot};
-use permafrost_database::{Extract, Outcome, Reader};
+use permafrost_database::{Extract, Reader};
 use permafrost_format::layout::{Header, SECONDS_PER_DAY};
 use permafrost_format::options::ReadOptions;
 use permafrost_format::{Error, ErrorExt, Result};
@@ -80,12 +80,12 @@ impl History<'_> {
     ) -> Result<Earlier> {
         let runs = self.runs_in(&intake.snapshot().await?);
         let (mut rolled_back, mut earlier) = (ledger::settled(&runs), Earlier::default());
-        for run in &runs {
-            if let Some(transaction) = run.transaction()
-                && !rolled_back.contains(run.id())
-                && reader.outcome_of(transaction).await? == Outcome::RolledBack
-            {
-                rolled_back.insert(run.id().to_owned());
+        let failed =
+            reader.rolled_back(&Vec::from_iter(runs.iter().filter_map(Run::transaction))).await?;
+        let failed = HashSet::<&str>::from_iter(failed.iter().map(String::as_str));
+        for run in runs.iter().filter(|run| run.transaction().is_some_and(|it| failed.contains(it)))
+        {
+            if rolled_back.insert(run.id().to_owned()) {
                 earlier.needs_archive |= self.deletes;
                 self.withdraw_outdated(intake, run.id(), reader).await?;
             }

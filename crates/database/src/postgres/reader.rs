@@ -16,7 +16,7 @@ use crate::digest::label_of;
 use crate::session::{
     DELETE_SOURCE, Surveys, bare, no_such_table, stopped, where_clause, would_change_others,
 };
-use crate::{Block, Choice, Facts, Fetch, Outcome, Reader};
+use crate::{Block, Choice, Facts, Fetch, Reader};
 
 const TABLES: &str = "SELECT oid::regclass::text FROM pg_catalog.pg_class \
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition \
@@ -209,16 +209,12 @@ impl Reader for PostgresReader {
         Ok(())
     }
 
-    async fn outcome_of(&mut self, transaction: &str) -> Result<Outcome> {
+    async fn rolled_back(&mut self, transactions: &[&str]) -> Result<Vec<String>> {
         // An id from the future, as after a restore from a backup, is an error to ask about.
-        let query = "SELECT CASE WHEN $1 < txid_snapshot_xmax(txid_current_snapshot()) THEN txid_status($1) END";
-        let status =
-            self.connection.text(query, &[&transaction.parse::<i64>().unwrap_or(i64::MAX)]).await?;
-        Ok(if status.as_deref() == Some("aborted") {
-            Outcome::RolledBack
-        } else {
-            Outcome::Committed
-        })
+        let query = "SELECT id::text FROM unnest($1::int8[]) id WHERE 'aborted' = \
+                     CASE WHEN id < txid_snapshot_xmax(txid_current_snapshot()) THEN txid_status(id) END";
+        let ids = Vec::from_iter(transactions.iter().filter_map(|id| id.parse::<i64>().ok()));
+        self.connection.texts(query, &[&ids]).await
     }
 
     async fn commit(self: Box<Self>) -> Result<()> {

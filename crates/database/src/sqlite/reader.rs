@@ -16,7 +16,7 @@ use crate::digest::label_of;
 use crate::session::{
     DELETE_SOURCE, Surveys, bare, no_such_table, quoted, stopped, where_clause, would_change_others,
 };
-use crate::{Block, Choice, Facts, Fetch, Outcome, Reader};
+use crate::{Block, Choice, Facts, Fetch, Reader};
 
 /// SQLite keeps no record of a transaction. So a table of this name and a label is made before a
 /// deletion, and dropped by it: while it lists a run, that run's rows are still here.
@@ -228,19 +228,18 @@ impl Reader for SqliteReader {
         fetching.await
     }
 
-    async fn outcome_of(&mut self, transaction: &str) -> Result<Outcome> {
-        let run = transaction.to_owned();
+    async fn rolled_back(&mut self, _: &[&str]) -> Result<Vec<String>> {
         // The folder may have been moved since, which gives its table another name.
-        let search = move |connection: &Connection| {
+        let list = |connection: &Connection| {
             let query =
                 "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ? || '*'";
-            let tables = texts(connection, query, [UNFINISHED])?;
-            tables
-                .iter()
-                .try_fold(false, |found, it| Ok(found || lists(connection, &quoted(it), &run)?))
+            let runs = |table: String| {
+                texts(connection, &format!("SELECT run FROM {}", quoted(&table)), [])
+            };
+            let lists = texts(connection, query, [UNFINISHED])?.into_iter().map(runs);
+            Ok(lists.collect::<Result<Vec<_>>>()?.concat())
         };
-        let is_listed = self.session.run(search).await?;
-        Ok(if is_listed { Outcome::RolledBack } else { Outcome::Committed })
+        self.session.run(list).await
     }
 
     async fn commit(self: Box<Self>) -> Result<()> {
