@@ -128,11 +128,11 @@ impl Extract {
                 });
             }
             let (all, width) = (&Vec::from_iter(block.cells()), self.surveys.len());
-            let convert = |(column, survey): (usize, &Box<dyn Survey>)| {
-                let array = survey.array_of(ColumnCells { all, column, width });
+            let convert = |column: usize| {
+                let array = self.surveys[column].array_of(ColumnCells { all, column, width });
                 array.map_err(|error| error.in_column(schema.field(column).name()))
             };
-            let arrays = || self.surveys.par_iter().enumerate().map(convert).collect::<Result<_>>();
+            let arrays = || (0..width).into_par_iter().map(convert).collect::<Result<_>>();
             Ok(RecordBatch::try_new(schema.clone(), Workers::shared()?.install(arrays)?)?)
         })
     }

@@ -21,8 +21,10 @@ impl Moto {
             .spawn();
         let Ok(process) = process else {
             assert!(std::env::var_os("PERMAFROST_TEST_EVERY_STORE").is_none(), "no moto_server");
-            writeln!(std::io::stderr(), "S3's cold storage is skipped, for want of moto_server")
-                .unwrap();
+            _ = writeln!(
+                std::io::stderr(),
+                "S3's cold storage is skipped, for want of moto_server"
+            );
             return None;
         };
         let server = Self { endpoint: format!("http://{address}"), process };

@@ -38,11 +38,8 @@ fn start() -> Option<Server> {
             std::env::var_os("PERMAFROST_TEST_EVERY_STORE").is_none(),
             "initdb is not installed"
         );
-        writeln!(
-            std::io::stderr(),
-            "PostgreSQL's tests are skipped, since initdb is not installed"
-        )
-        .unwrap();
+        // The test harness would swallow `eprintln!`.
+        _ = writeln!(std::io::stderr(), "PostgreSQL's tests are skipped, for want of initdb");
         return None;
     };
     let folder = tempfile::tempdir().unwrap().keep();

@@ -24,7 +24,7 @@ fn fill(sheet: &mut Worksheet, rows: &[&str]) {
                     (("@", text), _) => sheet.write_with_format(
                         row,
                         column,
-                        &ExcelDateTime::parse_from_str(text).unwrap(),
+                        ExcelDateTime::parse_from_str(text).unwrap(),
                         &date,
                     ),
                     (("<", rest), _) => {

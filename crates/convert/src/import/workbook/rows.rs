@@ -100,7 +100,7 @@ impl Rows {
         let Self { layout, row, .. } = self;
         while !self.is_waiting && self.spooled.read(row)? && row.index < layout.body.end {
             let is_blank =
-                row.filled().next().is_none() && !(layout.keeps_blank_rows && !row.text.is_empty());
+                row.filled().next().is_none() && (!layout.keeps_blank_rows || row.text.is_empty());
             self.is_waiting = row.index >= layout.body.start && !is_blank;
         }
         if self.is_waiting {

@@ -74,8 +74,10 @@ impl Settings {
 
     pub(super) fn encode_spelling(&self, spelling: &Spelling) -> Result<Option<EncodedSpelling>> {
         let encoded = spelling.encode(self.compression)?;
-        let checked = encoded.iter().filter(|_| self.options.reads_back());
-        checked.map(|encoded| encoded.read_back(spelling)).collect::<Result<()>>().map(|()| encoded)
+        if let Some(encoded) = encoded.as_ref().filter(|_| self.options.reads_back()) {
+            encoded.read_back(spelling)?;
+        }
+        Ok(encoded)
     }
 
     /// Roughly what encoding a chunk takes: its values, their lanes, a decoded copy, the codec.
