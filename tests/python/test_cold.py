@@ -11,19 +11,24 @@ import datafusion_permafrost as pf
 GOLDEN = Path(__file__).resolve().parents[1] / "fixtures" / "catalog"
 
 
-@pytest.fixture
-def s3(monkeypatch):
+@pytest.fixture(scope="module")
+def endpoint():
+    """One for all, since a process keeps the store of each bucket."""
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
-    endpoint = "http://{}:{}".format(*server.get_host_and_port())
+    yield "http://{}:{}".format(*server.get_host_and_port())
+    server.stop()
+
+
+@pytest.fixture
+def s3(endpoint, monkeypatch):
     settings = {"ENDPOINT": endpoint, "ALLOW_HTTP": "true", "EC2_METADATA_DISABLED": "true"}
     settings |= {"ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy", "REGION": "us-east-1"}
     for name, value in settings.items():
         monkeypatch.setenv(f"AWS_{name}", value)
     client = boto3.client("s3", endpoint_url=endpoint, region_name="us-east-1")
     client.create_bucket(Bucket="bucket")
-    yield client
-    server.stop()
+    return client
 
 
 def test_a_cold_file_is_named_and_retrieved(s3, tmp_path):

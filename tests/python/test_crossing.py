@@ -280,9 +280,15 @@ def database(request, tmp_path):
     return str(tmp_path / "shop.db") if is_file else request.getfixturevalue("postgres_url")
 
 
+#: It has no booleans. An integer beyond its own is text there, so the classes are mixed, as JSON.
+IN_SQLITE = {"flags": [1, None, 0], "unsigned": ["0", f'"{2**64 - 1}"', None]}
+
+
 def held_by(database, name):
     """The values of a column in that database. What it has no type for is text there."""
     is_sqlite = database.endswith(".db")
+    if is_sqlite and name in IN_SQLITE:
+        return IN_SQLITE[name]
     if name == "objects" or (is_sqlite and name == "lists"):
         return [it if it is None else spelt(it) for it in COLUMNS[name].to_pylist()]
     return COLUMNS[name].to_pylist()
