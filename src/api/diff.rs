@@ -89,6 +89,18 @@ pub async fn diff(
         check_names_no_rows(&options.source.input)?;
     }
     let mut report = reader.compare(inputs.clone(), options).await?;
+    if let (Inputs::Database(rows), Inputs::Archives(archives))
+    | (Inputs::Archives(archives), Inputs::Database(rows)) = &inputs
+        && !report.same
+        && report.columns_only_left.is_empty()
+        && report.columns_only_right.is_empty()
+        && rows.are_those_of(ctx, archives, &options.source.read).await?
+    {
+        let mut same = DiffReport::default();
+        (same.left_rows, same.right_rows) = (report.left_rows, report.right_rows);
+        (same.same, same.columns) = (true, report.columns);
+        return Ok(same);
+    }
     if let (Inputs::Files(files), Inputs::Archives(archives))
     | (Inputs::Archives(archives), Inputs::Files(files)) = &inputs
     {

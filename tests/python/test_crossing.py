@@ -280,8 +280,8 @@ def database(request, tmp_path):
     return str(tmp_path / "shop.db") if is_file else request.getfixturevalue("postgres_url")
 
 
-#: It has no booleans. An integer beyond its own is text there, so the classes are mixed, as JSON.
-IN_SQLITE = {"flags": [1, None, 0], "unsigned": ["0", f'"{2**64 - 1}"', None]}
+#: It has no booleans. An integer beyond its own is text there, and so the folder's column is.
+IN_SQLITE = {"flags": [1, None, 0], "unsigned": ["0", str(2**64 - 1), None]}
 
 
 def held_by(database, name):
@@ -305,6 +305,9 @@ def test_each_value_goes_through_a_database_and_out_each_way(column, database, t
     pf.compact(tmp_path / "t")
     pf.export(tmp_path / "t", database, table=name, append=True)
     assert pf.diff(database, tmp_path / "t", table=name)["same"]
+
+    pf.export(tmp_path / "t", database, table=f"{name}_part", where="id > 0")
+    assert not pf.diff(database, tmp_path / "t", table=f"{name}_part")["same"]
 
     given = held_by(database, column)
     for way, way_out in WAYS_OUT.items():

@@ -217,7 +217,7 @@ impl FolderRows<'_> {
 }
 
 /// By name, each with its own type. One that `batch` lacks is NULL.
-fn with_columns_of(batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch> {
+pub(super) fn with_columns_of(batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch> {
     let column = |field: &Arc<Field>| match batch.schema_ref().fields().find(field.name()) {
         Some((position, own)) => (own.clone(), batch.column(position).clone()),
         None => (field.clone(), new_null_array(field.data_type(), batch.num_rows())),
