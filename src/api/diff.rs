@@ -15,7 +15,7 @@ use permafrost_format::options::{ReadOptions, column_index};
 use permafrost_format::types::{Conformer, Precedent, unify};
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
 
-use super::database::check_names_no_rows;
+use super::database::{Spelt, check_names_no_rows};
 use super::originals::holds_bytes_of;
 use super::progress::Observer;
 use super::source::{Archives, Inputs, Source, SourceOptions};
@@ -89,17 +89,20 @@ pub async fn diff(
         check_names_no_rows(&options.source.input)?;
     }
     let mut report = reader.compare(inputs.clone(), options).await?;
-    if let (Inputs::Database(rows), Inputs::Archives(archives))
-    | (Inputs::Archives(archives), Inputs::Database(rows)) = &inputs
-        && !report.same
+    if let (Inputs::Database(table), Inputs::Archives(archives))
+    | (Inputs::Archives(archives), Inputs::Database(table)) = &inputs
         && report.columns_only_left.is_empty()
         && report.columns_only_right.is_empty()
-        && rows.are_those_of(ctx, archives, &options.source.read).await?
     {
-        let mut same = DiffReport::default();
-        (same.left_rows, same.right_rows) = (report.left_rows, report.right_rows);
-        (same.same, same.columns) = (true, report.columns);
-        return Ok(same);
+        let spelt = Spelt { ctx, table, archives, read: &options.source.read };
+        if spelt.overturns(report.same).await? {
+            let mut sides = spelt.sources();
+            if matches!(inputs.0, Inputs::Archives(_)) {
+                sides.reverse();
+            }
+            report =
+                compare_sources(&reader, sides, options, false).await?.ok_or_else(no_report)?;
+        }
     }
     if let (Inputs::Files(files), Inputs::Archives(archives))
     | (Inputs::Archives(archives), Inputs::Files(files)) = &inputs
@@ -116,7 +119,7 @@ async fn try_comparing(
     options: &DiffOptions,
     is_first_try: bool,
 ) -> Result<Option<DiffReport>> {
-    let [left, right] = match inputs {
+    let sides = match inputs {
         (Inputs::Archives(left), Inputs::Archives(right)) => {
             [reader.archives(left).await?, reader.archives(right).await?]
         }
@@ -135,6 +138,19 @@ async fn try_comparing(
             [reader.beside_rows(left, &right.schema()).await?, right.source()]
         }
     };
+    compare_sources(reader, sides, options, is_first_try).await
+}
+
+fn no_report() -> Error {
+    Error::internal("no report")
+}
+
+async fn compare_sources(
+    reader: &Reader<'_>,
+    [left, right]: [Source; 2],
+    options: &DiffOptions,
+    is_first_try: bool,
+) -> Result<Option<DiffReport>> {
     for warning in [&left, &right]
         .into_iter()
         .flat_map(|source| &source.summary)
@@ -203,9 +219,7 @@ impl Reader<'_> {
         if let Some(report) = try_comparing(self, inputs.clone(), options, true).await? {
             return Ok(report);
         }
-        try_comparing(self, inputs, options, false)
-            .await?
-            .ok_or_else(|| Error::internal("no report"))
+        try_comparing(self, inputs, options, false).await?.ok_or_else(no_report)
     }
 
     async fn open_both(&self, left: &str, right: &str) -> Result<(Inputs, Inputs)> {

@@ -19,7 +19,7 @@ pub enum Address {
 impl Address {
     /// That of a `postgres://` URL.
     pub fn of_url(text: &str) -> Option<Self> {
-        let scheme = text.split_once("://")?.0.to_ascii_lowercase();
+        let scheme = text.split_once(":/")?.0.to_ascii_lowercase();
         matches!(&*scheme, "postgres" | "postgresql").then(|| Self::Postgres(text.to_owned()))
     }
 
@@ -35,16 +35,8 @@ impl Address {
         match self {
             Self::Sqlite(path) => path.display().to_string(),
             Self::Postgres(url) => {
-                let (scheme, rest) = url.split_once("://").unwrap_or_default();
-                // A password may hold any mark that was not escaped, and so may one in the query.
-                let has_query_first =
-                    rest.find('?').is_some_and(|at| rest[at..].contains("password="));
-                let rest =
-                    if has_query_first { rest.split('?').next().unwrap_or_default() } else { rest };
-                let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
-                let (user, place) = (login.split(':').next(), place.split('?').next());
-                let user = user.filter(|it| !it.is_empty()).map(|user| format!("{user}@"));
-                format!("{scheme}://{}{}", user.unwrap_or_default(), place.unwrap_or_default())
+                let (scheme, rest) = url.split_once(':').unwrap_or_default();
+                format!("{scheme}://{}", without_password(rest.trim_start_matches('/')))
             }
         }
     }
@@ -94,6 +86,20 @@ impl Address {
     }
 }
 
+/// A password may hold any mark that was not escaped, and so may one in the query.
+fn without_password(url: &str) -> String {
+    let end = url.find("password=").map_or(url.len(), |at| url[..at].find('?').unwrap_or(at));
+    let (login, place) = match url[..end].rsplit_once('@') {
+        Some(parts) => parts,
+        // What looks like a port may be the start of a password.
+        None if url.contains('@') => ("", url[..end].split(':').next().unwrap_or_default()),
+        None => ("", &url[..end]),
+    };
+    let user = login.split(':').next().filter(|it| !it.is_empty()).map(|user| format!("{user}@"));
+    let place = place.split(['?', '&', ';', ' ']).next();
+    format!("{}{}", user.unwrap_or_default(), place.unwrap_or_default())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -105,6 +111,10 @@ mod tests {
         {
             let address = Address::of_url(&format!("postgres://{url}")).unwrap();
             assert_eq!(address.name(), "postgres://app@h/db");
+        }
+        for url in ["//a@h/db&password=secret", "//a:secret?x@h/db?password=y", "/a:secret@h/db"] {
+            let name = Address::of_url(&format!("postgres:{url}")).unwrap().name();
+            assert!(!name.contains("secret"), "{name}");
         }
     }
 }

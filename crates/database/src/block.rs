@@ -1,5 +1,9 @@
 //! Rows as the database gives them.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::datatypes::SchemaRef;
 use permafrost_format::{Error, ErrorExt, Result};
 
 const FULL_ROWS: usize = 8192;
@@ -17,6 +21,22 @@ pub(crate) enum Cell<'a> {
     Real(f64),
 }
 
+impl Cell<'_> {
+    /// Like an SQL literal, and equal only for equal cells.
+    fn literal(self) -> Option<String> {
+        Some(match self {
+            Self::Null => return None,
+            Self::Text(bytes) => match str::from_utf8(bytes) {
+                Ok(text) => format!("'{text}'"),
+                Err(_) => format!("CAST(x'{}' AS TEXT)", hex::encode(bytes)),
+            },
+            Self::Blob(bytes) => format!("x'{}'", hex::encode(bytes)),
+            Self::Integer(number) => number.to_string(),
+            Self::Real(number) => format!("{number:?}"),
+        })
+    }
+}
+
 /// Some rows, whose bytes are equal only if all their cells are.
 #[derive(Clone, Default)]
 pub struct Block {
@@ -32,6 +52,16 @@ impl Block {
 
     pub fn is_empty(&self) -> bool {
         self.ends.is_empty()
+    }
+
+    /// Each cell as text that shows its class. `schema` has a column of text for each in a row.
+    pub fn literals(&self, schema: SchemaRef) -> Result<RecordBatch> {
+        let (all, width) = (&Vec::from_iter(self.cells()), schema.fields().len());
+        let array = |column: usize| -> ArrayRef {
+            let cells = ColumnCells { all, column, width };
+            Arc::new(StringArray::from_iter(cells.iter().map(Cell::literal)))
+        };
+        Ok(RecordBatch::try_new(schema, (0..width).map(array).collect())?)
     }
 
     pub(crate) fn is_full(&self) -> bool {

@@ -35,7 +35,9 @@ pub struct Facts {
     pub origin: String,
     /// The columns that no two rows share, in order. Empty if the table has no such key.
     pub key: Vec<usize>,
-    /// Whether deleting these rows lets the database give their keys to others.
+    /// Whether the database gives a new row the key after the greatest that is left.
+    pub reuses_keys: bool,
+    /// Whether deleting these rows lets it give their keys to others.
     pub frees_keys: bool,
     /// By which a later run can ask whether this one's deletion took effect.
     pub transaction: Option<String>,
@@ -61,7 +63,8 @@ pub trait Reader: Send {
 
     async fn fetch(&mut self, rows: Fetch, blocks: mpsc::Sender<Block>) -> Result<()>;
 
-    /// The deletions that are known to have had no effect, of these at least.
+    /// The deletions that are known to have had no effect, of these at least. Beside a reader that
+    /// deletes nothing they may be under way, and then they count too.
     async fn rolled_back(&mut self, transactions: &[&str]) -> Result<Vec<String>>;
 
     /// After an error it is not known whether this took effect.

@@ -24,11 +24,9 @@ use tokio::sync::Mutex;
 use super::earlier::{Earlier, History};
 use super::ledger;
 use super::overlap::{Counts, FolderRows};
-use super::{Database, Extracted, TABLE};
+use super::{DELETE_SOURCE, Database, Extracted, TABLE};
 use crate::api::{AddOptions, AddReport, AddedFile, Stage, session_read};
 use crate::sql::environment;
-
-const DELETE_SOURCE: OptionName = OptionName("delete_source");
 
 struct Job<'a> {
     ctx: &'a SessionContext,
@@ -212,7 +210,8 @@ impl Job<'_> {
             (ledger::TRANSACTION, facts.transaction.clone().unwrap_or_default()),
             (ledger::SETTLES, earlier.rolled_back.join(",")),
             (ledger::FREES_KEYS, flag(facts.frees_keys && self.options.deletes_source)),
-            (KEEP_APART, flag(facts.frees_keys || facts.key.is_empty())),
+            (ledger::TOOK_OVER, flag(earlier.has_moved)),
+            (KEEP_APART, flag(facts.reuses_keys || facts.key.is_empty())),
         ];
         let notes = notes.into_iter().filter(|(_, value)| !value.is_empty());
         record.settings.extend(notes.map(|(name, value)| (name.to_owned(), value)));

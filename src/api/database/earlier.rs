@@ -12,6 +12,7 @@ use permafrost_format::layout::{Header, SECONDS_PER_DAY};
 use permafrost_format::options::ReadOptions;
 use permafrost_format::{Error, ErrorExt, Result};
 
+use super::DELETE_SOURCE;
 use super::ledger::{self, Run};
 use super::overlap::{Counts, FolderRows, Overlap};
 
@@ -83,18 +84,30 @@ impl History<'_> {
         let failed =
             reader.rolled_back(&Vec::from_iter(runs.iter().filter_map(Run::transaction))).await?;
         let failed = HashSet::<&str>::from_iter(failed.iter().map(String::as_str));
+        // The runs whose rows may yet leave the folder.
+        let mut unsettled = Vec::new();
         for run in runs.iter().filter(|run| run.transaction().is_some_and(|it| failed.contains(it)))
         {
             if rolled_back.insert(run.id().to_owned()) {
                 earlier.needs_archive |= self.deletes;
-                self.withdraw_outdated(intake, run.id(), reader).await?;
+                unsettled.extend((!run.took_over()).then_some(run));
             }
+        }
+        for run in unsettled.iter().filter(|_| self.deletes) {
+            self.withdraw_outdated(intake, run.id(), reader).await?;
         }
 
         let mut overlap =
             self.overlap(&intake.snapshot().await?, &rolled_back, &mut earlier).await?;
         if self.deletes {
             self.take_over(intake, &mut overlap, &mut earlier).await?;
+        } else if let Some(run) = unsettled.iter().find(|it| overlap.by_run.contains_key(it.id())) {
+            let message = format!(
+                "some of these rows are in {:?}, whose {DELETE_SOURCE} has not finished; wait for \
+                 it, or run it again",
+                run.record.name
+            );
+            return Err(Error::input(message));
         }
         earlier.known = overlap.rows();
         let folder = intake.snapshot().await?;
@@ -111,9 +124,7 @@ impl History<'_> {
         id: &str,
         reader: &mut dyn Reader,
     ) -> Result<()> {
-        if self.deletes
-            && let Some((folder, run)) = self.find(intake, id).await?
-        {
+        if let Some((folder, run)) = self.find(intake, id).await? {
             let removal = self.rows_of(&folder).outdated(&run, reader).await?;
             if removal.rows() > 0 {
                 intake.withdraw(self.environment, removal, run.position).await?;

@@ -18,6 +18,8 @@ pub(super) const TRANSACTION: &str = "transaction";
 pub(super) const SETTLES: &str = "settles";
 /// Present if the database may give the keys of its rows to others, once they are deleted.
 pub(super) const FREES_KEYS: &str = "frees_keys";
+/// Present if some of its rows were in the folder before it, so that they stay whatever became of it.
+pub(super) const TOOK_OVER: &str = "took_over";
 
 /// A source in one of the folder's archives.
 #[derive(Clone)]
@@ -60,6 +62,10 @@ impl Run {
 
     pub(super) fn frees_keys(&self) -> bool {
         self.record.settings.contains_key(FREES_KEYS)
+    }
+
+    pub(super) fn took_over(&self) -> bool {
+        self.record.settings.contains_key(TOOK_OVER)
     }
 
     /// Whether its rows were left in the table. Otherwise they are there only if they were put back.

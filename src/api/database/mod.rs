@@ -7,35 +7,37 @@
 //! | `ledger` | What a folder records of those runs |
 //! | `overlap` | The rows of those runs that the table still has |
 //! | `restore` | Puts rows back |
+//! | `spelt` | Compares a table and its archives as the database spells their values |
 
 mod add;
 mod earlier;
 mod ledger;
 mod overlap;
 mod restore;
+mod spelt;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use datafusion::prelude::SessionContext;
-use futures::TryStreamExt;
 use permafrost_convert::{
     InputFile, InputOptions, InputOptionsExt, InputSummary, SourceFacts, SourceFile,
 };
 use permafrost_core::store::{Access, Scratch, blocking};
-use permafrost_database::{Address, Choice, Extract, Reader, RowDigest, RowSum};
+use permafrost_database::{Address, Choice, Extract, Reader, RowDigest};
 use permafrost_format::layout::RowHistory;
-use permafrost_format::options::ReadOptions;
 use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
 pub(super) use self::add::add;
 pub(super) use self::restore::restore;
+pub(super) use self::spelt::Spelt;
+use super::Stage;
 use super::progress::Observer;
-use super::source::{Archives, Source, record_of};
-use super::{Stage, UnfreezeOptions};
+use super::source::{Source, record_of};
 use crate::sql::input::{names_many, open_file, read_on_one_thread};
 
+const DELETE_SOURCE: OptionName = OptionName("delete_source");
 const TABLE: OptionName = OptionName("table");
 const WHERE: OptionName = OptionName("where");
 const QUERY: OptionName = OptionName("query");
@@ -150,37 +152,6 @@ pub(super) struct Extracted {
 impl Extracted {
     pub(super) fn schema(&self) -> SchemaRef {
         self.rows.schema()
-    }
-
-    /// Whether files of different types hold just these rows. As one table they may spell them otherwise.
-    pub(super) async fn are_those_of(
-        &self,
-        ctx: &SessionContext,
-        archives: &Archives,
-        read: &ReadOptions,
-    ) -> Result<bool> {
-        let schemas =
-            Vec::from_iter(archives.opened.iter().map(|it| &it.description.header.schema));
-        if schemas.windows(2).all(|pair| pair[0] == pair[1]) {
-            return Ok(false);
-        }
-        let (read, mut sum) = (read.clone().with_verify(true), RowSum::default());
-        for position in 0..schemas.len() {
-            let part = archives.part(position, None);
-            let mut batches = part.select(ctx, &read, &UnfreezeOptions::new()).await?.execute()?;
-            while let Some(batch) = batches.try_next().await? {
-                let rows = self.rows.clone();
-                let spell = move || {
-                    rows.facts.dialect.block_of(&overlap::with_columns_of(&batch, &rows.schema())?)
-                };
-                match blocking(spell).await {
-                    Ok(block) => sum.add_all(&block),
-                    // The table cannot have a value that its database cannot spell.
-                    Err(_) => return Ok(false),
-                }
-            }
-        }
-        Ok(sum == self.rows.sum)
     }
 
     /// All of them.

@@ -210,7 +210,8 @@ impl FolderRows<'_> {
             fold_blocks(reader, Fetch::WholeTable, (Vec::new(), None), find).await?;
         // Without an unchanged row the table may have been emptied, and its keys given to others.
         // SQLite does so with any key above the greatest that is left.
-        let count = before.map_or(0, |count| if run.frees_keys() { count } else { changed.len() });
+        let reuses_keys = self.extract.facts.reuses_keys;
+        let count = before.map_or(0, |count| if reuses_keys { count } else { changed.len() });
         changed.into_iter().take(count).try_for_each(|place| removal.add(place))?;
         Ok(removal)
     }

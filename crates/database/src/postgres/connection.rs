@@ -124,7 +124,8 @@ fn may_work_without_tls(error: &tokio_postgres::Error) -> bool {
 }
 
 fn parse(url: &str) -> Result<(Config, HashMap<&'static str, String>)> {
-    let rest = url.split_once("://").unwrap_or_default().1;
+    let rest = url.split_once(':').and_then(|(_, rest)| rest.strip_prefix("//"));
+    let rest = rest.ok_or_else(|| Error::option("a URL must start with postgres://"))?;
     let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
     let in_environment =
         |name: &'static str| Some((name, env::var(format!("PG{}", name.to_uppercase())).ok()?));
@@ -141,7 +142,7 @@ fn parse(url: &str) -> Result<(Config, HashMap<&'static str, String>)> {
     }
     // The driver's message, or a host that is the end of a password, would show it.
     let config = format!("postgres://{place}?{}", others.join("&")).parse().ok();
-    let config = config.filter(|_| place.matches('@').count() < 2).ok_or_else(|| {
+    let config = config.filter(|_| place.matches('@').count() < 2 && !place.contains("password=")).ok_or_else(|| {
         Error::option("this URL has an unknown parameter, or a mark such as @, / or ? that must be written %40, %2F or %3F")
     })?;
     Ok((config, own))

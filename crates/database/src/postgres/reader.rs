@@ -103,6 +103,7 @@ pub(crate) async fn read(
         table: name,
         origin: label_of(format!("{cluster}\0{database}\0{select}").as_bytes()),
         key: (0..columns.len()).filter(|&column| key.contains(&columns[column].name)).collect(),
+        reuses_keys: false,
         frees_keys: false,
         transaction,
         dialect: Arc::new(Postgres),
@@ -212,9 +213,10 @@ impl Reader for PostgresReader {
     async fn rolled_back(&mut self, transactions: &[&str]) -> Result<Vec<String>> {
         // An id from the future, as after a restore from a backup, is an error to ask about.
         let query = "SELECT id::text FROM unnest($1::int8[]) id WHERE 'aborted' = \
-                     CASE WHEN id < txid_snapshot_xmax(txid_current_snapshot()) THEN txid_status(id) END";
+                     CASE WHEN id < txid_snapshot_xmax(txid_current_snapshot()) THEN txid_status(id) END \
+                     OR $2 AND NOT txid_visible_in_snapshot(id, txid_current_snapshot())";
         let ids = Vec::from_iter(transactions.iter().filter_map(|id| id.parse::<i64>().ok()));
-        self.connection.texts(query, &[&ids]).await
+        self.connection.texts(query, &[&ids, &self.facts.transaction.is_none()]).await
     }
 
     async fn commit(self: Box<Self>) -> Result<()> {

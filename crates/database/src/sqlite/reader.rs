@@ -97,6 +97,7 @@ impl Plan {
                 table,
                 origin,
                 key,
+                reuses_keys: false,
                 frees_keys: false,
                 transaction: None,
                 dialect: Arc::new(Sqlite),
@@ -110,24 +111,27 @@ impl Plan {
             Some((folder, run)) => plan.begin_deletion(connection, &folder, run)?,
             None => execute(connection, "PRAGMA query_only = ON; BEGIN")?,
         }
-        plan.facts.frees_keys = plan.has_greatest_row_id(connection)?;
+        let has_greatest = plan.has_greatest_row_id(connection)?;
+        plan.facts.reuses_keys = has_greatest.is_some();
+        plan.facts.frees_keys = has_greatest == Some(true);
         Ok(plan)
     }
 
     /// Without `AUTOINCREMENT`, SQLite gives a new row the id after the greatest that it has.
-    fn has_greatest_row_id(&self, connection: &Connection) -> Result<bool> {
+    /// `None` for any other kind of table.
+    fn has_greatest_row_id(&self, connection: &Connection) -> Result<Option<bool>> {
         let (Some(table), &[key]) = (&self.facts.table, &self.facts.key[..]) else {
-            return Ok(false);
+            return Ok(None);
         };
         let query = "SELECT name FROM sqlite_schema WHERE name = ?1 AND sql NOT LIKE '%AUTOINCREMENT%' \
                      AND NOT EXISTS (SELECT * FROM pragma_index_list(?1) WHERE origin = 'pk')";
         if texts(connection, query, [table])?.is_empty() {
-            return Ok(false);
+            return Ok(None);
         }
         let greatest =
             format!("SELECT max({}) FROM {}", quoted(&self.columns[key].name), quoted(table));
         let query = format!("SELECT ({greatest}) = ({greatest}{}) IS TRUE", self.condition);
-        connection.query_row(&query, [], |row| row.get(0)).map_err(failure)
+        connection.query_row(&query, [], |row| row.get(0)).map(Some).map_err(failure)
     }
 
     fn begin_deletion(&mut self, connection: &Connection, folder: &str, run: String) -> Result<()> {

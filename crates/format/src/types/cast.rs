@@ -9,7 +9,7 @@ use arrow::array::{
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{CastOptions, cast_with_options, interleave};
-use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Float64Type};
 use arrow::json::writer::{EncoderOptions, make_encoder};
 
 use super::numbers::spellings;
@@ -250,9 +250,18 @@ fn to_json(array: &ArrayRef) -> Option<StringArray> {
         encoder.encode(row, &mut json);
         // That is how Arrow writes a float that JSON has no word for.
         if json == b"null" {
-            return None;
+            json = infinity(&array.slice(row, 1))?.into();
         }
         texts.append_value(String::from_utf8_lossy(&json));
     }
     Some(texts.finish())
+}
+
+/// As a number that is too large for any float, which is how SQLite spells it too.
+fn infinity(float: &dyn Array) -> Option<&'static str> {
+    match strict(float, &DataType::Float64)?.as_primitive::<Float64Type>().value(0) {
+        f64::INFINITY => Some("9e999"),
+        f64::NEG_INFINITY => Some("-9e999"),
+        _ => None,
+    }
 }
