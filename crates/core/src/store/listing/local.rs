@@ -10,14 +10,17 @@ use std::path::{Path as LocalPath, PathBuf};
 use object_store::ObjectMeta;
 use object_store::path::Path;
 use permafrost_format::{Error, ErrorExt, ErrorKind, Result};
+use rayon::prelude::*;
 
 use super::selector::Positions;
 use super::{Listing, RECORDS, Selector, is_archive};
 use crate::store::object::LOCAL_TAG;
-use crate::store::{FolderKey, joined};
+use crate::store::{FolderKey, Workers, joined};
 
 /// A file can vanish between its name and its size, but hardly this often in a row.
 const ATTEMPTS: usize = 20;
+/// Fewer folders are read sooner than another thread wakes.
+const SHARED_FOLDERS: usize = 32;
 
 /// A folder that is still to be read.
 struct Pending {
@@ -27,6 +30,14 @@ struct Pending {
     positions: Positions,
     /// The real folders from which a link was followed on the way here.
     left_by_link: Vec<PathBuf>,
+}
+
+/// What one folder holds.
+struct Contents<T> {
+    files: Vec<T>,
+    folders: Vec<Pending>,
+    /// Its own path, if it has records.
+    with_records: Option<Path>,
 }
 
 /// A file as this module describes it, with a tag that changes whenever the file is replaced.
@@ -46,28 +57,20 @@ pub(in crate::store) fn describe(location: Path, metadata: &Metadata) -> Result<
 
 /// The archives that `selector` takes beneath a folder.
 pub(super) fn archives(folder: &LocalPath, path: &Path, selector: &Selector) -> Result<Listing> {
-    let mut listing = Listing::default();
-    let mut visit = |entry: &DirEntry, path: String| {
-        if path.rsplit('/').next().is_some_and(is_archive) {
-            let location = store_path(entry, &path)?;
-            if let Some(metadata) = unless_gone(fs::metadata(entry.path()))? {
-                listing.archives.push(describe(location, &metadata)?);
-            }
+    let visit = |entry: &DirEntry, path: String| {
+        if !path.rsplit('/').next().is_some_and(is_archive) {
+            return Ok(None);
         }
-        Ok(())
+        let location = store_path(entry, &path)?;
+        unless_gone(metadata_of(entry))?.map(|it| describe(location, &it)).transpose()
     };
-    let with_records = walk(folder, path, selector, &mut visit)?;
-    Ok(Listing { with_records, ..listing })
+    let (archives, with_records) = walk(folder, path, selector, visit)?;
+    Ok(Listing { archives, with_records, is_one_file: false })
 }
 
 /// The paths of all the files that `selector` takes, but for those that no store could name.
 pub(super) fn paths(folder: &LocalPath, path: &Path, selector: &Selector) -> Result<Vec<Path>> {
-    let mut paths = Vec::new();
-    walk(folder, path, selector, &mut |entry, path| {
-        paths.extend(store_path(entry, &path));
-        Ok(())
-    })?;
-    Ok(paths)
+    Ok(walk(folder, path, selector, |entry, path| Ok(store_path(entry, &path).ok()))?.0)
 }
 
 /// The files directly in a folder, as they were at one moment.
@@ -91,46 +94,74 @@ pub(super) fn children(folder: &LocalPath, path: &Path) -> Result<Vec<ObjectMeta
     Err(crate::store::changed())
 }
 
-/// Gives `visit` each file that `selector` takes. Returns the folders that hold records.
-fn walk(
+/// What `visit` makes of each file that `selector` takes, and the folders that hold records.
+fn walk<T: Send>(
     folder: &LocalPath,
     path: &Path,
     selector: &Selector,
-    visit: &mut dyn FnMut(&DirEntry, String) -> Result<()>,
-) -> Result<Vec<Path>> {
-    let mut with_records = Vec::new();
-    let mut pending = vec![Pending {
+    visit: impl Fn(&DirEntry, String) -> Result<Option<T>> + Sync,
+) -> Result<(Vec<T>, Vec<Path>)> {
+    let (mut files, mut with_records) = (Vec::new(), Vec::new());
+    let mut level = vec![Pending {
         local_path: folder.to_owned(),
         path: path.to_string(),
         positions: selector.start(),
         left_by_link: Vec::new(),
     }];
-    while let Some(folder) = pending.pop() {
-        for entry in entries(&folder.local_path)? {
+    let read = |folder: &Pending| folder.read(selector, &visit);
+    while !level.is_empty() {
+        let all: Vec<Result<Contents<T>>> = match level.len() < SHARED_FOLDERS {
+            true => level.iter().map(read).collect(),
+            false => Workers::shared()?.install(|| level.par_iter().map(read).collect()),
+        };
+        level.clear();
+        for contents in all {
+            let contents = contents?;
+            files.extend(contents.files);
+            level.extend(contents.folders);
+            with_records.extend(contents.with_records);
+        }
+    }
+    Ok((files, with_records))
+}
+
+impl Pending {
+    fn read<T>(
+        &self,
+        selector: &Selector,
+        visit: impl Fn(&DirEntry, String) -> Result<Option<T>>,
+    ) -> Result<Contents<T>> {
+        let mut found = Contents { files: Vec::new(), folders: Vec::new(), with_records: None };
+        for entry in entries(&self.local_path)? {
             let name = entry.file_name().to_string_lossy().into_owned();
-            let path = joined(&folder.path, &name);
+            let path = joined(&self.path, &name);
             let Some(kind) = kind_of(&entry)? else {
-                refuse_broken_link(&entry, &name, selector, &folder.positions)?;
+                refuse_broken_link(&entry, &name, selector, &self.positions)?;
                 continue;
             };
-            if kind.is_file() && selector.takes(&folder.positions, &name) {
-                visit(&entry, path)?;
+            if kind.is_file() && selector.takes(&self.positions, &name) {
+                found.files.extend(visit(&entry, path)?);
             } else if kind.is_dir() {
-                with_records.extend(Path::parse(&folder.path).ok().filter(|_| name == RECORDS));
-                let positions = selector.enter(&folder.positions, &name);
+                if name == RECORDS {
+                    found.with_records = Path::parse(&self.path).ok();
+                }
+                let positions = selector.enter(&self.positions, &name);
                 if !positions.is_empty() {
-                    let left_by_link = way_into(&entry, &folder)?;
-                    pending.push(Pending {
-                        local_path: entry.path(),
-                        path,
-                        positions,
-                        left_by_link,
-                    });
+                    let (local_path, left_by_link) = (entry.path(), way_into(&entry, self)?);
+                    found.folders.push(Self { local_path, path, positions, left_by_link });
                 }
             }
         }
+        Ok(found)
     }
-    Ok(with_records)
+}
+
+/// Of an entry, or of what it links to. Asking its open folder spares a walk along its path.
+fn metadata_of(entry: &DirEntry) -> io::Result<Metadata> {
+    match cfg!(unix) && !entry.file_type()?.is_symlink() {
+        true => entry.metadata(),
+        false => fs::metadata(entry.path()),
+    }
 }
 
 /// A folder that is not there is empty, as in a bucket.
