@@ -141,7 +141,36 @@ impl NumberStyle {
     /// Appends a finite number.
     #[inline]
     pub(super) fn print(&self, value: &Value, out: &mut Vec<u8>) -> Option<()> {
+        if let Value::Double(float) = *value
+            && self.is_usual()
+            && let Some(millionths) = scaled(float)
+        {
+            self.print_usual(float.is_sign_negative(), millionths, out);
+            return Some(());
+        }
         Digits::of(value, self.rounded, |number| self.print_digits(&number, out))
+    }
+
+    /// Whether it says no more than the mark and a few decimals.
+    fn is_usual(&self) -> bool {
+        (self.rounded, self.significant, self.whole) == (0, 0, None)
+            && usize::from(self.decimals) <= SCALE_DIGITS
+            && self.group.is_empty()
+            && self.plus.iter().all(String::is_empty)
+            && self.minus.is_none()
+            && self.exponent.is_none()
+    }
+
+    /// The same as [`Self::print_digits`], in half the time.
+    fn print_usual(&self, is_negative: bool, millionths: u64, out: &mut Vec<u8>) {
+        out.extend(is_negative.then_some(b'-'));
+        put_integer(millionths / SCALE as u64, out);
+        let digits = eight_digits(millionths % SCALE as u64) >> (8 * (8 - SCALE_DIGITS));
+        let decimals = (8 - digits.leading_zeros() as usize / 8).max(self.decimals.into());
+        if decimals > 0 {
+            out.push(if self.comma { b',' } else { b'.' });
+            put_digits(digits, decimals, out);
+        }
     }
 
     fn print_digits(&self, number: &Digits, out: &mut Vec<u8>) {
@@ -203,17 +232,71 @@ pub(super) fn put(text: &str, out: &mut Vec<u8>) {
     }
 }
 
+/// The digits of a number below 10^8, one to a byte, the first in the lowest. Each step halves all
+/// the groups of digits at once, dividing by a multiplication.
+#[inline]
+fn eight_digits(number: u64) -> u64 {
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    let hundreds = ((fours * 10_486) >> 20) & 0x7F_0000_007F;
+    let twos = hundreds | (fours - hundreds * 100) << 16;
+    let tens = ((twos * 103) >> 10) & 0xF_000F_000F_000F;
+    tens | (twos - tens * 10) << 8
+}
+
+/// Copying all eight and dropping the excess is quicker than a call to copy fewer.
+#[inline]
+fn put_digits(digits: u64, count: usize, out: &mut Vec<u8>) {
+    let end = out.len() + count;
+    out.extend_from_slice(&(digits | u64::from_le_bytes([b'0'; 8])).to_le_bytes());
+    out.truncate(end);
+}
+
+#[inline]
+pub(super) fn put_integer(number: u64, out: &mut Vec<u8>) {
+    if number >= 100_000_000 {
+        return put(itoa::Buffer::new().format(number), out);
+    }
+    let digits = eight_digits(number);
+    let leading = (digits.trailing_zeros() as usize / 8).min(7);
+    put_digits(digits >> (8 * leading), 8 - leading, out);
+}
+
 #[inline]
 fn zeros(count: usize, out: &mut Vec<u8>) {
     (0..count).for_each(|_| out.push(b'0'));
 }
 
+#[inline]
 pub(super) fn padded(number: u32, width: usize, out: &mut Vec<u8>) {
     if width == 2 && number < 100 {
         return out.extend_from_slice(&[b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]);
     }
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(number);
-    zeros(width.saturating_sub(digits.len()), out);
-    put(digits, out);
+    zeros(width.saturating_sub(number.max(1).ilog10() as usize + 1), out);
+    put_integer(number.into(), out);
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_quick_ways_print_what_the_general_ones_do() {
+        let mut rng = StdRng::seed_from_u64(1);
+        let random = (0..50_000).map(|_| {
+            let [most, unit] = [12, 7].map(|digits| 10u64.pow(rng.random_range(0..digits)));
+            rng.random_range(0..=most) * unit
+        });
+        for number in (0..20_000).chain([99_999_999, 100_000_000]).chain(random) {
+            let (mut quick, mut general) = (Vec::new(), number.to_string().into_bytes());
+            put_integer(number, &mut quick);
+            let style = NumberStyle { decimals: (number % 7) as u8, ..NumberStyle::default() };
+            for float in [1.0, -1.0].map(|sign| Value::Double(sign * number as f64 / SCALE)) {
+                style.print(&float, &mut quick);
+                Digits::of(&float, 0, |digits| style.print_digits(&digits, &mut general));
+            }
+            assert_eq!(str::from_utf8(&quick), str::from_utf8(&general));
+        }
+    }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::is_default;
 use super::moment::MomentStyle;
-use super::number::{NumberStyle, put};
+use super::number::{NumberStyle, put, put_integer};
 use super::values::Value;
 use crate::encoding::wire::Reader;
 
@@ -145,7 +145,7 @@ static PLAIN_NUMBER: NumberStyle = NumberStyle {
 
 impl Style {
     /// `None` if it has no way to print `value`, or the literals run out.
-    #[inline]
+    #[inline(always)]
     pub(super) fn print(
         &self,
         value: &Value,
@@ -163,7 +163,7 @@ impl Style {
             }
             Value::Integer { is_negative, magnitude } if self.number.is_none() => {
                 out.extend(is_negative.then_some(b'-'));
-                put(itoa::Buffer::new().format(magnitude), out);
+                put_integer(magnitude, out);
             }
             Value::Text(ref text) => match self.text {
                 None => out.extend_from_slice(text),

@@ -119,7 +119,7 @@ impl Values {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(index))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, index: usize) -> Value<'_> {
         if self.is_null(index) {
             return Value::Null;

@@ -25,6 +25,8 @@ use crate::error::Result;
 
 /// Rows that one thread takes. It is fixed, so that the result is the same on any machine.
 const SLICE_ROWS: usize = 2048;
+/// The first rows of a source, which one thread learns from before the others start.
+const FIRST_LESSON_ROWS: usize = 256;
 /// A longer lead is no punctuation, so it is a literal together with its row.
 const MOST_LEAD_BYTES: usize = 1024;
 /// Templates may take this many times the size of their rows, and [`FREE_TEMPLATE_BYTES`].
@@ -108,22 +110,34 @@ impl Speller {
         dialect: &dyn Dialect,
     ) -> Result<Spelling> {
         let values = Values::of_columns(columns)?;
-        let spell = |(number, rows): (usize, &[RowText])| {
+        let slices = rows.chunks(SLICE_ROWS).enumerate();
+        let slices = Vec::from_iter(slices.map(|(number, rows)| Slice {
+            values: &values,
+            first: number * SLICE_ROWS,
+            rows,
+            dialect,
+        }));
+        // So that not every thread starts from nothing.
+        if let Some(first) = slices.first().filter(|_| first_row == 0) {
+            self.pass(&first.start(FIRST_LESSON_ROWS), true)?;
+            shapes::forget_unused(&mut self.template.row);
+        }
+        let spell = |slice: &Slice| {
             let mut speller = self.clone();
-            let slice = Slice { values: &values, first: number * SLICE_ROWS, rows, dialect };
-            Ok((speller.spell_slice(&slice)?, speller))
+            Ok((speller.spell_slice(slice)?, speller))
         };
-        let slices: Vec<_> =
-            rows.par_chunks(SLICE_ROWS).enumerate().map(spell).collect::<Result<_>>()?;
+        let slices: Vec<_> = slices.par_iter().map(spell).collect::<Result<_>>()?;
 
         let (mut keys, mut templates) = (Vec::with_capacity(rows.len()), BinaryBuilder::new());
         let (mut literals, mut count) = (BinaryBuilder::with_capacity(rows.len(), 0), 0);
-        for (mut spelt, speller) in slices {
-            let own = spelt.templates.finish();
-            keys.extend(spelt.keys.iter().map(|key| key + count));
-            count += own.len() as i32;
-            templates.append_array(&own)?;
-            literals.append_array(&spelt.literals.finish())?;
+        for (parts, speller) in slices {
+            for mut spelt in parts {
+                let own = spelt.templates.finish();
+                keys.extend(spelt.keys.iter().map(|key| key + count));
+                count += own.len() as i32;
+                templates.append_array(&own)?;
+                literals.append_array(&spelt.literals.finish())?;
+            }
             *self = speller;
         }
         Ok(Spelling {
@@ -134,18 +148,20 @@ impl Speller {
         })
     }
 
-    /// A template that has learnt from all the rows mostly fits them all, so it gets to see them first.
-    fn spell_slice(&mut self, slice: &Slice) -> Result<Spelt> {
-        let mut spelt = self.pass(slice, !self.is_restless)?;
-        if spelt.has_changed && !self.is_restless {
-            spelt = self.pass(slice, false)?;
+    /// A template that has learnt from all the rows mostly fits them all, so the rows before its last
+    /// change are spelt again.
+    fn spell_slice(&mut self, slice: &Slice) -> Result<Vec<Spelt>> {
+        let mut parts = vec![self.pass(slice, !self.is_restless)?];
+        let left = slice.rows.len() - parts[0].keys.len();
+        if left > 0 {
+            parts.insert(0, self.pass(&slice.start(left), false)?);
         }
-        self.is_restless = spelt.has_changed;
+        self.is_restless = parts[0].has_changed && (left > 0 || self.is_restless);
         shapes::forget_unused(&mut self.template.row);
-        Ok(spelt)
+        Ok(parts)
     }
 
-    /// After a rehearsal has changed the template, it only learns.
+    /// A rehearsal keeps only the rows since the template's last change.
     fn pass(&mut self, slice: &Slice, is_rehearsal: bool) -> Result<Spelt> {
         let text_bytes: usize = slice.rows.iter().map(|row| row.body.len()).sum();
         let room = FREE_TEMPLATE_BYTES + TEMPLATE_BYTES_PER_BYTE * text_bytes;
@@ -156,25 +172,28 @@ impl Speller {
                 printed.clear();
                 template.row.print_row((slice.values, index), literals, &mut printed).is_some()
                     && printed == row.body
-                    && template.lead.as_bytes() == row.lead
+                    && is_same(&template.lead, row.lead)
             };
-            literals.clear();
-            let mut fits = row.bytes.is_none() && is_right(&self.template, &[]);
+            // Most rows choose the styles of the row above.
+            let mut fits = row.bytes.is_none() && is_right(&self.template, &literals);
             if !fits && row.bytes.is_none() {
                 if self.fit(slice, index, &mut literals) {
+                    if is_rehearsal {
+                        spelt = Spelt::default();
+                    }
                     (spelt.has_changed, key) = (true, None);
                 }
                 fits = is_right(&self.template, &literals);
-            }
-            if is_rehearsal && spelt.has_changed {
-                continue;
             }
             if fits && key.is_none() {
                 key = Some(spelt.templates.key_within(&self.template, room)?);
             }
             match key.flatten().filter(|_| fits) {
                 Some(key) => spelt.push(key, &literals),
-                None => spelt.push_as_literal(row)?,
+                None => {
+                    literals.clear();
+                    spelt.push_as_literal(row)?;
+                }
             }
         }
         Ok(spelt)
@@ -201,6 +220,11 @@ impl Speller {
     }
 }
 
+/// For marks, which are so short that a call to compare them would be most of the cost.
+fn is_same(mark: &str, text: &[u8]) -> bool {
+    mark.len() == text.len() && mark.bytes().zip(text).all(|(own, other)| own == *other)
+}
+
 fn short_lead<'a>(row: &RowText<'a>) -> Option<&'a str> {
     str::from_utf8(row.lead).ok().filter(|lead| lead.len() <= MOST_LEAD_BYTES)
 }
@@ -211,6 +235,12 @@ struct Slice<'a> {
     first: usize,
     rows: &'a [RowText<'a>],
     dialect: &'a dyn Dialect,
+}
+
+impl Slice<'_> {
+    fn start(&self, rows: usize) -> Self {
+        Self { rows: &self.rows[..rows.min(self.rows.len())], ..*self }
+    }
 }
 
 #[derive(Default)]

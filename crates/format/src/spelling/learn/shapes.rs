@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::styles::Cell;
-use super::{Dialect, Outline, Part};
+use super::{Dialect, Outline, Part, is_same};
 use crate::spelling::template::{CLOSE, EMPTY, Marks, Member, OPEN, Record, SEPARATOR, Shape};
 use crate::spelling::values::Values;
 
@@ -43,7 +43,7 @@ impl<'a> Fitting<'a> {
     }
 
     fn set(&mut self, text: &mut String, span: Range<usize>) {
-        if text.as_bytes() != self.at(&span) {
+        if !is_same(text, self.at(&span)) {
             *text = String::from_utf8_lossy(self.at(&span)).into_owned();
             self.has_changed = true;
         }
