@@ -145,6 +145,28 @@ async fn any_query_gives_what_it_gives_in_memory() {
 }
 
 #[tokio::test]
+async fn floats_with_the_same_digits_are_groups_of_their_own() {
+    let (lab, rng) = (Lab::new(), &mut StdRng::seed_from_u64(1));
+    let mut reading = |_| {
+        let float = rng.random_range(100..1000) as f64 / [1.0, 1e3, 1e6].choose(rng).unwrap();
+        rng.random_bool(0.9).then(|| if rng.random_bool(0.02) { float.next_up() } else { float })
+    };
+    let wide: ArrayRef = Arc::new(Float64Array::from_iter((0..30_000).map(&mut reading)));
+    let narrow = cast(&wide, &DataType::Float32).unwrap();
+    let ids = Arc::new(Int64Array::from_iter_values(0..30_000));
+    let rows =
+        RecordBatch::try_from_iter([("wide", wide), ("narrow", narrow), ("id", ids)]).unwrap();
+    lab.ctx.register_batch("memory", rows.clone()).unwrap();
+    lab.freeze(&[rows], "t.pf", WriteOptions::new()).await.unwrap();
+    for (key, filter) in [("wide", "true"), ("wide", "id % 9 > 0"), ("narrow", "id % 9 > 0")] {
+        let sql = |table| {
+            format!("SELECT {key}, sum(id) FROM {table} WHERE {filter} GROUP BY 1 ORDER BY 1")
+        };
+        assert_eq!(lab.rows(&sql("'@/t.pf'")).await, lab.rows(&sql("memory")).await);
+    }
+}
+
+#[tokio::test]
 async fn whole_chunks_are_answered_from_the_index() {
     let lab = Lab::new();
     let rows = format!("SELECT *, CAST(total AS DECIMAL(9, 2)) AS exact FROM ({})", sales(10_000));

@@ -79,10 +79,11 @@ impl<'a, 'chunk> Columns<'a, 'chunk> {
             return Ok(None);
         };
         self.held.entry(column).or_default();
-        let Some(Coded { codes, entries }) = columns.hold(*stored)? else { return Ok(None) };
+        let Some(coded) = columns.hold(*stored)? else { return Ok(None) };
         let own = &self.view.description().header.schema.fields()[*stored];
-        let entries = entries.map(|it| to_table_type(it, own, self.view.schema.field(column)));
-        Ok(Some(Coded { codes, entries: entries.transpose()? }))
+        let entries =
+            coded.entries.map(|it| to_table_type(it, own, self.view.schema.field(column)));
+        Ok(Some(Coded { entries: entries.transpose()?, ..coded }))
     }
 
     pub(super) fn get(

@@ -81,7 +81,7 @@ impl Conjunct {
     ) -> Result<BooleanBuffer> {
         let (rows, inputs) = (passing.len(), &self.formula.inputs.columns);
         for &column in inputs {
-            if let Some(Coded { codes, entries: Some(entries) }) = columns.hold(column)?
+            if let Some(Coded { codes, entries: Some(entries), .. }) = columns.hold(column)?
                 && inputs.len() == 1
                 && entries.len() < count
                 && !self.formula.is_volatile()
@@ -116,13 +116,25 @@ impl Conjunct {
         let batch = self.formula.inputs.batch(values.len(), |_| Ok(values.clone()))?;
         let verdicts = verdicts(self.formula.on_batch(&batch)?.swap_remove(0), values.len())?;
         let verdicts = Vec::from_iter(&verdicts);
-        let code_of = codes.values();
-        let passing =
-            BooleanBuffer::collect_bool(codes.len(), |row| verdicts[code_of[row] as usize]);
+        let passing = match &verdicts[..entries.len()] {
+            own if !own.contains(&true) => BooleanBuffer::new_unset(codes.len()),
+            own if !own.contains(&false) => BooleanBuffer::new_set(codes.len()),
+            own => look_up(own, codes.values()),
+        };
         Ok(match codes.nulls() {
             Some(nulls) if verdicts[entries.len()] => &passing | &!nulls.inner(),
             Some(nulls) => &passing & nulls.inner(),
             None => passing,
         })
     }
+}
+
+/// Eight rows at a time, so that each shift is by a constant.
+fn look_up(verdicts: &[bool], codes: &[i64]) -> BooleanBuffer {
+    let byte = |codes: &[i64]| {
+        codes.iter().rev().fold(0, |byte: u8, &code| byte << 1 | u8::from(verdicts[code as usize]))
+    };
+    let (whole, rest) = codes.as_chunks::<8>();
+    let bytes: Vec<u8> = whole.iter().map(|codes| byte(codes)).chain([byte(rest)]).collect();
+    BooleanBuffer::new(bytes.into(), 0, codes.len())
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use arrow::array::{ArrayRef, AsArray, BooleanBufferBuilder, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, BooleanBufferBuilder, Int64Array, RecordBatch, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{FilterPredicate, take};
 use permafrost_format::Result;
 use permafrost_format::encoding::Coded;
 
 use super::columns::{Columns, Inputs, selection_of};
-use super::repeats::Repeats;
+use super::repeats::{Digit, Repeats};
 
 pub(super) struct Passed<'a, 'view, 'chunk> {
     columns: &'a mut Columns<'view, 'chunk>,
@@ -51,13 +51,18 @@ impl<'a, 'view, 'chunk> Passed<'a, 'view, 'chunk> {
             if self.columns.is_constant(column) {
                 continue;
             }
-            let Some(Coded { mut codes, entries }) = self.columns.hold(column)? else {
+            let Some(Coded { codes, entries, side_streams }) = self.columns.hold(column)? else {
                 return Ok(None);
             };
-            if let Some(selection) = &self.selection {
-                codes = selection.filter(&codes)?.as_primitive().clone();
+            let sides = side_streams.into_iter().map(|it| (Int64Array::new(it, None), None));
+            for (mut codes, entries) in
+                [(codes, entries.map(|it| it.len()))].into_iter().chain(sides)
+            {
+                if let Some(selection) = &self.selection {
+                    codes = selection.filter(&codes)?.as_primitive().clone();
+                }
+                all.push(Digit { codes, entries });
             }
-            all.push(Coded { codes, entries });
         }
         Ok(Repeats::of(&all, self.count, may_hash))
     }

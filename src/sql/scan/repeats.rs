@@ -1,8 +1,8 @@
 //! Finding the rows that are equal in some columns, from their codes alone.
 
-use arrow::array::Array;
+use arrow::array::{Array, Int64Array};
 use datafusion::common::HashMap;
-use permafrost_format::encoding::{Coded, min_max};
+use permafrost_format::encoding::min_max;
 
 /// A table with a cell for each possible key is used up to this many for each row.
 const CELLS_PER_ROW: u64 = 4;
@@ -10,6 +10,13 @@ const CELLS_PER_ROW: u64 = 4;
 const TRIAL_ROWS: usize = 2048;
 const MOST_DISTINCT_IN_TRIAL: usize = TRIAL_ROWS / 16 * 15;
 const UNSEEN: u32 = u32::MAX;
+
+/// One integer of each row's key.
+pub(super) struct Digit {
+    pub codes: Int64Array,
+    /// How many there are, if the codes are places among them.
+    pub entries: Option<usize>,
+}
 
 /// Equal rows share a slot. Slots count up in the order of their first rows.
 pub(super) struct Repeats {
@@ -21,7 +28,7 @@ pub(super) struct Repeats {
 
 impl Repeats {
     /// `None` if finding them would cost more than it could save.
-    pub(super) fn of(columns: &[Coded], rows: usize, may_hash: bool) -> Option<Self> {
+    pub(super) fn of(columns: &[Digit], rows: usize, may_hash: bool) -> Option<Self> {
         let ranges = Vec::from_iter(columns.iter().map(range_of));
         let cells = ranges.iter().try_fold(1u64, |cells, range| cells.checked_mul(range.1?))?;
         let fits_table = cells <= CELLS_PER_ROW * rows as u64;
@@ -39,7 +46,7 @@ impl Repeats {
         }
 
         let mut keys = vec![0i64; rows];
-        for (Coded { codes, .. }, (least, radix)) in columns.iter().zip(ranges) {
+        for (Digit { codes, .. }, (least, radix)) in columns.iter().zip(ranges) {
             let radix = radix? as i64;
             for (key, code) in keys.iter_mut().zip(codes.values()) {
                 *key = key.wrapping_mul(radix).wrapping_add(code.wrapping_sub(least));
@@ -83,9 +90,9 @@ impl Repeats {
 }
 
 /// The least code, and how many there may be with one more for NULL.
-fn range_of(Coded { codes, entries }: &Coded) -> (i64, Option<u64>) {
+fn range_of(Digit { codes, entries }: &Digit) -> (i64, Option<u64>) {
     let (least, greatest) = match entries {
-        Some(entries) => (0, entries.len().saturating_sub(1) as i64),
+        Some(entries) => (0, entries.saturating_sub(1) as i64),
         None => min_max(codes.values()),
     };
     (least, greatest.abs_diff(least).checked_add(1 + u64::from(codes.null_count() > 0)))

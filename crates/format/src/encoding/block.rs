@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::buffer::ScalarBuffer;
 use arrow::compute::kernels::length::length;
 use arrow::compute::{FilterPredicate, cast, max};
 use arrow::datatypes::{DataType, Fields, Int64Type};
@@ -95,7 +96,7 @@ impl Block {
             let decoded = match columns[other].lane() {
                 Some(lane) => Decoded::Lane(
                     Int64Array::new(lane.all_rows.clone(), None),
-                    Meaning::Restored(array.clone()),
+                    Meaning::Known(array.clone()),
                 ),
                 None => Decoded::Array(array.clone()),
             };
@@ -206,13 +207,15 @@ fn decode<'a>(
     Ok(decoded)
 }
 
-/// A column as one integer a row. Rows with the same integer have the same value.
+/// A column as integers. Rows that are equal in all of those have the same value.
 #[derive(Clone, Debug)]
 pub struct Coded {
     /// With zero in the rows that are null.
     pub codes: Int64Array,
     /// The values, if the integers are places among them.
     pub entries: Option<ArrayRef>,
+    /// More integers for each row, such as the exponents of floats.
+    pub side_streams: Vec<ScalarBuffer<i64>>,
 }
 
 /// Decodes the columns of one chunk on demand, each referenced block only once.
@@ -262,7 +265,7 @@ impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
         decoded.to_array(field.data_type(), rows).map_err(|error| error.in_column(field.name()))
     }
 
-    /// Keeps a column for later calls, and returns its lane if that settles its values.
+    /// Keeps a column for later calls, and returns its integers if it has a lane.
     pub fn hold(&mut self, column: usize) -> Result<Option<Coded>> {
         if let Err(place) = self.shared.binary_search_by_key(&column, |&(column, _)| column) {
             self.shared.insert(place, (column, None));
@@ -271,10 +274,15 @@ impl<'a, F: FnMut(usize) -> Result<Bytes>> ChunkDecoder<'a, F> {
             Decoded::Lane(codes, Meaning::Codes(entries))
                 if entries.data_type() == self.fields[column].data_type() =>
             {
-                Some(Coded { codes, entries: Some(entries) })
+                Some(Coded { codes, entries: Some(entries), side_streams: Vec::new() })
             }
-            Decoded::Array(_) | Decoded::Lane(_, Meaning::Restored(_)) => None,
-            Decoded::Lane(codes, _) => Some(Coded { codes, entries: None }),
+            Decoded::Array(_) | Decoded::Lane(_, Meaning::Known(_)) => None,
+            Decoded::Lane(codes, Meaning::Decimals(scaling)) => {
+                Some(Coded { codes, entries: None, side_streams: scaling.side_streams() })
+            }
+            Decoded::Lane(codes, _) => {
+                Some(Coded { codes, entries: None, side_streams: Vec::new() })
+            }
         })
     }
 

@@ -31,8 +31,8 @@ pub(super) enum Meaning {
     Values,
     Decimals(std::sync::Arc<Scaling>),
     Codes(ArrayRef),
-    /// Floats that were restored at once, because each row has its own scale or correction.
-    Restored(ArrayRef),
+    /// The array that a writer has made the lane of.
+    Known(ArrayRef),
     /// Codes whose text was passed over, since only other lanes were to be made of them.
     Unread,
 }
@@ -56,7 +56,7 @@ impl Decoded {
             None => Ok(array.slice(0, array.len())),
         };
         let (lane, meaning) = match self {
-            Self::Array(array) | Self::Lane(_, Meaning::Restored(array)) => {
+            Self::Array(array) | Self::Lane(_, Meaning::Known(array)) => {
                 return select(array);
             }
             Self::Lane(lane, meaning) => (select(lane)?, meaning),
@@ -67,12 +67,12 @@ impl Decoded {
             Meaning::Decimals(scaling) => from_buffers(
                 data_type,
                 lane.len(),
-                vec![scaling.uniform_floats(integers)],
+                vec![scaling.floats(integers, rows)?],
                 Vec::new(),
                 nulls,
             ),
             Meaning::Unread => Err(Error::internal("a column's text was passed over")),
-            Meaning::Values | Meaning::Restored(_) => from_integers(data_type, integers, nulls),
+            Meaning::Values | Meaning::Known(_) => from_integers(data_type, integers, nulls),
         }
     }
 }
@@ -130,14 +130,8 @@ impl Decoder<'_> {
                 (read_lane(self)?, Meaning::Values)
             }
             (SCALED, Class::Float { width }) => {
-                let scaling = Scaling::read(&mut self.reader, width, count)?;
-                let integers = read_lane(self)?;
-                if scaling.is_uniform() {
-                    (integers, Meaning::Decimals(scaling.into()))
-                } else {
-                    let bits = expand(scaling.bits(&integers), nulls.as_ref()).into();
-                    (integers, Meaning::Restored(from_integers(data_type, &bits, nulls.clone())?))
-                }
+                let scaling = Scaling::read(&mut self.reader, width, count, nulls.as_ref())?;
+                (read_lane(self)?, Meaning::Decimals(scaling.into()))
             }
             (DICTIONARY, Class::Bytes) if wants_only_lane => {
                 let entries = self.reader.count(count)?;

@@ -174,7 +174,7 @@ impl<'a> StoredChunk<'a> {
 }
 
 impl OpenChunk<'_> {
-    /// Keeps a column decoded. Returns its lane, if that settles its values.
+    /// Keeps a column decoded. Returns its integers, if it has a lane.
     pub fn hold(&mut self, column: usize) -> Result<Option<Coded>> {
         self.columns.hold(column).map_err(|error| error.in_layer(Layer::Chunk(self.ordinal)))
     }

@@ -5,9 +5,13 @@
 
 mod search;
 
-use arrow::buffer::Buffer;
+use arrow::array::{AsArray, Int64Array};
+use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
+use arrow::compute::FilterPredicate;
+use arrow::datatypes::Int64Type;
 
 use super::Compression;
+use super::nulls::expand;
 use super::stream::{pack, take_constant, unpack};
 use super::wire::Reader;
 use crate::encoding::wire::unknown_tag;
@@ -79,13 +83,13 @@ enum DecimalPoint {
     Digits(i64),
 }
 
-/// What a scaled column holds beside its integers. An empty vector stands for a constant.
+/// What a scaled column holds beside its integers. An empty buffer stands for a constant.
 #[derive(Debug)]
 pub(super) struct Scaling {
     precision: Precision,
     exponent: i64,
-    exponents: Vec<i64>,
-    corrections: Vec<i64>,
+    exponents: ScalarBuffer<i64>,
+    corrections: ScalarBuffer<i64>,
 }
 
 impl Scaling {
@@ -111,6 +115,7 @@ impl Scaling {
             integer
         };
         let integers = bits.iter().enumerate().map(split).collect();
+        let (exponents, corrections) = (exponents.into(), corrections.into());
         (integers, Self { precision, exponent, exponents, corrections })
     }
 
@@ -124,13 +129,19 @@ impl Scaling {
         for (stream, constant) in [(&self.exponents, self.exponent), (&self.corrections, 0)] {
             let constant = [constant];
             // A constant stream is the same at any length but zero.
-            let values = if stream.is_empty() { &constant[..count.min(1)] } else { stream };
+            let values = if stream.is_empty() { &constant[..count.min(1)] } else { &stream[..] };
             pack(values, compression, out)?;
         }
         Ok(())
     }
 
-    pub(super) fn read(reader: &mut Reader, width: usize, count: usize) -> Result<Self> {
+    /// For `count` valid rows. The result has the null ones too.
+    pub(super) fn read(
+        reader: &mut Reader,
+        width: usize,
+        count: usize,
+        nulls: Option<&NullBuffer>,
+    ) -> Result<Self> {
         let precision = match (width, reader.byte()?) {
             (4, 0) => Precision::Single,
             (8, 0) => Precision::Double,
@@ -152,35 +163,57 @@ impl Scaling {
             Some(correction) => vec![correction; count],
             None => unpack(reader, count)?,
         };
+        let [exponents, corrections] = [exponents, corrections].map(|stream| {
+            let nulls = nulls.filter(|_| !stream.is_empty());
+            expand(stream, nulls).into()
+        });
         Ok(Self { precision, exponent, exponents, corrections })
     }
 
-    /// Whether every row is scaled alike, so that any selection of rows can be converted alone.
-    pub(super) fn is_uniform(&self) -> bool {
-        self.exponents.is_empty() && self.corrections.is_empty() && self.exponent >= 0
+    /// What differs from row to row beside the integers.
+    pub(super) fn side_streams(&self) -> Vec<ScalarBuffer<i64>> {
+        let streams = [&self.exponents, &self.corrections].into_iter();
+        streams.filter(|stream| !stream.is_empty()).cloned().collect()
     }
 
-    /// The floats for `integers`, if [`Self::is_uniform`].
-    pub(super) fn uniform_floats(&self, integers: &[i64]) -> Buffer {
-        let power = POWERS[self.exponent.unsigned_abs() as usize];
-        let floats = integers.iter().map(|&integer| integer as f64 / power);
-        match self.precision {
-            Precision::Double => Buffer::from_vec(floats.collect()),
-            Precision::Widened => {
-                Buffer::from_vec(floats.map(|float| f64::from(float as f32)).collect())
-            }
-            Precision::Single => Buffer::from_vec(floats.map(|float| float as f32).collect()),
-        }
-    }
-
-    /// The bits of the floats for the integers of the valid rows.
-    pub(super) fn bits(&self, integers: &[i64]) -> Vec<i64> {
-        let restore = |(row, &integer): (usize, &i64)| {
-            let exponent = self.exponents.get(row).copied().unwrap_or(self.exponent);
-            let bits = self.precision.bits(shift_point(integer as f64, -exponent));
-            bits.wrapping_add(self.corrections.get(row).copied().unwrap_or(0))
+    /// The floats for `integers`, which are those of `rows` or else of all.
+    pub(super) fn floats(
+        &self,
+        integers: &[i64],
+        rows: Option<&FilterPredicate>,
+    ) -> Result<Buffer> {
+        let select = |stream: &ScalarBuffer<i64>| -> Result<ScalarBuffer<i64>> {
+            let Some(rows) = rows.filter(|_| !stream.is_empty()) else { return Ok(stream.clone()) };
+            let selected = rows.filter(&Int64Array::new(stream.clone(), None))?;
+            Ok(selected.as_primitive::<Int64Type>().values().clone())
         };
-        integers.iter().enumerate().map(restore).collect()
+        let (exponents, corrections) = (select(&self.exponents)?, select(&self.corrections)?);
+        let power = POWERS[self.exponent.unsigned_abs() as usize];
+        let floats = integers.iter().map(|&integer| integer as f64);
+        let mut floats: Vec<f64> = match (exponents.is_empty(), self.exponent) {
+            (true, 0) => floats.collect(),
+            (true, 1..) => floats.map(|float| float / power).collect(),
+            (true, _) => floats.map(|float| float * power).collect(),
+            _ => floats.zip(&exponents).map(|(float, &own)| shift_point(float, -own)).collect(),
+        };
+
+        match self.precision {
+            Precision::Double => {}
+            Precision::Widened => floats.iter_mut().for_each(|it| *it = f64::from(*it as f32)),
+            Precision::Single => {
+                let mut bits = Vec::from_iter(floats.iter().map(|&it| (it as f32).to_bits()));
+                for (bits, &correction) in bits.iter_mut().zip(&corrections) {
+                    *bits = bits.wrapping_add(correction as u32);
+                }
+                return Ok(Buffer::from_vec(bits));
+            }
+        }
+        if corrections.is_empty() {
+            return Ok(Buffer::from_vec(floats));
+        }
+        // As integers, since a processor may change the bits of a NaN that it moves.
+        let correct = |(float, &own): (f64, &i64)| float.to_bits().wrapping_add(own as u64);
+        Ok(Buffer::from_vec(floats.into_iter().zip(&corrections).map(correct).collect()))
     }
 }
 
