@@ -13,8 +13,8 @@ use crate::error::Result;
 
 /// For a plane over bit-packed words, which leave the codec at most half as many bytes to decode.
 const PLANE_MARGIN: usize = 50;
-/// For pco over the packers of bytes.
-const PCO_MARGIN: usize = 100;
+/// For pco over the packers of bytes, which are several times as quick to read.
+const PCO_MARGIN: usize = 20;
 /// For interleaved words over planes, since a reader joins most widths of them byte by byte.
 const INTERLEAVED_MARGIN: usize = 100;
 /// For a strong codec over the quick choice, whose few matches leave a reader little to do.
