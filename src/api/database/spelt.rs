@@ -32,12 +32,15 @@ impl Spelt<'_> {
     pub(in crate::api) async fn overturns(&self, seem_same: bool) -> Result<bool> {
         let headers = || self.archives.opened.iter().map(|archive| &archive.description.header);
         let (schema, engine) = (self.table.schema(), self.table.rows.facts.engine);
-        let has_other_types = headers().any(|header| header.schema.fields() != schema.fields());
         // Only what came from such a database has a spelling of its own to keep.
         let is_from_engine = headers()
             .flat_map(|header| &header.provenance.sources)
             .any(|source| source.settings.get(ledger::ENGINE).is_some_and(|it| it == engine));
-        if !has_other_types || seem_same && !is_from_engine {
+        let is_in_doubt = match seem_same {
+            true => is_from_engine && headers().any(|it| it.schema.fields() != schema.fields()),
+            false => headers().zip(headers().skip(1)).any(|(one, next)| one.schema != next.schema),
+        };
+        if !is_in_doubt {
             return Ok(false);
         }
         let add = async |mut sum: RowSum, block: Block| {
