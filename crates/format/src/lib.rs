@@ -19,6 +19,7 @@
 compile_error!("the encoders read Arrow's buffers as little-endian words");
 
 mod compacted;
+mod digits;
 pub mod encoding;
 pub mod encryption;
 #[cfg(feature = "datafusion")]

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::is_default;
 use super::values::Value;
+use crate::digits::eight_digits;
 
 /// A float below [`SCALED_BELOW`] is first tried as a whole number of these.
 const SCALE: f64 = 1e6;
@@ -230,17 +231,6 @@ pub(super) fn put(text: &str, out: &mut Vec<u8>) {
         [byte] => out.push(*byte),
         bytes => out.extend_from_slice(bytes),
     }
-}
-
-/// The digits of a number below 10^8, one to a byte, the first in the lowest. Each step halves all
-/// the groups of digits at once, dividing by a multiplication.
-#[inline]
-fn eight_digits(number: u64) -> u64 {
-    let fours = (number / 10_000) | (number % 10_000) << 32;
-    let hundreds = ((fours * 10_486) >> 20) & 0x7F_0000_007F;
-    let twos = hundreds | (fours - hundreds * 100) << 16;
-    let tens = ((twos * 103) >> 10) & 0xF_000F_000F_000F;
-    tens | (twos - tens * 10) << 8
 }
 
 /// Copying all eight and dropping the excess is quicker than a call to copy fewer.

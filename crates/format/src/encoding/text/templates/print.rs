@@ -1,6 +1,7 @@
 //! Printing typed fields. Any integer prints as something, in any format.
 
 use super::{Format, Kind};
+use crate::digits::eight_digits;
 
 /// No field writes further than this, the bytes that it leaves as waste included.
 pub(super) const ROOM: usize = 64;
@@ -64,17 +65,6 @@ pub(super) fn print(format: Format, value: i64, out: &mut [u8; ROOM]) -> usize {
 fn split(value: u64, scale: u8) -> (u64, u64) {
     let unit = POWERS_OF_TEN[usize::from(scale)];
     (value / unit, value % unit)
-}
-
-/// The digits of a number below 10^8, one in each byte, the first in the lowest.
-#[inline(always)]
-fn eight_digits(value: u64) -> u64 {
-    // Each step divides every part of the word at once, by a multiplication and a shift.
-    let fours = (value / 10_000) | (value % 10_000) << 32;
-    let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
-    let twos = hundreds | (fours - hundreds * 100) << 16;
-    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | (twos - tens * 10) << 8
 }
 
 /// Prints at least `width` digits, which is at least 1, from `at`. Returns their end.
