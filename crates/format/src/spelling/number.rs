@@ -162,7 +162,7 @@ impl NumberStyle {
             && self.exponent.is_none()
     }
 
-    /// The same as [`Self::print_digits`], in half the time.
+    /// The same as [`Self::print_digits`], without a loop over the digits.
     fn print_usual(&self, is_negative: bool, millionths: u64, out: &mut Vec<u8>) {
         out.extend(is_negative.then_some(b'-'));
         put_integer(millionths / SCALE as u64, out);
