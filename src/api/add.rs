@@ -13,6 +13,7 @@ use permafrost_core::store::{Location, Place, Scratch, blocking};
 use permafrost_core::table::{
     Admission, Intake, Offer, Policy, Replaced, SameContent, Table, retrying,
 };
+use permafrost_database::DELETE_SOURCE;
 use permafrost_format::layout::RowHistory;
 use permafrost_format::options::{FormatVersion, ReadOptions, WriteOptions, WriteOptionsExt};
 use permafrost_format::spelling::Spelling;
@@ -179,9 +180,8 @@ pub async fn add(
     }
     check_names_no_rows(input)?;
     if options.deletes_source {
-        let option = OptionName("delete_source");
         return Err(Error::option(format!(
-            "{option} is for a database; for files, run `permafrost check` before deleting them"
+            "{DELETE_SOURCE} is for a database; for files, run `permafrost check` before deleting them"
         )));
     }
     let mut addition = Addition {

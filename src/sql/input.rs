@@ -100,13 +100,22 @@ pub(crate) async fn open_file(
     scratch: &Scratch,
 ) -> Result<SourceFile> {
     let file = open_bytes(runtime, input, scratch).await?;
+    let keys = folder_keys(runtime, input, options)?;
+    Ok(if keys.is_empty() || file.is_archive(options)? { file } else { file.in_folders(keys) })
+}
+
+/// The `key=value` folders of one file that are to become its columns.
+pub(crate) fn folder_keys(
+    runtime: &RuntimeEnv,
+    input: &str,
+    options: &InputOptions,
+) -> Result<Vec<FolderKey>> {
     let location = Location::parse_literal(input)?;
-    let keys = match input.contains("://") {
+    Ok(match input.contains("://") {
         _ if !options.takes_folder_keys() || location.is_http() => Vec::new(),
         true => FolderKey::of_file(super::place(runtime, &location)?.path.as_ref()),
         false => FolderKey::of_file(input),
-    };
-    Ok(if keys.is_empty() || file.is_archive(options)? { file } else { file.in_folders(keys) })
+    })
 }
 
 /// The tables of a zip, and any other file itself.

@@ -1,6 +1,6 @@
 //! Where a database is.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
@@ -28,6 +28,18 @@ impl Address {
         let extension = text.rsplit_once('.').map(|(_, end)| end.to_ascii_lowercase());
         let is_sqlite = matches!(extension.as_deref(), Some("sqlite" | "sqlite3" | "db"));
         Self::of_url(text).or_else(|| is_sqlite.then(|| Self::Sqlite(text.into())))
+    }
+
+    /// That of a local file, if SQLite takes it for a database.
+    ///
+    /// Nothing else may open such a file: when a process closes any handle of it, the connections
+    /// that it has lose their locks.
+    pub async fn of_file(path: &Path) -> Result<Option<Self>> {
+        #[cfg(feature = "sqlite")]
+        if crate::sqlite::is_database(path).await? {
+            return Ok(Some(Self::Sqlite(path.to_owned())));
+        }
+        Ok(None)
     }
 
     /// For messages, without a password.
@@ -86,9 +98,19 @@ impl Address {
     }
 }
 
+/// Where it starts. Those letters may also be a part of the password before the host.
+pub(crate) fn password_parameter(url: &str) -> Option<usize> {
+    let is_parameter = |&at: &usize| {
+        url[..at].contains(['?', '&', ';', ' '])
+            || !url[at..].contains('@')
+            || !url[..at].contains(':')
+    };
+    url.match_indices("password=").map(|(at, _)| at).find(is_parameter)
+}
+
 /// A password may hold any mark that was not escaped, and so may one in the query.
 fn without_password(url: &str) -> String {
-    let end = url.find("password=").map_or(url.len(), |at| url[..at].find('?').unwrap_or(at));
+    let end = password_parameter(url).map_or(url.len(), |at| url[..at].find('?').unwrap_or(at));
     let (login, place) = match url[..end].rsplit_once('@') {
         Some(parts) => parts,
         // What looks like a port may be the start of a password.
@@ -106,9 +128,12 @@ mod tests {
 
     #[test]
     fn no_name_shows_a_password() {
-        for url in
-            ["app:se@cr/et?x@h/db", "app@h/db?password=se@cret", "app:secret@h/db?sslmode=require"]
-        {
+        for url in [
+            "app:se@cr/et?x@h/db",
+            "app@h/db?password=se@cret",
+            "app:secret@h/db?sslmode=require",
+            "app:se@cretpassword=1@h/db",
+        ] {
             let address = Address::of_url(&format!("postgres://{url}")).unwrap();
             assert_eq!(address.name(), "postgres://app@h/db");
         }

@@ -23,4 +23,4 @@ pub use address::Address;
 pub use block::Block;
 pub use digest::{RowDigest, RowSum};
 pub use extract::Extract;
-pub use session::{Choice, Dialect, Facts, Fetch, Loader, Reader, fold_blocks};
+pub use session::{Choice, DELETE_SOURCE, Dialect, Facts, Fetch, Loader, Reader, fold_blocks};

@@ -12,7 +12,8 @@ use tokio::sync::mpsc;
 use crate::Block;
 use crate::block::ColumnCells;
 
-pub(crate) const DELETE_SOURCE: OptionName = OptionName("delete_source");
+/// The option that has rows deleted from their table.
+pub const DELETE_SOURCE: OptionName = OptionName("delete_source");
 /// Of a field of numbers: each has no more digits after its point than it needs, and a whole one has no point.
 pub(crate) const SHORTEST_KEY: &str = "permafrost.database.shortest";
 const MOST_LISTED_TABLES: usize = 100;

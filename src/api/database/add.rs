@@ -128,7 +128,7 @@ fn check_options(database: &Database, folder: &Table, options: &AddOptions) -> R
             "{DELETE_SOURCE} reads the archive back, which this {} forbids; let a rule of the bucket move it later",
             OptionName("storage_class")
         ),
-        true if database.file.as_ref().is_some_and(|file| file.is_copy()) => {
+        true if database.copy.is_some() => {
             format!(
                 "{DELETE_SOURCE} needs the database's own file, and not a stream, a URL or a compressed copy"
             )

@@ -17,6 +17,7 @@ mod restore;
 mod spelt;
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
@@ -24,8 +25,8 @@ use datafusion::prelude::SessionContext;
 use permafrost_convert::{
     InputFile, InputOptions, InputOptionsExt, InputSummary, SourceFacts, SourceFile,
 };
-use permafrost_core::store::{Access, Scratch, blocking};
-use permafrost_database::{Address, Choice, Extract, Reader, RowDigest};
+use permafrost_core::store::{Access, FolderKey, Scratch, blocking};
+use permafrost_database::{Address, Choice, DELETE_SOURCE, Extract, Reader, RowDigest};
 use permafrost_format::layout::RowHistory;
 use permafrost_format::{Error, ErrorExt, OptionName, Result};
 
@@ -35,9 +36,9 @@ pub(super) use self::spelt::Spelt;
 use super::Stage;
 use super::progress::Observer;
 use super::source::{Source, record_of};
-use crate::sql::input::{names_many, open_file, read_on_one_thread};
+use crate::sql::input::{STANDARD_STREAM, folder_keys, names_many, open_file, read_on_one_thread};
 
-const DELETE_SOURCE: OptionName = OptionName("delete_source");
+const FOLDER_KEYS: OptionName = OptionName("folder_keys");
 const TABLE: OptionName = OptionName("table");
 const WHERE: OptionName = OptionName("where");
 const QUERY: OptionName = OptionName("query");
@@ -50,8 +51,8 @@ pub(super) struct Database {
     /// How messages spell it.
     name: String,
     access: Access,
-    /// That of SQLite, which must last as long as it is read.
-    file: Option<Arc<InputFile>>,
+    /// Of an SQLite file that has no path as it is. It must last as long as it is read.
+    copy: Option<Arc<InputFile>>,
 }
 
 impl Database {
@@ -59,7 +60,15 @@ impl Database {
     fn at_url(input: &str, options: &InputOptions) -> Result<Option<Self>> {
         let Some(address) = Address::of_url(input) else { return Ok(None) };
         let (name, choice) = (address.name(), choice_of(options)?);
-        Ok(Some(Self { address, choice, name, access: Access::default(), file: None }))
+        Ok(Some(Self { address, choice, name, access: Access::default(), copy: None }))
+    }
+
+    /// `None` unless `input` is the path of an SQLite file, which may be in use.
+    async fn at_path(input: &str, options: &InputOptions) -> Result<Option<Self>> {
+        let path = Path::new(input);
+        let Some(address) = Address::of_file(path).await? else { return Ok(None) };
+        let (name, choice) = (input.to_owned(), choice_of(options)?);
+        Ok(Some(Self { address, choice, name, access: Access::of(path), copy: None }))
     }
 
     async fn in_file(file: SourceFile, options: &InputOptions, scratch: &Scratch) -> Result<Self> {
@@ -71,7 +80,7 @@ impl Database {
             choice,
             name,
             access,
-            file: Some(file),
+            copy: file.is_copy().then_some(file),
         })
     }
 
@@ -130,16 +139,34 @@ pub(super) async fn database_among(
     if let Some(database) = Database::at_url(input, options)? {
         return Ok(Some(database));
     }
-    // A stream can be read only once, so it is opened here only if it must be a database.
     let must_be_one = options.database_rows() != [None; 3];
-    if names_many(input) || !must_be_one && !std::path::Path::new(input).is_file() {
+    let is_local = *input != STANDARD_STREAM && Path::new(input).is_file();
+    // A stream can be read only once, so it is opened here only if it must be a database.
+    if names_many(input) || options.reads_lines() || !must_be_one && !is_local {
         return Ok(None);
     }
-    let file = open_file(&ctx.runtime_env(), input, options, scratch).await?;
-    match file.is_database(options)? {
-        true => Database::in_file(file, options, scratch).await.map(Some),
-        false => Ok(None),
+    let mut database = None;
+    if is_local && (must_be_one || Address::of_output(input).is_some()) {
+        database = Database::at_path(input, options).await?;
     }
+    if database.is_none() {
+        let keyless = options.clone().set(FOLDER_KEYS.0, "false")?;
+        let file = open_file(&ctx.runtime_env(), input, &keyless, scratch).await?;
+        if file.is_database(options)? {
+            database = Some(Database::in_file(file, options, scratch).await?);
+        }
+    }
+    database.map(|it| check_loses_no_key(ctx, input, options).map(|()| it)).transpose()
+}
+
+/// Its rows go back and are proved as the table has them, so they can get no further column.
+fn check_loses_no_key(ctx: &SessionContext, input: &str, options: &InputOptions) -> Result<()> {
+    let keys = folder_keys(&ctx.runtime_env(), input, options)?;
+    let Some(folder) = keys.iter().find_map(FolderKey::folder) else { return Ok(()) };
+    let message = format!(
+        "its folder {folder} cannot become a column of a database's rows; set {FOLDER_KEYS} to false to go without it"
+    );
+    Err(Error::option(message).in_file(input))
 }
 
 /// Rows that have been read from a database.

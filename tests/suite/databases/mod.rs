@@ -2,6 +2,7 @@
 
 mod again;
 mod deleting;
+mod in_use;
 mod postgres;
 mod server;
 mod sqlite;

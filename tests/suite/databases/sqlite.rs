@@ -61,3 +61,30 @@ fn a_table_that_would_change_a_value_gets_no_row() {
     shop.run("freeze DB --query DELETE~FROM~t~RETURNING~id").fails(1, "must only read");
     assert_eq!(shop.lab.files(), ["a.csv", "a.permafrost", "shop.sqlite"]);
 }
+
+#[test]
+fn the_key_of_its_folder_is_not_dropped_in_silence() {
+    let shop = Shop::sqlite();
+    shop.execute("CREATE TABLE orders (id INTEGER); INSERT INTO orders VALUES (1)");
+    let bytes = shop.lab.read("shop.sqlite");
+    std::fs::create_dir(shop.lab.path("tenant=a")).unwrap();
+    shop.lab.write("tenant=a/shop.sqlite", &bytes);
+    shop.lab.write("tenant=a/shop.zst", zstd::encode_all(&bytes[..], 1).unwrap());
+    for file in ["tenant=a/shop.sqlite", "tenant=a/shop.zst"] {
+        let freeze = format!("freeze {file} --table orders -o a.permafrost --force");
+        shop.run(&freeze).fails(1, "--folder-keys");
+        shop.run(&format!("{freeze} --folder-keys false")).ok();
+        assert_eq!(shop.archived("SELECT * FROM 'a.permafrost'"), ["1"]);
+    }
+}
+
+#[test]
+fn a_file_is_a_database_by_its_content() {
+    let shop = Shop::sqlite();
+    shop.execute("CREATE TABLE orders (id INTEGER); INSERT INTO orders VALUES (1)");
+    shop.lab.write("History", shop.lab.read("shop.sqlite"));
+    shop.lab.write("text.db", "id\n1\n");
+    shop.run("add History --table orders --to t/").ok();
+    shop.run("diff text.db t/").ok();
+    shop.run("add text.db --table orders --to t/").fails(1, "are for a database");
+}

@@ -53,6 +53,19 @@ impl Drop for Session {
     }
 }
 
+/// One that is locked or damaged is one too. Reading it then says what is wrong.
+pub(crate) async fn is_database(path: &Path) -> Result<bool> {
+    let Ok(session) = Session::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE) else {
+        return Ok(false);
+    };
+    let ask = |connection: &Connection| {
+        connection.busy_timeout(Duration::ZERO).map_err(failure)?;
+        let error = connection.query_row("PRAGMA schema_version", [], |_| Ok(())).err();
+        Ok(error.and_then(|it| it.sqlite_error_code()) != Some(ErrorCode::NotADatabase))
+    };
+    session.run(ask).await
+}
+
 fn execute(connection: &Connection, statements: &str) -> Result<()> {
     connection.execute_batch(statements).map_err(failure)
 }
