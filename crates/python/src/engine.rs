@@ -28,6 +28,12 @@ pub fn after_fork_in_parent() {
     Engine::running().iter().for_each(|engine| engine.threads.resume());
 }
 
+/// Work that was interrupted cleans up in tasks of its own, which an exit would cut short.
+#[pyfunction]
+pub fn finish_cleanup() {
+    Engine::running().iter().for_each(|engine| engine.threads.finish());
+}
+
 pub struct Engine {
     process: u32,
     pub threads: Threads,

@@ -34,7 +34,7 @@ fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::engine::{after_fork_in_parent, before_fork};
+    use super::engine::{after_fork_in_parent, before_fork, finish_cleanup};
     #[pymodule_export]
     use super::life::{
         add, audit, check, compact, diff, extract, prune, repair, retrieve, salvage, verify,

@@ -14,7 +14,11 @@ pub struct Options {
     pub read: ReadOptions,
     pub input: InputOptions,
     types_from: Option<String>,
+    arguments: Arguments,
 }
+
+/// Settings and a key.
+type Arguments = (Vec<(String, String)>, Option<Vec<u8>>);
 
 #[pymethods]
 impl Options {
@@ -22,11 +26,16 @@ impl Options {
     fn new(py: Python<'_>, settings: Vec<(String, String)>, key: Option<&[u8]>) -> PyResult<Self> {
         Self::parse(&settings, key).map_err(|error| errors::to_python(py, &error))
     }
+
+    /// Lets it be pickled, for another process.
+    fn __getnewargs__(&self) -> Arguments {
+        self.arguments.clone()
+    }
 }
 
 impl Options {
     fn parse(settings: &[(String, String)], key: Option<&[u8]>) -> Result<Self> {
-        let Self { mut write, mut read, mut input, mut types_from } = Self::default();
+        let Self { mut write, mut read, mut input, mut types_from, .. } = Self::default();
         if let Some(key) = key.map(Key::new).transpose()? {
             (write, read) = (write.with_key(key.clone()), read.with_key(key));
         }
@@ -43,7 +52,8 @@ impl Options {
                 _ => write = write.set(name, value)?,
             }
         }
-        Ok(Self { write, read, input, types_from })
+        let arguments = (settings.to_vec(), key.map(<[u8]>::to_vec));
+        Ok(Self { write, read, input, types_from, arguments })
     }
 
     pub fn for_files(&self) -> FreezeFileOptions {

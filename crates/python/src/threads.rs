@@ -67,6 +67,13 @@ impl Threads {
         }
     }
 
+    pub fn finish(&self) {
+        let started = Instant::now();
+        while self.runtime.metrics().num_alive_tasks() > 0 && started.elapsed() < PATIENCE {
+            std::thread::sleep(KEEP_ALIVE);
+        }
+    }
+
     pub fn resume(&self) {
         self.brakes.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from . import _native, _options
+from . import _native, _options, _sqlite
 from ._errors import warn
 from ._options import CODEC_LZMA2, CODEC_ZSTD, Path
 from ._reading import QueryResult
@@ -55,7 +55,8 @@ def freeze(
     target, known = _options.location(path), (*_options.WRITE, "overwrite")
     if (isinstance(df, list | tuple) and df and all(map(_is_path, df))) or _is_path(df):
         native = _options.for_writing(options, (*known, *_options.INPUT))
-        text = _native.freeze_files(_options.locations(df, "df"), target, native)
+        inputs = _options.locations(df, "df")
+        text = _sqlite.kept_apart(_native.freeze_files, inputs, options)(inputs, target, native)
     else:
         native = _options.for_writing(options, known)
         order = [(str(name), False) for name in _options.listed(partition_by) if name is not None]

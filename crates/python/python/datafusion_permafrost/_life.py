@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from . import _native, _options
+from . import _native, _options, _sqlite
 from ._errors import warn
 from ._options import Path, flag, location, locations, optional_location
 
@@ -78,9 +78,9 @@ def add(
     """Freeze files, or rows of a database, into a folder. Write and input options are keywords."""
     native = _options.for_writing(options, (*_options.WRITE, *_options.INPUT))
     flags = flag(replace, "replace"), flag(force, "force"), flag(delete_source, "delete_source")
-    text = _native.add(
-        locations(inputs, "inputs"), location(to, "to"), flags, same_content, source_name, native
-    )
+    paths = locations(inputs, "inputs")
+    call = _sqlite.kept_apart(_native.add, paths, options)
+    text = call(paths, location(to, "to"), flags, same_content, source_name, native)
     report = dict(json.loads(text))
     for warning in (report.get("input") or {}).get("warnings", []):
         warn(warning)
@@ -119,7 +119,8 @@ def diff(left: Path, right: Path, *, by: str | Sequence[str] = (), **options: An
     """Compare the rows of two files or archives. `by` names the columns that identify a row."""
     native, names = _options.native(options, (*_options.READ, *_options.INPUT)), _options.listed(by)
     sides = location(left, "left"), location(right, "right")
-    return dict(json.loads(_native.diff(*sides, [str(name) for name in names], native)))
+    call = _sqlite.kept_apart(_native.diff, sides, options)
+    return dict(json.loads(call(*sides, [str(name) for name in names], native)))
 
 
 def compact(folder: Path, *, key_file: Path | None = None) -> Report:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from . import _native, _options
+from . import _native, _options, _sqlite
 from ._options import Path
 from ._predicates import from_mapping
 
@@ -73,7 +73,8 @@ def export(
     selection = _names(columns), from_mapping(filter), _range(row_range)
     flags = _options.flag(overwrite, "overwrite"), _options.flag(append, "append")
     native = _options.native(options, _options.READ)
-    return _native.export(paths, selection, where, (format, table), flags, native)
+    call = _sqlite.kept_apart(_native.export, paths[1:], {"table": table})
+    return call(paths, selection, where, (format, table), flags, native)
 
 
 def _range(ends: Any) -> tuple[int, int] | None:
