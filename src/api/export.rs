@@ -111,7 +111,11 @@ impl ExportOptions {
             .or(Address::of_output(output).filter(|_| self.format.is_none()));
         match (address, self.table.as_deref()) {
             (Some(Address::Sqlite(_)), _) if output.contains("://") => {
-                Err(Error::option("an SQLite file must be on this machine"))
+                let path = Location::parse_literal(output)?.url().to_file_path().ok();
+                let path = path.filter(|_| output.starts_with("file:"));
+                let path =
+                    path.ok_or_else(|| Error::option("an SQLite file must be on this machine"))?;
+                self.database_of(&path.to_string_lossy())
             }
             (Some(address), Some(name)) if !name.is_empty() => Ok(Some((address, name))),
             (Some(_), _) => {

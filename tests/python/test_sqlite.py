@@ -34,15 +34,24 @@ def in_another_program(statement):
     return subprocess.run([sys.executable, "-c", script, statement], capture_output=True, text=True)
 
 
-def freeze_without_a_table():
-    with pytest.raises(ValueError, match="its tables are orders"):
-        pf.freeze("shop.db", "o.pf")
+def is_refused(path, message):
+    with pytest.raises(ValueError, match=message):
+        pf.freeze(path, "o.pf")
     return True
+
+
+def under_another_name():
+    Path("shop").symlink_to("shop.db")
+    return is_refused("shop", "its tables are orders")
 
 
 CALLS = {
     "freeze": lambda: pf.freeze(Path("shop.db"), "o.pf", table="orders")["rows"] == 2,
-    "no table": freeze_without_a_table,
+    "no table": lambda: is_refused("shop.db", "its tables are orders"),
+    "no suffix": under_another_name,
+    "glob": lambda: is_refused("*.db", "add it alone"),
+    "url": lambda: pf.add(Path("shop.db").resolve().as_uri(), "t/", table="orders")["rows"] == 2,
+    "check": lambda: not pf.check("shop.db", "t.pf", key=KEY)[0]["ok"],
     "add": lambda: pf.add("shop.db", "t/", table="orders", delete_source=True)["deleted"] == 2,
     "diff": lambda: pf.diff("t.pf", "shop.db", query="SELECT * FROM orders", key=KEY)["same"],
     "export": lambda: pf.export("t.pf", "shop.db", table="back", filter={"id": 2}, key=KEY) == 1,

@@ -48,7 +48,8 @@ impl Address {
             Self::Sqlite(path) => path.display().to_string(),
             Self::Postgres(url) => {
                 let (scheme, rest) = url.split_once(':').unwrap_or_default();
-                format!("{scheme}://{}", without_password(rest.trim_start_matches('/')))
+                let shown = without_password(rest.trim_start_matches('/'));
+                format!("{scheme}://{}", shown.as_deref().unwrap_or("…"))
             }
         }
     }
@@ -98,48 +99,44 @@ impl Address {
     }
 }
 
-/// Where it starts. Those letters may also be a part of the password before the host.
-pub(crate) fn password_parameter(url: &str) -> Option<usize> {
-    let is_parameter = |&at: &usize| {
-        url[..at].contains(['?', '&', ';', ' '])
-            || !url[at..].contains('@')
-            || !url[..at].contains(':')
-    };
-    url.match_indices("password=").map(|(at, _)| at).find(is_parameter)
-}
-
-/// A password may hold any mark that was not escaped, and so may one in the query.
-fn without_password(url: &str) -> String {
-    let end = password_parameter(url).map_or(url.len(), |at| url[..at].find('?').unwrap_or(at));
-    let (login, place) = match url[..end].rsplit_once('@') {
-        Some(parts) => parts,
-        // What looks like a port may be the start of a password.
-        None if url.contains('@') => ("", url[..end].split(':').next().unwrap_or_default()),
-        None => ("", &url[..end]),
-    };
+/// `None` where a mark that was not escaped leaves in doubt what is a part of a password.
+fn without_password(url: &str) -> Option<String> {
+    let (login, rest) = url.split_once('@').unwrap_or(("", url));
+    let place = rest.split(['?', '&', ';', ' ']).next().unwrap_or_default();
+    let names_one = |text: &str| text.to_ascii_lowercase().contains("password=");
+    if rest.contains('@') || login.contains('?') || names_one(login) || names_one(place) {
+        return None;
+    }
     let user = login.split(':').next().filter(|it| !it.is_empty()).map(|user| format!("{user}@"));
-    let place = place.split(['?', '&', ';', ' ']).next();
-    format!("{}{}", user.unwrap_or_default(), place.unwrap_or_default())
+    Some(user.unwrap_or_default() + place)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn name_of(url: &str) -> String {
+        Address::of_url(&format!("postgres:{url}")).unwrap().name()
+    }
+
     #[test]
     fn no_name_shows_a_password() {
-        for url in [
-            "app:se@cr/et?x@h/db",
-            "app@h/db?password=se@cret",
-            "app:secret@h/db?sslmode=require",
-            "app:se@cretpassword=1@h/db",
-        ] {
-            let address = Address::of_url(&format!("postgres://{url}")).unwrap();
-            assert_eq!(address.name(), "postgres://app@h/db");
+        for url in ["//app:se/cret@h/db?sslmode=require", "//app@h/db?password=x", "/app:x@h/db"] {
+            assert_eq!(name_of(url), "postgres://app@h/db");
         }
-        for url in ["//a@h/db&password=secret", "//a:secret?x@h/db?password=y", "/a:secret@h/db"] {
-            let name = Address::of_url(&format!("postgres:{url}")).unwrap().name();
-            assert!(!name.contains("secret"), "{name}");
+        for url in [
+            "//a:SEC@RET/x?y@h/db",
+            "//a:SEC?RET@h/db?password=y",
+            "//a:SEC@RETpassword=1@h/db",
+            "//a:SEC@RET&password=1@h/db",
+            "//a@h/db&password=SECRET",
+            "//a@h/db#PASSWORD=SECRET",
+            "//a@h:1/db/password=SEC@RET",
+            "//h:1/db,password=SEC@RET",
+            "//h:1/db?password=SEC@RET",
+        ] {
+            let name = name_of(url);
+            assert!(!name.contains("SEC") && !name.contains("RET"), "{name}");
         }
     }
 }

@@ -225,10 +225,11 @@ fn rows_that_change_meanwhile_are_never_deleted_unarchived() {
             is_done.store(true, Ordering::Relaxed);
             runs
         });
-        assert!(
-            runs.iter().all(|run| run.code == 0 || run.err.contains("Nothing was added")),
-            "{runs:?}"
-        );
+        for run in runs.iter().filter(|run| run.code != 0) {
+            // Its rival may take over its rows before it has taken them out again.
+            let outcomes = ["Nothing was added, and nothing deleted", "Nothing was deleted"];
+            assert!(outcomes.iter().any(|outcome| run.err.contains(outcome)), "{run:?}");
+        }
         shop.run(DELETE).ok();
         let (mut truth, [table, mut folder]) =
             (shop.texts("SELECT id || ' ' || note FROM truth"), shop.orders());

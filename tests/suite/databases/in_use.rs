@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use super::Shop;
+use crate::support::s3::Server;
 
 const TABLE: &str = "CREATE TABLE orders (id INTEGER PRIMARY KEY); INSERT INTO orders VALUES (1)";
 
@@ -54,4 +55,41 @@ async fn an_application_that_calls_the_library_keeps_its_locks() {
         let report = freeze_file(&shop.lab.ctx, &shop.address, &output, &options).await;
         assert_eq!((report.is_ok(), is_locked()), (works, true));
     }
+}
+
+#[test]
+fn no_url_gives_the_file_without_its_log() {
+    let (shop, server) = (Shop::sqlite(), Server::start());
+    let application = shop.connection();
+    let steps = format!(
+        "PRAGMA journal_mode = WAL; {TABLE}; PRAGMA wal_checkpoint; INSERT INTO orders VALUES (2)"
+    );
+    application.execute_batch(&steps).unwrap();
+    shop.run("freeze file://DB --table orders -o o.pf").ok();
+    assert_eq!(shop.archived("SELECT id FROM 'o.pf'"), ["1", "2"]);
+    shop.run("unfreeze o.pf -o file://DB --table back").ok();
+    shop.run("diff DB o.pf --table back").ok();
+
+    let upload =
+        |name: &str| std::fs::copy(shop.lab.path(name), server.bucket().join(name)).unwrap();
+    let diff = ["diff", "s3://bucket/shop.sqlite", "o.pf", "--table", "orders"];
+    upload("shop.sqlite-wal");
+    upload("shop.sqlite");
+    server.run(&shop.lab, &diff).fails(1, "shop.sqlite-wal");
+    drop(application);
+    std::fs::remove_file(server.bucket().join("shop.sqlite-wal")).unwrap();
+    upload("shop.sqlite");
+    server.run(&shop.lab, &diff).ok();
+}
+
+#[cfg(unix)]
+#[test]
+fn it_is_read_where_no_log_can_be_made() {
+    let shop = Shop::sqlite();
+    shop.execute(&format!("PRAGMA journal_mode = WAL; {TABLE}"));
+    // As in a folder that may only be read, which would not hinder root.
+    std::os::unix::fs::symlink("nowhere/log", shop.lab.path("shop.sqlite-wal")).unwrap();
+    assert_ne!(shop.run("add DB --table orders --to t/ --delete-source").code, 0);
+    shop.run("add DB --table orders --to t/").ok();
+    assert_eq!(shop.archived("SELECT id FROM 't/'"), ["1"]);
 }

@@ -82,9 +82,12 @@ fn the_key_of_its_folder_is_not_dropped_in_silence() {
 fn a_file_is_a_database_by_its_content() {
     let shop = Shop::sqlite();
     shop.execute("CREATE TABLE orders (id INTEGER); INSERT INTO orders VALUES (1)");
-    shop.lab.write("History", shop.lab.read("shop.sqlite"));
-    shop.lab.write("text.db", "id\n1\n");
-    shop.run("add History --table orders --to t/").ok();
+    shop.lab.write("His#tory%41", shop.lab.read("shop.sqlite"));
+    for name in ["text.db", "text.db-journal", "text.db-wal"] {
+        shop.lab.write(name, format!("id\n1{}", "\n".repeat(600)));
+    }
+    shop.run("add His#tory%41 --table orders --to t/").ok();
     shop.run("diff text.db t/").ok();
     shop.run("add text.db --table orders --to t/").fails(1, "are for a database");
+    assert_eq!(shop.lab.files().iter().filter(|name| name.starts_with("text.db")).count(), 3);
 }

@@ -13,7 +13,6 @@ use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{failure, tls};
-use crate::address::password_parameter;
 
 const DEFAULT_PORT: u16 = 5432;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -142,8 +141,10 @@ fn parse(url: &str) -> Result<(Config, HashMap<&'static str, String>)> {
         }
     }
     // The driver's message, or a host that is the end of a password, would show it.
+    let login = place.split_once('@').filter(|(login, _)| !login.contains(['/', '&', ';', ' ']));
+    let after_login = login.map_or(place, |(_, rest)| rest);
     let config = format!("postgres://{place}?{}", others.join("&")).parse().ok();
-    let config = config.filter(|_| place.matches('@').count() < 2 && password_parameter(place).is_none()).ok_or_else(|| {
+    let config = config.filter(|_| place.matches('@').count() < 2 && !after_login.contains("password=")).ok_or_else(|| {
         Error::option("this URL has an unknown parameter, or a mark such as @, / or ? that must be written %40, %2F or %3F")
     })?;
     Ok((config, own))

@@ -10,7 +10,7 @@ use permafrost_core::store::Access;
 use permafrost_format::types::{is_bytes, value_type};
 use permafrost_format::{Error, ErrorExt, Result};
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, params_from_iter};
+use rusqlite::{Connection, params_from_iter};
 
 use super::reader::cell_of;
 use super::values::{Affinity, Sqlite, is_short_decimal};
@@ -67,8 +67,7 @@ pub(crate) async fn load(
     access: Access,
 ) -> Result<(Box<dyn Loader>, Arc<dyn Dialect>)> {
     let new_file = NewFile(access.create(path, None).is_ok().then(|| path.to_owned()));
-    let (session, table) =
-        (Session::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?, table.to_owned());
+    let (session, table) = (Session::open(path)?, table.to_owned());
     let begin = move |connection: &Connection| {
         execute(
             connection,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use permafrost_format::{Error, ErrorExt, Result};
+use rusqlite::Connection;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags};
 use tokio::sync::mpsc;
 
 use super::values::{Classes, Sqlite};
@@ -41,8 +41,10 @@ pub(crate) async fn read(
     choice: Option<Choice>,
     deletion: Option<(&str, &str)>,
 ) -> Result<Box<dyn Reader>> {
-    // Even to read, it may have to roll back what a killed writer has left.
-    let session = Session::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    let session = match deletion {
+        Some(_) => Session::open(path)?,
+        None => Session::open_to_read(path).await?,
+    };
     let file = path.canonicalize()?.into_os_string().into_encoded_bytes();
     let deletion = deletion.map(|(folder, run)| (folder.to_owned(), run.to_owned()));
     let plan =

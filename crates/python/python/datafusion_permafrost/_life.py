@@ -92,7 +92,9 @@ def check(
 ) -> list[Report]:
     """Say of each file whether `archive` holds it. Only a file whose report has `ok` can go."""
     native, accepts = _options.native(options, _options.READ), flag(values, "values")
-    text = _native.check(locations(files, "files"), location(archive, "archive"), accepts, native)
+    paths = locations(files, "files")
+    call = _sqlite.kept_apart(_native.check, paths, options)
+    text = call(paths, location(archive, "archive"), accepts, native)
     return list(json.loads(text))
 
 

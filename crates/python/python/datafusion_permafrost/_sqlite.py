@@ -11,16 +11,18 @@ import _thread
 import os
 import pathlib
 import signal
+import stat
 import subprocess
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, ParamSpec, TypeVar
 
 from . import _native
-from ._errors import PermafrostWarning
+from ._errors import PermafrostWarning, UnsupportedError
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -33,13 +35,6 @@ def kept_apart(
     function: Callable[_Arguments, _Result], paths: Iterable[str], options: Mapping[str, Any]
 ) -> Callable[_Arguments, _Result]:
     """That native function, run by a child if one of `paths` may be an SQLite file."""
-    names_rows = options.get("table") is not None or options.get("query") is not None
-
-    # Its content cannot tell: reading it would drop the locks too.
-    def may_be_database(path: str) -> bool:
-        suffix = pathlib.Path(path).suffix.lower()
-        is_likely = suffix in _SUFFIXES or (names_rows and suffix != ".permafrost")
-        return is_likely and "://" not in path and pathlib.Path(path).is_file()
 
     def in_child(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
         result: _Result
@@ -50,22 +45,46 @@ def kept_apart(
             raise error
         return result
 
-    return in_child if os.name == "posix" and any(map(may_be_database, paths)) else function
+    names_rows = options.get("table") is not None or options.get("query") is not None
+    files = [path for path in paths if _is_shared_file(path)]
+    # Their content cannot tell: reading it would drop the locks too.
+    is_likely = names_rows or any(path.lower().endswith(_SUFFIXES) for path in files)
+    return in_child if files and (is_likely or _is_any_open(files)) else function
+
+
+def _is_shared_file(path: str) -> bool:
+    """Whether it is on this machine, under POSIX, and means the same to a child."""
+    is_local = "://" not in path or path.lower().startswith("file:")
+    return os.name == "posix" and is_local and not path.startswith(("/dev/fd/", "/proc/self/"))
+
+
+def _is_any_open(paths: Iterable[str]) -> bool:
+    def identity(file: str | int) -> tuple[int, int] | None:
+        with suppress(OSError, ValueError):
+            found = os.fstat(file) if isinstance(file, int) else pathlib.Path(file).stat()
+            return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None
+        return None
+
+    handles = {identity(int(handle.name)) for handle in pathlib.Path("/dev/fd").glob("*")}
+    return not (handles - {None}).isdisjoint(map(identity, paths))
 
 
 def _ask_child(request: object) -> Any:
+    if not sys.executable:
+        raise UnsupportedError("work on an SQLite file starts Python, but sys.executable is unset")
     ours, theirs = Pipe()
     command = [sys.executable, "-c", _CHILD, str(theirs.fileno()), *map(str, sys.path)]
-    # In a session of its own it gets no Ctrl-C, and stops when our end is closed.
+    # In a session of its own it gets no Ctrl-C. It stops at a second message, or at our end.
     with theirs:
         child = subprocess.Popen(command, pass_fds=[theirs.fileno()], start_new_session=True)
     try:
-        with ours:
-            ours.send(request)
-            return ours.recv()
+        ours.send(request)
+        return ours.recv()
     except (EOFError, ConnectionError):
         raise OSError(f"the process that works on SQLite ended with {child.wait()}") from None
     finally:
+        with ours, suppress(OSError):
+            ours.send(None)
         child.wait()
 
 
@@ -79,7 +98,10 @@ def serve() -> None:
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        name, arguments, keywords = parent.recv()
+        request = parent.recv()
+        if request is None or parent.poll(0):
+            return
+        name, arguments, keywords = request
         threading.Thread(target=stop_with_parent, daemon=True).start()
         result, error = None, None
         with warnings.catch_warnings(record=True, action="always") as caught:
