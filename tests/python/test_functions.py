@@ -220,3 +220,18 @@ def test_errors_have_their_classes():
     for query in ("SELEC", "SELECT " + "(" * 100_000, "SELECT 1" + "+1" * 20_000 + " FROM missing"):
         with pytest.raises(ValueError):  # noqa: PT011
             pf.sql(query)
+
+
+def test_freeze_replaces_only_an_archive_unless_it_is_told_to(tmp_path):
+    rows, other = pa.table({"id": [1]}), tmp_path / "orders.csv"
+    other.write_text("id\n7\n")
+    with pytest.raises(FileExistsError):
+        pf.freeze(rows, other)
+    assert other.read_text() == "id\n7\n"
+    pf.freeze(rows, other, overwrite=True)
+
+    (tmp_path / "empty").touch()
+    (tmp_path / "damaged.permafrost").write_text("x")
+    for name in ("orders.csv", "empty", "damaged.permafrost"):
+        pf.freeze(pa.table({"id": [2]}), tmp_path / name)
+        assert pf.read_table(tmp_path / name)["id"].to_pylist() == [2]

@@ -34,22 +34,25 @@ def in_another_program(statement):
     return subprocess.run([sys.executable, "-c", script, statement], capture_output=True, text=True)
 
 
-def is_refused(path, message):
+def is_refused(message, function, *arguments):
     with pytest.raises(ValueError, match=message):
-        pf.freeze(path, "o.pf")
+        function(*arguments)
     return True
 
 
 def under_another_name():
     Path("shop").symlink_to("shop.db")
-    return is_refused("shop", "its tables are orders")
+    return is_refused("its tables are orders", pf.freeze, "shop", "o.pf")
 
 
 CALLS = {
     "freeze": lambda: pf.freeze(Path("shop.db"), "o.pf", table="orders")["rows"] == 2,
-    "no table": lambda: is_refused("shop.db", "its tables are orders"),
+    "no table": lambda: is_refused("its tables are orders", pf.freeze, "shop.db", "o.pf"),
     "no suffix": under_another_name,
-    "glob": lambda: is_refused("*.db", "add it alone"),
+    "glob": lambda: is_refused("add it alone", pf.freeze, "*.db", "o.pf"),
+    "as an archive": lambda: is_refused("has it open", pf.read_table, "shop.db"),
+    "as the output": lambda: is_refused("has it open", pf.freeze, pa.table({"a": [1]}), "shop.db"),
+    "in SQL": lambda: is_refused("has it open", pf.sql, "SELECT * FROM read_source('shop.db')"),
     "url": lambda: pf.add(Path("shop.db").resolve().as_uri(), "t/", table="orders")["rows"] == 2,
     "check": lambda: not pf.check("shop.db", "t.pf", key=KEY)[0]["ok"],
     "add": lambda: pf.add("shop.db", "t/", table="orders", delete_source=True)["deleted"] == 2,

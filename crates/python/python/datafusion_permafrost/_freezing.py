@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import pathlib
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from . import _native, _options, _sqlite
-from ._errors import warn
+from ._errors import NotPermafrostError, PermafrostError, warn
 from ._options import CODEC_LZMA2, CODEC_ZSTD, Path
 from ._reading import QueryResult
 
@@ -33,7 +34,7 @@ def freeze(
     *,
     per_column_codec: Mapping[str, int | str] | None = None,
     codec_profile: str | None = None,
-    overwrite: bool = True,
+    overwrite: bool | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Write an archive, and return what `permafrost freeze --json` prints.
@@ -41,6 +42,8 @@ def freeze(
     `df` is a pandas or Polars frame, anything with `__arrow_c_stream__`, an iterable of those, or
     the path of a file. Every write option is a keyword, and for a file every input option.
     """
+    target, known = _options.location(path), (*_options.WRITE, "overwrite")
+    replaces = _may_replace(target) if overwrite is None else _options.flag(overwrite, "overwrite")
     options |= {
         "codec": _one_codec(per_column_codec, codec_profile) or codec,
         "quant": quant,
@@ -50,12 +53,11 @@ def freeze(
         "retention_days": retention_days,
         "key": key,
         "predictors": predictors,
-        "overwrite": _options.flag(overwrite, "overwrite"),
+        "overwrite": replaces,
     }
-    target, known = _options.location(path), (*_options.WRITE, "overwrite")
     if (isinstance(df, list | tuple) and df and all(map(_is_path, df))) or _is_path(df):
         native = _options.for_writing(options, (*known, *_options.INPUT))
-        inputs = _options.locations(df, "df")
+        inputs = _options.inputs(df, "df")
         text = _sqlite.kept_apart(_native.freeze_files, inputs, options)(inputs, target, native)
     else:
         native = _options.for_writing(options, known)
@@ -70,6 +72,19 @@ def freeze(
     if "PERMAFROST_KEY" in os.environ and not report["recipients"] and "encrypt" not in options:
         warn("PERMAFROST_KEY is set, but the archive is not encrypted; pass encrypt=True")
     return report
+
+
+def _may_replace(target: str) -> bool:
+    """Anything but a file with content that neither is an archive nor is named as one."""
+    if "://" in target or target.lower().endswith((".permafrost", ".pf")):
+        return True
+    file = pathlib.Path(target)
+    try:
+        if file.is_file() and file.stat().st_size:
+            _native.audit(target, None)
+    except (PermafrostError, OSError) as error:
+        return not isinstance(error, NotPermafrostError)
+    return True
 
 
 def _is_path(value: object) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from . import _native, _options, _sqlite
 from ._errors import warn
-from ._options import Path, flag, location, locations, optional_location
+from ._options import Path, flag, location, location_or_database, locations, optional_location
 
 Report = dict[str, Any]
 
@@ -78,7 +78,7 @@ def add(
     """Freeze files, or rows of a database, into a folder. Write and input options are keywords."""
     native = _options.for_writing(options, (*_options.WRITE, *_options.INPUT))
     flags = flag(replace, "replace"), flag(force, "force"), flag(delete_source, "delete_source")
-    paths = locations(inputs, "inputs")
+    paths = _options.inputs(inputs, "inputs")
     call = _sqlite.kept_apart(_native.add, paths, options)
     text = call(paths, location(to, "to"), flags, same_content, source_name, native)
     report = dict(json.loads(text))
@@ -92,7 +92,7 @@ def check(
 ) -> list[Report]:
     """Say of each file whether `archive` holds it. Only a file whose report has `ok` can go."""
     native, accepts = _options.native(options, _options.READ), flag(values, "values")
-    paths = locations(files, "files")
+    paths = _options.inputs(files, "files")
     call = _sqlite.kept_apart(_native.check, paths, options)
     text = call(paths, location(archive, "archive"), accepts, native)
     return list(json.loads(text))
@@ -120,7 +120,7 @@ def extract(
 def diff(left: Path, right: Path, *, by: str | Sequence[str] = (), **options: Any) -> Report:
     """Compare the rows of two files or archives. `by` names the columns that identify a row."""
     native, names = _options.native(options, (*_options.READ, *_options.INPUT)), _options.listed(by)
-    sides = location(left, "left"), location(right, "right")
+    sides = location_or_database(left, "left"), location_or_database(right, "right")
     call = _sqlite.kept_apart(_native.diff, sides, options)
     return dict(json.loads(call(*sides, [str(name) for name in names], native)))
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
-from . import _native
+from . import _native, _sqlite
 
 CODEC_AUTO = "auto"
 CODEC_ZSTD = 1
@@ -49,6 +49,12 @@ _COLUMN_LISTS = ("partition_by", "bloom_filter", "text_columns")
 
 
 def location(path: object, name: str = "path") -> str:
+    text = location_or_database(path, name)
+    _sqlite.check_is_not_in_use(text)
+    return text
+
+
+def location_or_database(path: object, name: str) -> str:
     text = os.fspath(path) if isinstance(path, os.PathLike) else path
     if not isinstance(text, str):
         raise TypeError(f"{name} must be a path or a URL, not {type(path).__name__}")
@@ -69,6 +75,11 @@ def optional_location(path: object, name: str) -> str | None:
 
 def locations(paths: object, name: str) -> list[str]:
     return [location(path, name) for path in listed(paths)]
+
+
+def inputs(paths: object, name: str) -> list[str]:
+    """Locations that may be databases."""
+    return [location_or_database(path, name) for path in listed(paths)]
 
 
 def listed(value: Any) -> list[Any]:

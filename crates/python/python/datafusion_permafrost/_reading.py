@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pathlib
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _LAST_ROW = 2**63
+_PATH_IN_SQL = re.compile(r"\b(?:from|join|read_source\s*\()\s*'([^']*)'", re.IGNORECASE)
 _OUTPUTS = ("dataframe", "records", "json", "csv", "parquet", "xlsx")
 
 
@@ -69,7 +71,7 @@ def export(
     `where` is a condition in SQL. The format is that of the extension, such as `.xlsx`.
     In a database they become `table`, or with `append` a part of it.
     """
-    paths = _options.location(path), _options.location(output, "output")
+    paths = _options.location(path), _options.location_or_database(output, "output")
     selection = _names(columns), from_mapping(filter), _range(row_range)
     flags = _options.flag(overwrite, "overwrite"), _options.flag(append, "append")
     native = _options.native(options, _options.READ)
@@ -208,4 +210,6 @@ def sql(query: str, *, key_file: Path | None = None) -> QueryResult:
     """Run SQL in a new session, as `permafrost -c` does. A statement that writes runs at once."""
     if not isinstance(query, str):
         raise TypeError(f"query must be text, not {type(query).__name__}")
+    for path in _PATH_IN_SQL.findall(query):
+        _sqlite.check_is_not_in_use(path)
     return QueryResult(_native.sql(query, _options.optional_location(key_file, "key_file")))

@@ -52,6 +52,15 @@ def kept_apart(
     return in_child if files and (is_likely or _is_any_open(files)) else function
 
 
+def check_is_not_in_use(path: str) -> None:
+    """For a path that this process is about to open as a plain file."""
+    if path.lower().endswith(_SUFFIXES) and _is_shared_file(path) and _is_any_open([path]):
+        raise ValueError(
+            f"{path}: this program has it open; a database can be only the input of freeze, add "
+            "or diff, or the output of export"
+        )
+
+
 def _is_shared_file(path: str) -> bool:
     """Whether it is on this machine, under POSIX, and means the same to a child."""
     is_local = "://" not in path or path.lower().startswith("file:")
