@@ -175,12 +175,16 @@ def by_duckdb(path, run):
         return pa.table(connection.from_arrow(pf.dataset(path))).to_pylist()
 
 
-def by_workbook(path, run):
-    """What a workbook has as text is read back with the archive's types."""
-    book, again = path.parent / "out.xlsx", path.parent / "again.permafrost"
-    pf.export(path, book, overwrite=True)
-    pf.freeze(book, again, types_from=path)
-    return pf.read_table(again).to_pylist()
+def read_again(name):
+    """What such a file has as text is read back with the archive's types."""
+
+    def way(path, run):
+        file, again = path.parent / name, path.parent / "again.permafrost"
+        pf.export(path, file, overwrite=True)
+        pf.freeze(file, again, types_from=path)
+        return pf.read_table(again).to_pylist()
+
+    return way
 
 
 def frozen_again(path, run):
@@ -202,9 +206,22 @@ WAYS_OUT = {
     "copy": frozen_again,
     "out.parquet": exported("out.parquet", lambda file: pq.read_table(file).to_pylist()),
     "out.arrow": exported("out.arrow", lambda file: feather.read_table(file).to_pylist()),
-    "out.xlsx": by_workbook,
+    "out.xlsx": read_again("out.xlsx"),
+    "out.csv": read_again("out.csv"),
     "out.json": exported("out.json", lambda file: from_json(file.read_text())),
 }
+
+
+#: The columns that a way out has no room for.
+NOT_IN = {"out.xlsx": NOT_IN_CELLS, "out.csv": NESTED}
+
+
+def check_each_way_out(folder, column, given, run):
+    for name, way_out in WAYS_OUT.items():
+        if column not in NOT_IN.get(name, ()):
+            rows = sorted(way_out(folder, run), key=lambda row: row["id"])
+            back = [row.get("v") for row in rows]
+            assert is_same(given, back), (name, back)
 
 
 def is_same(given, back):
@@ -251,12 +268,7 @@ def test_each_value_comes_back_or_is_refused(column, way_in, tmp_path, run):
             return
         raise
 
-    for name, way_out in WAYS_OUT.items():
-        if name == "out.xlsx" and column in NOT_IN_CELLS:
-            continue
-        rows = sorted(way_out(tmp_path / "t", run), key=lambda row: row["id"])
-        back = [row.get("v") for row in rows]
-        assert is_same(table["v"].to_pylist(), back), (name, back)
+    check_each_way_out(tmp_path / "t", column, table["v"].to_pylist(), run)
 
     if way_in.startswith(("freeze", "add")):
         sources = sorted(tmp_path.glob("[12].*"))
@@ -309,15 +321,37 @@ def test_each_value_goes_through_a_database_and_out_each_way(column, database, t
     pf.export(tmp_path / "t", database, table=f"{name}_part", where="id > 0")
     assert not pf.diff(database, tmp_path / "t", table=f"{name}_part")["same"]
 
-    given = held_by(database, column)
-    for way, way_out in WAYS_OUT.items():
-        if way != "out.xlsx" or column not in NOT_IN_CELLS:
-            rows = sorted(way_out(tmp_path / "t", run), key=lambda row: row["id"])
-            back = [row.get("v") for row in rows]
-            assert is_same(given, back), (way, back)
+    check_each_way_out(tmp_path / "t", column, held_by(database, column), run)
 
 
 SECRET, KEY = "erased-name", "ab" * 32
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+def test_each_value_outlives_the_upkeep_of_its_folder(column, tmp_path, run, monkeypatch):
+    warnings.simplefilter("ignore")
+    monkeypatch.setenv("PERMAFROST_KEY", KEY)
+    table, folder = table_of(column), tmp_path / "t"
+    sources = in_parts(table, tmp_path, ".jsonl")
+    expired = save(table[1:2].set_column(0, "id", pa.array([9])), tmp_path / "old.jsonl")
+    pf.add(sources, folder, encrypt=True, parity=50)
+    pf.add(expired, folder, expires="2001-01-01")
+
+    pf.prune(folder, delete=True)
+    (tmp_path / "new.key").write_text("cd" * 32)
+    run("rekey", folder, "--new-key-file", tmp_path / "new.key")
+    monkeypatch.setenv("PERMAFROST_KEY", "cd" * 32)
+    for file in folder.glob("*.permafrost"):
+        damaged = bytearray(file.read_bytes())
+        damaged[len(damaged) // 4] ^= 1
+        file.write_bytes(damaged)
+    pf.repair(folder)
+
+    assert [it["ok"] for it in pf.verify(folder, deep=True)] == [True, True]
+    check_each_way_out(folder, column, table["v"].to_pylist(), run)
+    assert [it["exact"] for it in pf.extract(folder, tmp_path / "back")] == [True, True]
+    for source in sources:
+        assert (tmp_path / "back" / source.name).read_bytes() == source.read_bytes()
 
 
 def people(*names, kept=("ana", SECRET, "bia")):
