@@ -15,6 +15,9 @@ from ._predicates import MAX_DEPTH, MIRRORED, Predicate, all_of, any_of, compari
 
 _OPERATORS = {"Eq": "in", "NotEq": "!=", "Lt": "<", "LtEq": "<=", "Gt": ">", "GtEq": ">="}
 _UNITS = {"Milliseconds": "ms", "Microseconds": "us", "Nanoseconds": "ns"}
+_PLAIN = frozenset(
+    map(pa.type_for_alias, ("bool", "int32", "int64", "float32", "float64", "string", "date32"))
+)
 
 
 def to_frame(table: pa.Table) -> pl.DataFrame:
@@ -55,6 +58,8 @@ def _as_members(value: Any) -> Any:
 def scan(table: _native.Table) -> pl.LazyFrame:
     schema = table.schema()
     types = to_frame(schema.empty_table()).schema
+    # Polars takes a batch of these in half the time that it needs for a table.
+    plain = {it.name for it in schema if it.type in _PLAIN and not it.metadata}
 
     def frames(
         columns: list[str] | None, condition: pl.Expr | None, limit: int | None, _: int | None
@@ -70,9 +75,10 @@ def scan(table: _native.Table) -> pl.LazyFrame:
             [name for name in schema.names if name in needed] or schema.names[:1], predicate, limit
         )
         for batch in iter(rows.next_batch, None):
-            frame = to_frame(pa.table(batch))
+            is_plain = plain.issuperset(batch.schema.names)
+            frame = pl.DataFrame(batch) if is_plain else to_frame(pa.table(batch))
             frame = frame if condition is None else frame.filter(condition)
-            yield frame.select(wanted) if wanted else frame
+            yield frame.select(wanted) if wanted and wanted != frame.columns else frame
 
     return register_io_source(frames, schema=types)
 
