@@ -202,3 +202,24 @@ def test_another_major_version_of_datafusion_is_refused(stored, monkeypatch):
     monkeypatch.setattr(datafusion, "__version__", "999.0.0")
     with pytest.raises(pf.UnsupportedError, match="999"):
         datafusion.SessionContext().register_table("t", pf.table_provider(stored[1]))
+
+
+def test_polars_scans_beside_a_type_that_python_defines(tmp_path):
+    class Own(pa.ExtensionType):
+        def __init__(self):
+            super().__init__(pa.int64(), "test.own")
+
+        def __arrow_ext_serialize__(self):
+            return b""
+
+        @classmethod
+        def __arrow_ext_deserialize__(cls, storage, serialized):
+            return cls()
+
+    pa.register_extension_type(Own())
+    try:
+        own = pa.ExtensionArray.from_storage(Own(), pa.array([7]))
+        pf.freeze(pa.table({"id": [1], "own": own}), tmp_path / "t.pf")
+        assert pf.scan_polars(tmp_path / "t.pf").select("id").collect().to_dicts() == [{"id": 1}]
+    finally:
+        pa.unregister_extension_type("test.own")

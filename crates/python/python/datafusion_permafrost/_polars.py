@@ -15,7 +15,8 @@ from ._predicates import MAX_DEPTH, MIRRORED, Predicate, all_of, any_of, compari
 
 _OPERATORS = {"Eq": "in", "NotEq": "!=", "Lt": "<", "LtEq": "<=", "Gt": ">", "GtEq": ">="}
 _UNITS = {"Milliseconds": "ms", "Microseconds": "us", "Nanoseconds": "ns"}
-_PLAIN = frozenset(
+# No set: a type that Python code defines has no hash.
+_PLAIN = tuple(
     map(pa.type_for_alias, ("bool", "int32", "int64", "float32", "float64", "string", "date32"))
 )
 
