@@ -225,8 +225,9 @@ def test_errors_have_their_classes():
 def test_freeze_replaces_only_an_archive_unless_it_is_told_to(tmp_path):
     rows, other = pa.table({"id": [1]}), tmp_path / "orders.csv"
     other.write_text("id\n7\n")
-    with pytest.raises(FileExistsError):
-        pf.freeze(rows, other)
+    for target in (other, other.as_uri()):
+        with pytest.raises(FileExistsError):
+            pf.freeze(rows, target)
     assert other.read_text() == "id\n7\n"
     pf.freeze(rows, other, overwrite=True)
 

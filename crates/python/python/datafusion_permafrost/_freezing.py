@@ -8,6 +8,7 @@ import pathlib
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -76,6 +77,8 @@ def freeze(
 
 def _may_replace(target: str) -> bool:
     """Anything but a file with content that neither is an archive nor is named as one."""
+    if target.lower().startswith("file://"):
+        target = unquote(target[len("file://") :].removeprefix("localhost"))
     if "://" in target or target.lower().endswith((".permafrost", ".pf")):
         return True
     file = pathlib.Path(target)
